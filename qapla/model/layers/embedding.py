@@ -35,4 +35,5 @@ def bigram_index(inputs: Integers, symbols: int, rows: int) -> Integers:
     previous = np.zeros_like(current)
     previous[..., 1:] = current[..., :-1]
     hashed = (previous * symbols + current) * BIGRAM_MULTIPLIER % 2**32
-    return (hashed >> 16) % rows
+    index: Integers = (hashed >> 16) % rows
+    return index

@@ -1,0 +1,5 @@
+"""One file per update rule, each the twin of the file with its name in firmware/engine/optimisers/.
+
+Like the C, a rule changes the weights `w` and its own state in place, and leaves the gradient
+`dw` alone. `step` counts from 1. `qapla.model.update` applies the rules that a recipe names.
+"""

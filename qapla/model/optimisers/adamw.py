@@ -1,0 +1,30 @@
+"""Adam with decoupled weight decay."""
+
+import numpy as np
+
+from qapla.model.arrays import Floats
+
+EPSILON = 1e-8
+
+
+def adamw_update(
+    w: Floats,
+    m: Floats,
+    v: Floats,
+    dw: Floats,
+    step: int,
+    rate: float,
+    beta1: float,
+    beta2: float,
+    decay: float,
+) -> None:
+    """w, m, v, dw of one shape. m and v are running means of the gradient and of its square."""
+    m *= beta1
+    m += (1 - beta1) * dw
+    v *= beta2
+    v += (1 - beta2) * dw * dw
+    mhat = m / (1 - beta1**step)
+    vhat = v / (1 - beta2**step)
+    w *= 1 - rate * decay
+    # With epsilon under the root, the C needs one reciprocal square root and no division.
+    w -= rate * mhat / np.sqrt(vhat + EPSILON**2)

@@ -1,0 +1,13 @@
+"""Stochastic gradient descent with momentum."""
+
+from qapla.model.arrays import Floats
+
+
+def sgd_update(
+    w: Floats, m: Floats, dw: Floats, rate: float, momentum: float, decay: float
+) -> None:
+    """w, m, dw of one shape. m is the sum of past gradients, each fading by `momentum` a step."""
+    m *= momentum
+    m += dw
+    w *= 1 - rate * decay
+    w -= rate * m
