@@ -1,0 +1,20 @@
+/* Memory of QEMU's `sim` machine. */
+ENTRY(_start)
+
+SECTIONS {
+    . = 0x00100000;
+    /* l32r only reaches backwards, so the literals come before all code. */
+    .text : { KEEP(*(.vectors)) *(.literal .literal.*) *(.text .text.*) }
+
+    /* QEMU retranslates a page of code whenever that page is written, so data starts on its own. */
+    . = ALIGN(4096);
+    .rodata : { *(.rodata .rodata.*) }
+    . = ALIGN(4096);
+    .data : { *(.data .data.*) }
+    .bss : { *(.stack) *(.bss .bss.*) *(COMMON) }
+
+    free_memory_start = ALIGN(4096);
+    free_memory_end = 0x08000000;
+
+    .reset 0xfe000000 : { KEEP(*(.reset)) }
+}

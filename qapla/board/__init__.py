@@ -1,0 +1,1 @@
+"""Boards: the serial link, the protocol, and the stand-ins for a chip."""
