@@ -1,0 +1,1 @@
+"""The transformer in numpy: the reference for everything that the firmware computes."""

@@ -1,0 +1,94 @@
+"""The three built-in recipes, and users' own in TOML."""
+
+import tomllib
+from pathlib import Path
+
+from qapla.corpus import read_text
+from qapla.errors import QaplaError
+from qapla.model.recipe import Recipe
+
+CLASSIC = Recipe()
+
+QUICK = Recipe(
+    name="quick",
+    width=32,
+    heads=2,
+    feed_forward=64,
+    context=16,
+    norm="rms",
+    positions="rotary",
+    conv_taps=3,
+    bigram_rows=112,
+    biases=False,
+    tied_head=False,
+    initialisation="zero_outputs",
+    batch=16,
+    steps=750,
+    optimiser="muon",
+    learning_rate=0.02,
+    muon_rate=0.03,
+    momentum=0.8,
+    clip=0.0,
+    schedule="linear",
+    warmup=0.03,
+    order="lines",
+    evaluations=5,
+)
+
+BEST = QUICK.replace(
+    name="best",
+    blocks=3,
+    width=64,
+    heads=4,
+    feed_forward=192,
+    context=32,
+    conv_taps=4,
+    bigram_rows=0,
+    batch=32,
+    steps=2500,
+    learning_rate=0.01,
+    muon_rate=0.02,
+    momentum=0.9,
+    weight_decay=0.25,
+    headwords=0.35,
+    dropout=0.12,
+    average=0.995,
+    evaluations=10,
+)
+
+PRESETS = {recipe.name: recipe for recipe in (CLASSIC, QUICK, BEST)}
+DEFAULT = QUICK.name
+RECIPE_FORMAT = 1
+
+
+def load_recipe(source: Recipe | str | Path = DEFAULT) -> Recipe:
+    """A preset by name, or a TOML file whose keys change the preset that its `base` names."""
+    if isinstance(source, Recipe):
+        return source
+    if isinstance(source, str) and source in PRESETS:
+        return PRESETS[source]
+    path = Path(source)
+    if not path.is_file():
+        raise QaplaError(
+            f"There is no recipe {str(source)!r}. Name a preset ({', '.join(PRESETS)}) "
+            "or a TOML file."
+        )
+    try:
+        return _parse(read_text(path), default_name=path.stem[:64])
+    except tomllib.TOMLDecodeError as error:
+        raise QaplaError(
+            f'{path} is not valid TOML: {error}.\nWrite one `key = value` a line, words in "quotes".'
+        ) from None
+    except QaplaError as error:
+        raise QaplaError(f"{path}: {error}") from None
+
+
+def _parse(text: str, default_name: str) -> Recipe:
+    fields = {"name": default_name, **tomllib.loads(text)}
+    version = fields.pop("format", RECIPE_FORMAT)
+    if version != RECIPE_FORMAT:
+        raise QaplaError(f"Recipe format {version!r} is unknown to this release. Upgrade qapla.")
+    base = fields.pop("base", DEFAULT)
+    if not isinstance(base, str) or base not in PRESETS:
+        raise QaplaError(f"`base` is {base!r}, but must be one of {', '.join(PRESETS)}.")
+    return PRESETS[base].replace(**fields)
