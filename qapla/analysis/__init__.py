@@ -1,0 +1,1 @@
+"""What a run shows: curves, baselines, judged samples, plots and the report."""
