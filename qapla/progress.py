@@ -1,0 +1,69 @@
+"""Messages and progress bars: on standard error in a terminal, and leaving no trace in a notebook."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NoReturn
+
+from tqdm.std import tqdm
+
+if TYPE_CHECKING:
+    Bar = tqdm[NoReturn]
+else:
+    Bar = tqdm
+
+NOTEBOOK_BAR = "qapla_progress"  # marks a cell's output, so that the chain can show it too
+
+# Control characters but for newline and tab, those that reorder text, and lone surrogates.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def say(message: str) -> None:
+    """Tell the user what is going on, above any bar and never on a command's standard output."""
+    tqdm.write(printable(message), sys.stdout if _in_notebook() else sys.stderr)
+
+
+def printable(text: str) -> str:
+    """The text with whatever would command a terminal spelt out as an escape."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def _in_notebook() -> bool:
+    return type(sys.stdout).__module__.startswith("ipykernel")
+
+
+class _NotebookLine:
+    """A file whose last line shows in one output of a cell, which is emptied when done."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._output = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            self._output.update({"text/plain": line}, metadata={NOTEBOOK_BAR: True}, raw=True)
+
+    def flush(self) -> None:
+        pass
+
+    def clear(self) -> None:
+        self._output.update({"text/plain": ""}, raw=True)
+
+
+@contextmanager
+def progress(total: int, description: str, unit: str = "step") -> Iterator[Bar]:
+    """A tqdm bar that is gone when the block ends. Where standard error is a file it is silent."""
+    if not _in_notebook():
+        with Bar(total=total, desc=description, unit=unit, leave=False, disable=None) as bar:
+            yield bar
+        return
+    line = _NotebookLine()
+    try:
+        with Bar(total=total, desc=description, unit=unit, file=line, mininterval=0.5) as bar:
+            yield bar
+    finally:
+        line.clear()

@@ -1,0 +1,38 @@
+"""Where runs are kept, and what they are called when the user does not say."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from qapla.runs.names import MANIFEST
+
+REFERENCE = "reference"
+
+
+def results_folder() -> Path:
+    """results/ in the working directory, or beside notebooks/ for a kernel started in there."""
+    here = Path.cwd()
+    if here.name == "notebooks":
+        return here.parent / "results"
+    if here.name == "src" and here.parent.name == "notebooks":
+        return here.parents[1] / "results"
+    return here / "results"
+
+
+def finished_runs() -> list[Path]:
+    """The user's own finished runs in results/, oldest first."""
+    manifests = sorted(results_folder().glob(f"*/{MANIFEST}"), key=lambda m: m.stat().st_mtime_ns)
+    return [manifest.parent for manifest in manifests if manifest.parent.name != REFERENCE]
+
+
+def folder_name(*words: object) -> str:
+    """The words as a name that is safe on every system, whatever they hold."""
+    return "-".join(re.sub(r"[^\w.]+", "_", str(word)).strip("._")[:40] for word in words)
+
+
+def numbered_folders(name: str) -> Iterator[Path]:
+    """results/NAME, results/NAME-2, results/NAME-3 and so on."""
+    yield results_folder() / name
+    for number in itertools.count(2):
+        yield results_folder() / f"{name}-{number}"

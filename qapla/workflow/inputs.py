@@ -1,0 +1,55 @@
+"""From what a user names to a recipe and a text that suit each other."""
+
+from pathlib import Path
+
+from qapla.corpus import MAX_SYMBOLS, Corpus, load_corpus, load_saved_corpus
+from qapla.model.presets import load_recipe
+from qapla.model.recipe import Recipe
+from qapla.progress import say
+from qapla.runs import Run, names
+
+RecipeSource = Recipe | str | Path
+CorpusSource = Corpus | str | Path | None
+
+
+def choose_inputs(
+    recipe: RecipeSource,
+    corpus: CorpusSource = None,
+    encoding: str | None = None,
+    fold_rare: bool = False,
+    steps: int | None = None,
+    seed: int | None = None,
+) -> tuple[Recipe, Corpus]:
+    """The recipe, with any new settings and fitted to the text, and that text."""
+    chosen = with_settings(load_recipe(recipe), steps, seed)
+    text = choose_corpus(corpus, encoding, fold_rare, chosen.symbols or MAX_SYMBOLS)
+    return chosen.for_corpus(text), text
+
+
+def with_settings(recipe: Recipe, steps: int | None, seed: int | None) -> Recipe:
+    settings = {"steps": steps, "seed": seed}
+    return recipe.replace(**{key: value for key, value in settings.items() if value is not None})
+
+
+def choose_corpus(
+    corpus: CorpusSource,
+    encoding: str | None = None,
+    fold_rare: bool = False,
+    capacity: int = MAX_SYMBOLS,
+) -> Corpus:
+    """Klingon for None, a text file, or the text that is kept in a run's folder."""
+    if isinstance(corpus, Corpus):
+        return corpus
+    if corpus is not None:
+        path = Path(corpus).expanduser()
+        if (path / names.MANIFEST).is_file():
+            return Run(path).corpus
+        if (path / names.UNFINISHED).is_file():
+            return load_saved_corpus(path / names.TEXT)
+    return load_corpus(corpus, encoding=encoding, fold_rare=fold_rare, capacity=capacity)
+
+
+def say_notes(name: str, notes: tuple[str, ...]) -> None:
+    """Report what was normalised in a text."""
+    for note in notes:
+        say(f"{name}: {note}")

@@ -1,0 +1,81 @@
+"""Finding and reading the notebooks, each of which is an .ipynb and its plain-text twin."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import jupytext
+from nbformat import NotebookNode
+
+from qapla.errors import QaplaError
+from qapla.notebook import assigned_names
+from qapla.resources import notebooks_dir
+
+TRAINING = "14_train"
+SIDE_BY_SIDE = "17_side_by_side"
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """A numbered notebook, such as `05_embeddings`, in a folder of notebooks."""
+
+    folder: Path
+    name: str
+
+    @property
+    def ipynb(self) -> Path:
+        return self.folder / f"{self.name}.ipynb"
+
+    @property
+    def source(self) -> Path:
+        return self.folder / "src" / f"{self.name}.py"
+
+    def read(self) -> NotebookNode:
+        """The twin that was saved last, since not every editor keeps the two in step."""
+        twins = [path for path in (self.source, self.ipynb) if path.exists()]
+        if not twins:
+            raise QaplaError(
+                f"The notebook {self.name} is missing from {self.folder}.\n"
+                "`qapla init DIR` makes a workspace with a fresh copy of it."
+            )
+        return read_notebook(max(twins, key=lambda path: path.stat().st_mtime_ns))
+
+    def parameters(self) -> list[str]:
+        """The names that its cell of parameters declares."""
+        cells = [cell for cell in self.read().cells if has_tag(cell, "parameters")]
+        try:
+            return assigned_names(cells[0].source) if cells else []
+        except SyntaxError as error:
+            raise QaplaError(
+                f"The cell of parameters in {self.name} is not Python: {error}."
+            ) from None
+
+
+def read_notebook(path: Path) -> NotebookNode:
+    """An .ipynb or a twin, set to run on the plain Python kernel."""
+    try:
+        notebook: NotebookNode = jupytext.read(path)
+    except ValueError as error:
+        raise QaplaError(
+            f"{path} cannot be read as a notebook: {error}\nMend it, or delete it to use its twin."
+        ) from None
+    notebook.metadata.pop("jupytext", None)
+    notebook.metadata.kernelspec = NotebookNode(
+        display_name="Python 3", language="python", name="python3"
+    )
+    return notebook
+
+
+def has_tag(cell: NotebookNode, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", [])
+
+
+def notebooks_in(folder: Path) -> list[Notebook]:
+    """The numbered notebooks of a folder, in order."""
+    paths = [*folder.glob("[0-9][0-9]*.ipynb"), *folder.glob("src/[0-9][0-9]*.py")]
+    return [Notebook(folder, name) for name in sorted({path.stem for path in paths})]
+
+
+def notebooks_in_use() -> Path:
+    """The notebooks of the workspace in the working directory, else the installed ones."""
+    own = Notebook(Path.cwd() / "notebooks", TRAINING)
+    return own.folder if own.ipynb.exists() or own.source.exists() else notebooks_dir()
