@@ -71,7 +71,7 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, 
         text = data.decode(chosen)
     except UnicodeDecodeError as error:
         if chosen == "UTF-8" and _is_binary(data.decode("ascii", "replace")):
-            raise _binary(source) from None
+            raise _binary(source, data) from None
         raise _undecodable(source, data, chosen, error.start, is_marked=bool(marked)) from None
     except (LookupError, ValueError):
         raise QaplaError(
@@ -79,7 +79,7 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, 
             "Give --encoding a name such as utf-8, utf-16, cp1252, latin-1 or mac-roman."
         ) from None
     if _is_binary(text):
-        raise _binary(source)
+        raise _binary(source, data)
     notes = [] if chosen == "UTF-8" else [f"read as {chosen}"]
     if marked:
         notes.append("removed the byte-order mark")
@@ -108,9 +108,10 @@ def _is_binary(text: str) -> bool:
     return "\0" in text or len(NOT_TEXT.findall(start)) > 2 + _BINARY_SHARE * len(start)
 
 
-def _binary(source: str) -> QaplaError:
+def _binary(source: str, data: bytes) -> QaplaError:
+    sign = f"a zero byte at position {data.find(0)}" if 0 in data else "many control codes"
     return QaplaError(
-        f"{source} looks like a binary file: it holds zero bytes or control codes.\n"
+        f"{source} looks like a binary file: it has {sign}.\n"
         f"{_SAVE_AS_TEXT} If it is text already, name its encoding with --encoding."
     )
 

@@ -13,6 +13,7 @@ _INVISIBLE = r"\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"
 _Rule = tuple[str, str, str]
 _CHARACTER_RULES: tuple[_Rule, ...] = (
     (r"\r\n|[\r\v\f\x85\u2028\u2029]", "\n", "line endings made newlines"),
+    (r"\x1b\[[0-9;]*m", "", "terminal colour codes removed"),
     (NOT_TEXT.pattern, "", "control characters removed"),
     (f"[{_INVISIBLE}]", "", "invisible characters removed"),
     (f"[{_SPACES}]", " ", "tabs, non-breaking and other spaces made plain spaces"),
