@@ -14,10 +14,10 @@ def attention_forward(q: Floats, k: Floats, v: Floats, heads: int) -> tuple[Floa
     p[b, h, t, u] is the weight that position t gives to position u: zero for u > t.
     """
     q, k, v = (split_heads(x, heads) for x in (q, k, v))
-    context, head_size = q.shape[-2:]
+    length, head_size = q.shape[-2:]
     scale = 1 / math.sqrt(head_size)
     scores = scale * (q @ k.mT)
-    p = softmax_forward(np.where(np.tri(context, dtype=bool), scores, -np.inf))
+    p = softmax_forward(np.where(np.tri(length, dtype=bool), scores, -np.inf))
     return merge_heads(p @ v), p
 
 

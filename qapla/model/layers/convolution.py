@@ -10,19 +10,19 @@ def convolution_forward(x: Floats, taps: Floats) -> Floats:
 
     x counts as zero before its window begins.
     """
-    context = x.shape[-2]
+    length = x.shape[-2]
     y = np.zeros_like(x)
-    for j in range(min(len(taps), context)):
-        y[..., j:, :] += taps[j] * x[..., : context - j, :]
+    for j in range(min(len(taps), length)):
+        y[..., j:, :] += taps[j] * x[..., : length - j, :]
     return y
 
 
 def convolution_backward(dy: Floats, x: Floats, taps: Floats) -> tuple[Floats, Floats]:
     """dy, x [B, T, D], taps [K, D] -> dx [B, T, D], dtaps [K, D]."""
-    context = x.shape[-2]
+    length = x.shape[-2]
     dx = np.zeros_like(x)
     dtaps = np.zeros_like(taps)
-    for j in range(min(len(taps), context)):
-        dx[..., : context - j, :] += taps[j] * dy[..., j:, :]
-        dtaps[j] = as_rows(dy[..., j:, :] * x[..., : context - j, :]).sum(axis=0)
+    for j in range(min(len(taps), length)):
+        dx[..., : length - j, :] += taps[j] * dy[..., j:, :]
+        dtaps[j] = as_rows(dy[..., j:, :] * x[..., : length - j, :]).sum(axis=0)
     return dx, dtaps

@@ -21,19 +21,19 @@ def embedding_backward(dy: Floats, index: Integers, rows: int) -> Floats:
     return dtable
 
 
-def position_index(inputs: Integers) -> Integers:
-    """inputs [B, T] -> [B, T]: each position's row in the table of learned positions."""
-    return np.broadcast_to(np.arange(inputs.shape[-1]), inputs.shape)
+def position_index(symbols: Integers) -> Integers:
+    """symbols [B, T] -> [B, T]: each position's row in the table of learned positions."""
+    return np.broadcast_to(np.arange(symbols.shape[-1]), symbols.shape)
 
 
-def bigram_index(inputs: Integers, symbols: int, rows: int) -> Integers:
-    """inputs [B, T] -> [B, T]: the row for each symbol together with the one before it.
+def bigram_index(symbols: Integers, vocabulary: int, rows: int) -> Integers:
+    """symbols [B, T] -> [B, T]: the row for each symbol together with the one before it.
 
     Symbol 0, the newline, stands in for whatever came before the window.
     """
-    current = inputs.astype(np.int64)
+    current = symbols.astype(np.int64)
     previous = np.zeros_like(current)
     previous[..., 1:] = current[..., :-1]
-    hashed = (previous * symbols + current) * BIGRAM_MULTIPLIER % 2**32
+    hashed = (previous * vocabulary + current) * BIGRAM_MULTIPLIER % 2**32
     index: Integers = (hashed >> 16) % rows
     return index

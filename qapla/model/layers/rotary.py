@@ -6,30 +6,30 @@ from qapla.model.arrays import Floats
 
 
 def rotary_tables(context: int, head_size: int, base: float) -> tuple[Floats, Floats]:
-    """-> cos, sin [T, S/2] of the angles t * base^(-2i/S), in float64."""
+    """-> cosines, sines [T, S/2] of the angles t * base^(-2i/S), in float64."""
     frequencies = base ** (-2 * np.arange(head_size // 2) / head_size)
     angles = np.outer(np.arange(context), frequencies)
     return np.cos(angles), np.sin(angles)
 
 
-def rotary_forward(x: Floats, cos: Floats, sin: Floats) -> Floats:
-    """x [B, T, D], cos, sin [T, S/2] -> y [B, T, D]."""
-    x1, x2, cos, sin = _halves(x, cos, sin)
-    y1 = x1 * cos - x2 * sin
-    y2 = x1 * sin + x2 * cos
+def rotary_forward(x: Floats, cosines: Floats, sines: Floats) -> Floats:
+    """x [B, T, D], cosines, sines [T, S/2] -> y [B, T, D]."""
+    x1, x2, cosines, sines = _halves(x, cosines, sines)
+    y1 = x1 * cosines - x2 * sines
+    y2 = x1 * sines + x2 * cosines
     return np.concatenate([y1, y2], axis=-1).reshape(x.shape)
 
 
-def rotary_backward(dy: Floats, cos: Floats, sin: Floats) -> Floats:
-    """dy [B, T, D], cos, sin [T, S/2] -> dx [B, T, D]: the same turn, backwards."""
-    dy1, dy2, cos, sin = _halves(dy, cos, sin)
-    dx1 = dy1 * cos + dy2 * sin
-    dx2 = dy2 * cos - dy1 * sin
+def rotary_backward(dy: Floats, cosines: Floats, sines: Floats) -> Floats:
+    """dy [B, T, D], cosines, sines [T, S/2] -> dx [B, T, D]: the same turn, backwards."""
+    dy1, dy2, cosines, sines = _halves(dy, cosines, sines)
+    dx1 = dy1 * cosines + dy2 * sines
+    dx2 = dy2 * cosines - dy1 * sines
     return np.concatenate([dx1, dx2], axis=-1).reshape(dy.shape)
 
 
-def _halves(x: Floats, cos: Floats, sin: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _halves(x: Floats, cosines: Floats, sines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Both halves of every head, [B, T, H, S/2], and the tables as [T, 1, S/2] in x's precision."""
-    heads = x.reshape(*x.shape[:-1], -1, 2, cos.shape[-1])
-    cos, sin = (table[:, None].astype(x.dtype) for table in (cos, sin))
-    return heads[..., 0, :], heads[..., 1, :], cos, sin
+    heads = x.reshape(*x.shape[:-1], -1, 2, cosines.shape[-1])
+    cosines, sines = (table[:, None].astype(x.dtype) for table in (cosines, sines))
+    return heads[..., 0, :], heads[..., 1, :], cosines, sines

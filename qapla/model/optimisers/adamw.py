@@ -11,18 +11,18 @@ def adamw_update(
     w: Floats,
     m: Floats,
     v: Floats,
-    dw: Floats,
-    step: int,
+    g: Floats,
     rate: float,
     beta1: float,
     beta2: float,
     decay: float,
+    step: int,
 ) -> None:
-    """w, m, v, dw of one shape. m and v are running means of the gradient and of its square."""
+    """w, m, v, g of one shape. m and v are running means of the gradient and of its square."""
     m *= beta1
-    m += (1 - beta1) * dw
+    m += (1 - beta1) * g
     v *= beta2
-    v += (1 - beta2) * dw * dw
+    v += (1 - beta2) * g * g
     mhat = m / (1 - beta1**step)
     vhat = v / (1 - beta2**step)
     w *= 1 - rate * decay

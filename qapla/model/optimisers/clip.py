@@ -1,17 +1,18 @@
-"""Clipping the gradient's length, taken over all tensors as if they were one vector."""
+"""Clipping the gradient by its norm."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
 from qapla.model.arrays import Floats
 
 
-def gradient_norm(gradients: Iterable[Floats]) -> float:
-    return math.sqrt(sum(float(np.vdot(dw, dw)) for dw in gradients))
+def gradient_norm(g: Floats) -> float:
+    """The length of g, which holds every tensor's gradient end to end."""
+    return math.sqrt(np.vdot(g, g))
 
 
-def clip_scale(norm: float, limit: float) -> float:
-    """What to multiply every gradient by. A limit of 0 turns clipping off."""
-    return limit / norm if 0 < limit < norm else 1.0
+def clip(g: Floats, norm: float, limit: float) -> None:
+    """Shortens g in place, keeping its direction, if its norm exceeds the limit."""
+    if norm > limit:
+        g *= limit / norm

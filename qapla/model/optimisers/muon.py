@@ -17,7 +17,7 @@ def newton_schulz(x: Floats, steps: int) -> Floats:
         # The same result, from the smaller of the two Gram matrices.
         return newton_schulz(x.T, steps).T
     a, b, c = COEFFICIENTS
-    x = x / np.sqrt((x * x).sum() + EPSILON**2)
+    x = x / math.sqrt(np.vdot(x, x) + EPSILON**2)
     for _ in range(steps):
         gram = x @ x.T
         x = a * x + (b * gram + c * (gram @ gram)) @ x
@@ -25,12 +25,18 @@ def newton_schulz(x: Floats, steps: int) -> Floats:
 
 
 def muon_update(
-    w: Floats, m: Floats, dw: Floats, rate: float, momentum: float, steps: int, decay: float
+    w: Floats,
+    m: Floats,
+    g: Floats,
+    rate: float,
+    momentum: float,
+    decay: float,
+    newton_schulz_steps: int,
 ) -> None:
-    """w, m, dw [inputs, outputs]. `steps` counts Newton-Schulz steps."""
+    """w, m, g [inputs, outputs]."""
     inputs, outputs = w.shape
     m *= momentum
-    m += dw
-    x = newton_schulz(dw + momentum * m, steps)
+    m += g
+    x = newton_schulz(g + momentum * m, newton_schulz_steps)
     w *= 1 - rate * decay
     w -= rate * math.sqrt(max(1, outputs / inputs)) * x

@@ -1,0 +1,117 @@
+"""Checking the backward pass against central differences, in every entry of every tensor."""
+
+import itertools
+from collections.abc import Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from qapla.errors import QaplaError
+from qapla.model.arrays import Floats, Tensors
+from qapla.model.batches import Batch, dropout_masks
+from qapla.model.layout import make_layout
+from qapla.model.network import batch_loss, loss_and_gradients, network_forward
+from qapla.model.random import normal, random_bits
+from qapla.model.recipe import Recipe
+
+TOLERANCE = 1e-6  # relative to the tensor's largest entry
+STEP = 1e-5  # near the best for float64: rounding grows below it, and curvature above
+KINK_MARGIN = 1e-3  # how far ReLU's inputs keep from zero, so that no nudge carries one across
+
+
+class Problem(NamedTuple):
+    """A model and a batch to check on."""
+
+    batch: Batch
+    weights: Tensors
+    recipe: Recipe
+
+
+def check_gradients(recipe: Recipe) -> dict[str, float]:
+    """Checks a small model of this architecture, and returns the error of each tensor."""
+    small = small_twin(recipe)
+    _, derived = loss_and_gradients(*make_problem(small))
+    errors = {name: relative_error(derived[name], g) for name, g in _measured(small).items()}
+    failed = [f"{name} ({error:.1e})" for name, error in errors.items() if not error <= TOLERANCE]
+    if failed:
+        raise QaplaError(
+            f"The gradient check failed for the architecture of {recipe.name!r}. These gradients "
+            f"differ from central differences by more than {TOLERANCE:.0e}: {', '.join(failed)}.\n"
+            "A backward function in qapla/model/ no longer matches its forward function. Look "
+            "first at the layer of the last tensor named: errors spread towards the input."
+        )
+    return errors
+
+
+def small_twin(recipe: Recipe) -> Recipe:
+    """The same layers, wired the same way, with few enough weights to nudge each in turn.
+
+    Whatever the recipe has several of, this has several of.
+    """
+    return Recipe(
+        name="gradient check",
+        blocks=min(recipe.blocks, 2),
+        width=8,
+        heads=min(recipe.heads, 2),
+        feed_forward=4,
+        context=4,
+        symbols=4,
+        norm=recipe.norm,
+        positions=recipe.positions,
+        rotary_base=recipe.rotary_base,
+        conv_taps=min(recipe.conv_taps, 3),
+        bigram_rows=min(recipe.bigram_rows, 5),
+        biases=recipe.biases,
+        tied_head=recipe.tied_head,
+        batch=3,
+        dropout=0.25 if recipe.dropout else 0.0,
+    )
+
+
+def make_problem(recipe: Recipe) -> Problem:
+    """Random float64 weights and a random batch, with no input of ReLU near its kink.
+
+    Not the initial weights: their zeros and ones would hide whole terms of a wrong gradient.
+    """
+    layout = make_layout(recipe)
+    places = np.arange(recipe.batch * (recipe.context + 1)).reshape(recipe.batch, -1)
+    for attempt in itertools.count():
+        weights_key, text_key = random_bits(recipe.seed, [2 * attempt, 2 * attempt + 1])
+        draws = normal(weights_key, np.arange(layout.parameters)).astype(np.float64)
+        weights = layout.views(draws * recipe.width**-0.5)
+        for tensor in layout.tensors:
+            weights[tensor.name].flat[: tensor.ones] += 1
+        windows = random_bits(text_key, places) % recipe.vocabulary
+        batch = Batch(windows[:, :-1], windows[:, 1:], dropout_masks(recipe, step=1))
+        _, saved = network_forward(batch.symbols, weights, recipe, batch.masks)
+        if not any((np.abs(block.up) < KINK_MARGIN).any() for block in saved.blocks):
+            break
+    return Problem(batch, weights, recipe)
+
+
+def central_differences(problem: Problem) -> Tensors:
+    """The gradient of the loss as the forward pass alone can measure it."""
+    gradients = {}
+    for name, w in problem.weights.items():
+        gradients[name] = np.empty_like(w)
+        for index, value in np.ndenumerate(w.copy()):
+            w[index] = value + STEP
+            above = batch_loss(*problem)
+            w[index] = value - STEP
+            below = batch_loss(*problem)
+            w[index] = value
+            gradients[name][index] = (above - below) / (2 * STEP)
+    return gradients
+
+
+def relative_error(actual: Floats, expected: Floats) -> float:
+    """The largest difference over the largest expected entry (absolute, if those are all zero)."""
+    return float(np.abs(actual - expected).max() / (np.abs(expected).max() or 1.0))
+
+
+@cache
+def _measured(small: Recipe) -> Mapping[str, Floats]:
+    """Nearly all of a check's time goes here, and a sweep exports one architecture many times."""
+    return MappingProxyType(central_differences(make_problem(small)))
