@@ -1,0 +1,49 @@
+"""What the derivation notebooks share: checks, C listings, printing and drawings."""
+
+from qapla.teaching.checks import (
+    blank_like,
+    caught,
+    central_differences,
+    check,
+    check_c,
+    check_gradient,
+    relative_error,
+)
+from qapla.teaching.drawing import (
+    BACKWARD,
+    FORWARD,
+    NEUTRAL,
+    arrow,
+    box,
+    canvas,
+    draw_matrix,
+    label,
+    letters,
+)
+from qapla.teaching.printing import show, table
+from qapla.teaching.sizes import cost, preset_sizes
+from qapla.teaching.source import show_c
+
+__all__ = [
+    "BACKWARD",
+    "FORWARD",
+    "NEUTRAL",
+    "arrow",
+    "blank_like",
+    "box",
+    "canvas",
+    "caught",
+    "central_differences",
+    "check",
+    "check_c",
+    "check_gradient",
+    "cost",
+    "draw_matrix",
+    "label",
+    "letters",
+    "preset_sizes",
+    "relative_error",
+    "show",
+    "show_c",
+    "table",
+]

@@ -1,0 +1,76 @@
+"""The assertions that the notebooks make. Each prints the error it measured, and each can fail."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.floating[Any]]
+
+# Tolerances, all relative to the largest entry of the expected array.
+EXACT = 1e-10  # two float64 routes to one formula
+DIFFERENCES = 1e-6  # a float64 gradient against central differences
+FLOAT32 = 1e-4  # the C engine against float64 numpy
+
+
+class MismatchError(AssertionError):
+    """Two arrays that should agree do not."""
+
+
+def relative_error(actual: ArrayLike, expected: ArrayLike) -> float:
+    """The largest difference over the largest expected entry (absolute, if those are all zero)."""
+    ours, theirs = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
+    return float(np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1.0))
+
+
+def check(label: str, actual: ArrayLike, expected: ArrayLike, tolerance: float = EXACT) -> None:
+    """Assert that two arrays have one shape and agree within `tolerance`."""
+    if np.shape(actual) != np.shape(expected):
+        raise MismatchError(f"{label}: shape {np.shape(actual)}, expected {np.shape(expected)}")
+    error = relative_error(actual, expected)
+    report = f"{label}: error {error:.1e}, allowed {tolerance:.0e}"
+    if not error <= tolerance:  # written so that NaN fails
+        raise MismatchError(report)
+    print(f"ok  {report}")
+
+
+def check_c(label: str, actual: ArrayLike, expected: ArrayLike) -> None:
+    """Assert that a float32 result of the C engine agrees with numpy's."""
+    check(f"{label}, C against numpy", actual, expected, FLOAT32)
+
+
+def blank_like(*arrays: ArrayLike) -> list[NDArray[np.float32]]:
+    """Zeroed float32 arrays of these shapes, for a C function to write its results in."""
+    return [np.zeros(np.shape(array), np.float32) for array in arrays]
+
+
+def central_differences(loss: Callable[[Array], Any], x: Array, step: float = 1e-5) -> Array:
+    """The gradient of `loss` at `x`, measured by nudging each entry of a copy both ways."""
+    nudged = np.array(x, np.float64)
+    gradient = np.zeros_like(nudged)
+    for index in np.ndindex(nudged.shape):
+        nudged[index] = x[index] + np.float64(step)
+        above = float(loss(nudged))
+        nudged[index] = x[index] - np.float64(step)
+        below = float(loss(nudged))
+        nudged[index] = x[index]
+        gradient[index] = (above - below) / (2 * step)
+    return gradient
+
+
+def check_gradient(label: str, dx: ArrayLike, loss: Callable[[Array], Any], x: Array) -> None:
+    """Assert that `dx` is the gradient of the scalar function `loss` at `x`, in every entry."""
+    check(f"{label} against central differences", dx, central_differences(loss, x), DIFFERENCES)
+
+
+@contextmanager
+def caught(mistake: str) -> Iterator[None]:
+    """Assert that a check inside the block fails, and print what it said."""
+    try:
+        yield
+    except MismatchError as mismatch:
+        print(f"caught  {mistake}\n        {mismatch}")
+    else:
+        raise AssertionError(f"No check caught this mistake: {mistake}")
