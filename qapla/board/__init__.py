@@ -1,1 +1,23 @@
 """Boards: the serial link, the protocol, and the stand-ins for a chip."""
+
+from qapla.board.client import Board
+from qapla.board.connection import connect
+from qapla.board.errors import Diverged, NoAnswer, Refused
+from qapla.board.results import BoardRun, Progress, Status
+from qapla.board.standin import STANDINS, launch_standin, start_standin
+from qapla.board.stored import read_stored_run
+
+__all__ = [
+    "STANDINS",
+    "Board",
+    "BoardRun",
+    "Diverged",
+    "NoAnswer",
+    "Progress",
+    "Refused",
+    "Status",
+    "connect",
+    "launch_standin",
+    "read_stored_run",
+    "start_standin",
+]

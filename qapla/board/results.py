@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from qapla.corpus import Corpus
 from qapla.model.recipe import Recipe
 
+NO_RUN = "00000000"
+
 
 @dataclass(frozen=True)
 class Instructions:
@@ -21,22 +23,48 @@ class Instructions:
 
 
 @dataclass(frozen=True)
-class Status:
+class Outcome:
+    """Where a run stands, which its status and its newest checkpoint both tell."""
+
+    state: str  # docs/protocol.md lists the states
+    step: int = 0
+    test_bpc: float | None = None
+    diverged_step: int | None = None
+    seconds: float = 0.0
+    resumed_from_step: int | None = None
+    instructions: Instructions | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Outcome):
     """A board at one moment."""
 
     kind: str  # esp32s3, virtual or xtensa
     firmware: str
     profile: str  # empty on a stand-in
-    layout_hash: str
-    state: str  # idle, training, paused, finished, diverged, or blocked (see `problem`)
-    step: int
+    layout_hash: str  # the first 8 digits
     steps: int
     loss: float | None
+    val_bpc: float | None
     seconds_per_step: float | None
-    resumed_from_step: int | None
     memory_bytes: int
-    problem: str  # empty when all is well
-    fields: Mapping[str, str]  # everything the board said: boots, reset cause, self-test…
+    # All that the board said, by line and field: lines["board"]["boots"], lines["selftest"].
+    lines: Mapping[str, Mapping[str, str]]
+
+    @property
+    def problem(self) -> str:
+        """Empty when all is well."""
+        return "\n".join(self.notes)
+
+    @property
+    def token(self) -> str:
+        """Identifies the stored run."""
+        return self.lines["run"].get("run", NO_RUN)
+
+    @property
+    def has_run(self) -> bool:
+        return self.token != NO_RUN
 
 
 @dataclass(frozen=True)
@@ -48,6 +76,7 @@ class Progress:
     loss: float | None
     val_bpc: float | None
     messages: tuple[str, ...] = ()
+    sample: str | None = None  # text that the board has just generated
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +105,47 @@ class BoardRun:
     """All that a board keeps of its run, whether pulled over serial or read from its flash."""
 
     kind: str
+    profile: str
     firmware: str
-    layout_hash: str
+    layout_hash: str  # the first 8 digits
     recipe: Recipe  # with the settings in force
     corpus: Corpus
-    state: str
+    continued: bool  # it began from an earlier run's model, so its seed alone does not repeat it
+    memory_bytes: int
+    state: str  # training, finished or diverged
     step: int
     history: History
     evaluations: tuple[Evaluation, ...]
-    samples: tuple[Sample, ...]
+    samples: tuple[Sample, ...]  # from the best model, at the end
+    stage_samples: tuple[Sample, ...]  # taken during training
     weights: NDArray[np.float32] | None  # the best model, laid out flat; None before any evaluation
     best_step: int | None
     val_bpc: float | None
-    test_bpc: float | None  # None until the run has finished
+    test_bpc: float | None  # None until the run has ended
+    diverged_step: int | None
     seconds: float
-    memory_bytes: int
     resumed_from_step: int | None
     instructions: Instructions | None  # on the xtensa board only
+    notes: tuple[str, ...]  # what the user should be told
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One step's loss, and the CRC of each tensor that enters it and of each gradient."""
+
+    loss: float
+    weights: tuple[int, ...]
+    gradients: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Times on a chip. On the xtensa board a "cycle" is an instruction, and times mean nothing."""
+
+    steps: int
+    seconds_per_step: float
+    cycles_per_microsecond: int  # 0 where cycles are no clock
+    layer_cycles: Mapping[str, int]  # summed over the steps
+    kernel_cycles_per_multiply_add: Mapping[str, float]
+    read_bytes_per_second: Mapping[str, float]  # for "internal" and "external" RAM
+    write_bytes_per_second: Mapping[str, float]

@@ -8,6 +8,7 @@ import contextlib
 import errno
 import os
 import socket
+from typing import cast
 
 import serial
 from serial.urlhandler import protocol_socket
@@ -32,11 +33,10 @@ class _SocketPort(protocol_socket.Serial):
             self._socket.close()
 
 
-def open_port(name: str, *, windows: bool = os.name == "nt") -> serial.SerialBase:
+def open_port(name: str, *, windows: bool = os.name == "nt") -> serial.Serial:
     """Open a device or a pyserial URL. Raises OSError, or ValueError for a malformed URL."""
-    port: serial.SerialBase
     if name.startswith("socket://"):
-        port = _SocketPort()
+        port = cast(serial.Serial, _SocketPort())
         port.port = name
     else:
         port = serial.serial_for_url(name, do_not_open=True)
@@ -58,13 +58,13 @@ def open_port(name: str, *, windows: bool = os.name == "nt") -> serial.SerialBas
     return port
 
 
-def read_waiting(port: serial.SerialBase) -> bytes:
+def read_waiting(port: serial.Serial) -> bytes:
     """What has arrived, after waiting briefly for the first byte."""
     first = port.read(1)
     return first + port.read(port.in_waiting) if first else b""
 
 
-def _release_lines(port: serial.SerialBase) -> None:
+def _release_lines(port: serial.Serial) -> None:
     try:
         port.rts = False
         port.dtr = False

@@ -74,11 +74,12 @@ def build_xtensa(
     return elf
 
 
-def qemu_command(elf: Path) -> list[str]:
+def qemu_command(elf: Path, argument: str = "none") -> list[str]:
     """Runs `elf` on QEMU's standard streams and working directory; `main` gives the exit status."""
     return [
         *(QEMU, "-M", "sim", "-cpu", "de233_fpu", "-m", "128M"),
-        *("-display", "none", "-monitor", "none", "-serial", "none", "-semihosting"),
+        *("-display", "none", "-monitor", "none", "-serial", "none"),
+        *("-semihosting-config", f"enable=on,arg={argument}"),
         # The clock advances with instructions alone: runtime/counter.h relies on it.
         *("-icount", "shift=5,sleep=off"),
         *("-kernel", str(elf)),

@@ -4,14 +4,18 @@ import itertools
 import json
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from qapla.corpus import Alphabet, Corpus
+from qapla.corpus import MAX_SYMBOLS, Alphabet, Corpus
 from qapla.errors import QaplaError
 
 _START = struct.Struct("<4sIII")  # magic, version, size, hash
 _COUNTS = struct.Struct("<II4I4II4x")  # symbols, fold symbol, bytes, characters, bytes of `about`
 _MAGIC, _VERSION = b"QPTX", 1
 _NO_FOLD = 0xFFFFFFFF
+_ALPHABET_START = _START.size + _COUNTS.size
+ALPHABET_END = _ALPHABET_START + 4 * MAX_SYMBOLS  # at the latest
 
 
 def corpus_image(corpus: Corpus) -> bytes:
@@ -31,28 +35,36 @@ def text_hash(image: bytes) -> int:
     return zlib.crc32(image[_START.size :])
 
 
-def corpus_from_image(image: bytes) -> Corpus:
-    """The inverse of `corpus_image`."""
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        return _parse(image)
+        yield
     except (ValueError, KeyError, TypeError, struct.error) as error:
         raise QaplaError(
             f"The board's text cannot be read: {error}.\nFlash the board or upload the text again."
         ) from error
 
 
-def _parse(image: bytes) -> Corpus:
-    magic, version, size, stated_hash = _START.unpack_from(image)
-    if (magic, version) != (_MAGIC, _VERSION):
+@_reading()
+def alphabet_from_image(image: bytes) -> Alphabet:
+    """Needs no more than the image's first ALPHABET_END bytes."""
+    if _START.unpack_from(image)[:2] != (_MAGIC, _VERSION):
         raise ValueError(f"it is not a corpus image of version {_VERSION}")
-    if (size, stated_hash) != (len(image), text_hash(image)):
+    symbols = _COUNTS.unpack_from(image, _START.size)[0]
+    code_points = image[_ALPHABET_START : _ALPHABET_START + 4 * symbols]
+    return Alphabet(tuple(code_points.decode("utf-32-le")))
+
+
+@_reading()
+def corpus_from_image(image: bytes) -> Corpus:
+    """The inverse of `corpus_image`."""
+    alphabet = alphabet_from_image(image)
+    if _START.unpack_from(image)[2:] != (len(image), text_hash(image)):
         raise ValueError("it is damaged")
     symbols, _, *counts, about_size = _COUNTS.unpack_from(image, _START.size)
-    sizes = (4 * symbols, *counts[:4], about_size)
-    edges = itertools.accumulate(sizes, initial=_START.size + _COUNTS.size)
-    characters, *texts, about = (image[start:end] for start, end in itertools.pairwise(edges))
-    train, validation, test, extra = (text.decode() for text in texts)
-    alphabet = Alphabet(tuple(characters.decode("utf-32-le")))
+    edges = itertools.accumulate((*counts[:4], about_size), initial=_ALPHABET_START + 4 * symbols)
+    parts = (image[start:end].decode() for start, end in itertools.pairwise(edges))
+    train, validation, test, extra, about = parts
     facts = json.loads(about)
     name, is_klingon = str(facts["name"]), bool(facts["is_klingon"])
     return Corpus(name, train, validation, test, extra, alphabet, is_klingon)

@@ -24,4 +24,7 @@ static inline uint32_t counter_instructions(uint32_t start, uint32_t end) {
     return counter_instructions_at(end - start + phase) - counter_instructions_at(phase);
 }
 
+/* Moves every caller's registers to the stack. */
+void counter_spill_windows(void);
+
 #endif

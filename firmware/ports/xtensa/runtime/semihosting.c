@@ -1,6 +1,7 @@
 #include "semihosting.h"
 
 enum { EXIT = 1, READ = 3, WRITE = 4, OPEN = 5, CLOSE = 6, SEEK = 19, SELECT = 29 };
+enum { ARGUMENTS_SIZE = 1001, ARGUMENTS = 1002 };
 enum { FROM_START = 0, FROM_END = 2, READABLE = 1 };
 
 int semihosting_call(int service, uintptr_t a, uintptr_t b, uintptr_t c); /* in start.S */
@@ -47,6 +48,13 @@ bool semihosting_wait(int file, uint32_t milliseconds) {
     uint32_t seconds_and_microseconds[2] = {milliseconds / 1000, milliseconds % 1000 * 1000};
     return semihosting_call(SELECT, (uintptr_t)file, READABLE,
                             (uintptr_t)seconds_and_microseconds) > 0;
+}
+
+const char *semihosting_argument(void) {
+    static const char *pointers_then_text[32];
+    if ((uint32_t)semihosting_call(ARGUMENTS_SIZE, 0, 0, 0) <= sizeof pointers_then_text)
+        semihosting_call(ARGUMENTS, (uintptr_t)pointers_then_text, 0, 0);
+    return pointers_then_text[0] ? pointers_then_text[0] : "";
 }
 
 _Noreturn void semihosting_exit(int status) {

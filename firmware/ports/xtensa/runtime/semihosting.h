@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { SEMIHOSTING_INPUT = 0, SEMIHOSTING_OUTPUT = 1 };
+enum { SEMIHOSTING_INPUT = 0, SEMIHOSTING_OUTPUT = 1, SEMIHOSTING_PAGE = 4096 };
 
 typedef enum {
     SEMIHOSTING_READ,    /* the file must exist */
@@ -30,6 +30,9 @@ int semihosting_seek_end(int file);
 
 /* Sleeps until the file can be read or the time is up, and returns whether it can. */
 bool semihosting_wait(int file, uint32_t milliseconds);
+
+/* The one argument on QEMU's command line, or "". */
+const char *semihosting_argument(void);
 
 /* Ends QEMU with this exit status. */
 _Noreturn void semihosting_exit(int status);

@@ -38,6 +38,7 @@
 .Lmain:          .long main
 .Lexit:          .long semihosting_exit
 .Lreport_fault:  .long report_fault
+.Ldescend:       .long descend
 
 /* The architecture fixes these offsets. A frame's a0 to a3 are saved below its callee's stack
  * pointer, and its other registers below its caller's. */
@@ -109,6 +110,25 @@ semihosting_call:
     entry a1, 32
     .byte 0x00, 0x51, 0x00 /* simcall, which llvm-mc does not know */
     retw.n
+
+/* void counter_spill_windows(void): calls itself until it has been round all 64 registers. */
+    .global counter_spill_windows
+    .p2align 2
+counter_spill_windows:
+    entry a1, 32
+    movi a10, 8
+    l32r a8, .Ldescend
+    callx8 a8
+    retw.n
+
+    .p2align 2
+descend:
+    entry a1, 32
+    beqz a2, 1f
+    addi a10, a2, -1
+    l32r a8, .Ldescend
+    callx8 a8
+1:  retw.n
 
 /* QEMU starts here and not at the ELF's entry point. */
     .section .reset, "ax"
