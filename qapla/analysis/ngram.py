@@ -40,23 +40,9 @@ class KneserNey:
         return -np.log2(self._probabilities(windows[:, :-1], windows[:, -1:]))[:, 0]
 
     def distributions(self, before: NDArray[np.uint16]) -> Floats:
-        """[n, symbols]: what follows each of n rows of `order` - 1 symbols."""
-        return self._probabilities(before, np.arange(len(self.alphabet), dtype=np.uint16)[None])
-
-    def sample(self, count: int, *, seed: int = 0, longest: int = 200) -> list[str]:
-        """`count` lines drawn at temperature 1, each cut off at `longest` characters."""
-        random = np.random.default_rng(seed)
-        width = self.order - 1
-        lines = np.zeros((count, width + longest), np.uint16)
-        unfinished = np.arange(count)
-        for t in range(longest):
-            cumulative = self.distributions(lines[unfinished, t : t + width]).cumsum(axis=1)
-            draws = random.random((len(unfinished), 1)) * cumulative[:, -1:]
-            lines[unfinished, t + width] = chosen = (cumulative < draws).sum(axis=1)
-            unfinished = unfinished[chosen != 0]
-            if not unfinished.size:
-                break
-        return [self.alphabet.decode(line[width:]).rstrip("\n") for line in lines]
+        """[n, symbols]: what follows each of n beginnings of a line, which start at its newline."""
+        recent = np.pad(before[:, -self.order :], ((0, 0), (self.order, 0)))
+        return self._probabilities(recent, np.arange(len(self.alphabet), dtype=np.uint16)[None])
 
     def _probabilities(self, before: NDArray[np.uint16], targets: NDArray[np.uint16]) -> Floats:
         symbols = len(self.alphabet)
@@ -65,15 +51,16 @@ class KneserNey:
         seen = np.ones_like(context, bool)
         for length, level in enumerate(self._levels):
             if length:
-                context, found = _find(level.contexts, context * symbols + before[:, [-length]])
+                context, found = find_keys(level.contexts, context * symbols + before[:, [-length]])
                 seen &= found
-            gram, found = _find(level.grams, context * symbols + targets)
+            gram, found = find_keys(level.grams, context * symbols + targets)
             mixed = level.kept[gram] * found + level.backoff[context] * probabilities
             probabilities = np.where(seen, mixed, probabilities)
         return probabilities
 
 
-def _find(keys: Ints, wanted: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+def find_keys(keys: Ints, wanted: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+    """Where each of `wanted` is in the sorted `keys`, and whether it is there at all."""
     places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return places, keys[places] == wanted
 

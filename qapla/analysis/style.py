@@ -1,11 +1,15 @@
 """The one plotting style, in Okabe and Ito's colours, which the colour-blind can tell apart."""
 
 import io
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
+from matplotlib import font_manager
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from PIL import Image
 
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -65,14 +69,46 @@ def show_whitespace(text: str) -> str:
 
 
 def literal(text: str) -> str:
-    """A user's text as a label: matplotlib would take $...$ for mathematics, and would leave a
-    legend entry that starts with an underscore out.
+    """A user's text as a label. matplotlib would take $...$ for mathematics, leave an entry that
+    starts with an underscore out of a legend, and draw a box for a character that its font lacks.
     """
-    escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).replace("$", r"\$")
-    return f" {escaped}" if escaped.startswith("_") else escaped
+    drawable = _drawable()
+    spelt = "".join(c if c.isprintable() and ord(c) in drawable else ascii(c)[1:-1] for c in text)
+    return (" " if spelt.startswith("_") else "") + spelt.replace("$", r"\$")
+
+
+@cache
+def _drawable() -> set[int]:
+    return set(font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap())
+
+
+def label_characters(axis: Axis, text: str, size: float = 9) -> None:
+    """A tick for each character of `text`."""
+    labels = [literal(character) for character in show_whitespace(text)]
+    axis.set_ticks(range(len(text)), labels, family=[TEXT_FONT, "DejaVu Sans"], size=size)
+    axis.set_tick_params(length=0)
+    axis.grid(False)
+    if isinstance(axis, XAxis):
+        for tick in axis.get_ticklabels():
+            tick.set_rotation(90 if len(tick.get_text()) > 2 else 0)
+
+
+class Plot(Figure):
+    """A figure in the style that needs no pyplot, and shows when it ends a notebook's cell."""
+
+    def __init__(self, height: float = 3.4, width: float = WIDTH) -> None:
+        use_style()
+        super().__init__(figsize=(width, height))
+
+    def _repr_png_(self) -> bytes:
+        return png_bytes(self)
 
 
 def png_bytes(figure: Figure) -> bytes:
+    """With a palette, which takes a third of the bytes."""
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="png", dpi="figure", pil_kwargs={"compress_level": 0})
+    picture = Image.open(drawn).convert("RGB")
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", metadata={"Software": None})
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(buffer, "png")
     return buffer.getvalue()

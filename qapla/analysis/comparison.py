@@ -1,0 +1,107 @@
+"""Whether the board, the host engine and numpy trained the same model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qapla.analysis.run_data import BITS_PER_NAT, Curve, RunData, board_name, evaluations
+
+EARLY_STEPS = 20
+EARLY_TOLERANCE = 1e-4  # nats
+FINAL_TOLERANCE = 0.05  # bits per character
+_FINAL_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    summary: str
+    first_step: int | None = None  # The first step that is out of tolerance.
+
+    def __str__(self) -> str:
+        return f"{'PASS' if self.passed else 'FAIL'}: {self.summary}"
+
+
+def paired(
+    first: Curve, second: Curve, column: str = "loss"
+) -> tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]:
+    """The steps that both curves have, and each one's values there. A long history is thinned."""
+    steps, i, j = np.intersect1d(first["step"], second["step"], return_indices=True)
+    return steps, first[column][i], second[column][j]
+
+
+def compare_exactly(board: Curve, host: Curve, name: str = "board") -> Verdict:
+    """Every loss that the board recorded must be the host engine's, to the bit."""
+    steps, ours, theirs = paired(board, host)
+    differences = _first_difference("loss", steps, ours, theirs)
+    differences += _first_difference("validation loss", *_paired_evaluations(board, host))
+    if differences:
+        step, what = min(differences)
+        summary = f"The {name} first differs from the host engine at step {step:,}: {what}."
+        return Verdict(False, summary, step)
+    if lacking := np.setdiff1d(board["step"], steps).tolist():
+        summary = f"The {name} recorded step {lacking[0]:,}, which the host engine did not reach."
+        return Verdict(False, summary, lacking[0])
+    if not steps.size:
+        return Verdict(False, f"The {name} has recorded no step, so there is nothing to compare.")
+    summary = f"The {name} and the host engine are identical to the bit at all {len(steps):,} steps"
+    return Verdict(True, f"{summary}." if len(steps) == steps[-1] else f"{summary} on record.")
+
+
+def compare_closely(board: Curve, numpy: Curve, name: str = "board") -> Verdict:
+    """numpy rounds differently, so it must start very close to the board and end close to it."""
+    steps, ours, theirs = paired(board, numpy)
+    if not steps.size:
+        return Verdict(False, f"numpy and the {name} have no step in common.")
+    gaps = np.abs(ours - theirs)[steps <= EARLY_STEPS]
+    # Written so that a NaN counts as too far.
+    too_far = steps[: len(gaps)][~(gaps <= EARLY_TOLERANCE)].tolist()
+    ends = {"training loss": float(np.mean((ours - theirs)[-_FINAL_ROWS:])) * BITS_PER_NAT}
+    _, our_scores, their_scores = _paired_evaluations(board, numpy)
+    if our_scores.size:
+        ends["validation"] = our_scores[-1] - their_scores[-1]
+    is_whole = bool(steps[-1] == board["step"][-1])
+    summary = (
+        f"numpy differs from the {name} by at most {gaps.max(initial=0):.1e} nats over the first "
+        f"{len(gaps)} steps (limit {EARLY_TOLERANCE:.0e}), and "
+        f"{'at the end' if is_whole else f'where it stopped, at step {steps[-1]:,},'} by "
+        + " and ".join(f"{abs(gap):.4f} bpc in {what}" for what, gap in ends.items())
+        + f" (limit {FINAL_TOLERANCE})."
+    )
+    if too_far:
+        return Verdict(False, f"{summary} It first strays at step {too_far[0]}.", too_far[0])
+    ends_close = all(abs(gap) <= FINAL_TOLERANCE for gap in ends.values())
+    return Verdict(is_whole and ends_close, summary)
+
+
+def verdicts(run: RunData) -> dict[str, Verdict]:
+    """By source, a verdict for each of the `host` and `numpy` curves that the run has."""
+    comparisons = {"host": compare_exactly, "numpy": compare_closely}
+    return {
+        source: compare(run.curve("board"), run.curve(source), board_name(run))
+        for source, compare in comparisons.items()
+        if run.has_curve(source)
+    }
+
+
+def _paired_evaluations(
+    first: Curve, second: Curve
+) -> tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]:
+    ours, theirs = (
+        dict(zip(("step", "val_bpc"), evaluations(curve), strict=True)) for curve in (first, second)
+    )
+    return paired(ours, theirs, "val_bpc")
+
+
+def _first_difference(
+    what: str, steps: NDArray[np.int64], ours: NDArray[Any], theirs: NDArray[Any]
+) -> list[tuple[int, str]]:
+    ours, theirs = ours.astype(np.float32), theirs.astype(np.float32)
+    # Processors disagree on a NaN's bits, so any two count as the same.
+    same = (ours.view(np.uint32) == theirs.view(np.uint32)) | (np.isnan(ours) & np.isnan(theirs))
+    return [
+        (int(steps[i]), f"its {what} is {ours[i]:.9g}, against {theirs[i]:.9g}")
+        for i in np.flatnonzero(~same)[:1]
+    ]

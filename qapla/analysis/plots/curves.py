@@ -1,0 +1,126 @@
+"""A run's loss: against the host's, against what it cost, and against the baselines."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from qapla.analysis import style
+from qapla.analysis.comparison import EARLY_STEPS, EARLY_TOLERANCE, paired, verdicts
+from qapla.analysis.run_data import (
+    BITS_PER_NAT,
+    Curve,
+    RunData,
+    board_name,
+    evaluations,
+    multiply_adds_per_step,
+    training_bits,
+)
+from qapla.analysis.scores import Standing
+from qapla.analysis.style import Plot, literal
+
+BITS = "bits per character"
+_LINES = {
+    "board": {"color": style.SKY, "lw": 5.0},
+    "host": {"color": style.BLACK, "lw": 1.0},
+    "numpy": {"color": style.RED, "lw": 1.6, "ls": (0, (2, 3))},
+}
+
+
+def title(run: RunData) -> str:
+    return literal(f"{run.recipe.name} on {run.corpus.name}, {board_name(run)}")
+
+
+def plot_comparison(run: RunData) -> Plot:
+    """The board's curve under the host engine's and numpy's, and how far each is from it."""
+    figure = Plot(height=5.4)
+    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    names = {"board": literal(board_name(run)), "host": "host C engine", "numpy": "numpy"}
+    curves = {source: run.curve(source) for source in names if run.has_curve(source)}
+    board = curves["board"]
+    above.plot(board["step"], board["loss"] * BITS_PER_NAT, color=style.LIGHT_GREY, lw=0.6)
+    for source, curve in curves.items():
+        # On the board's own steps, so that a thinned history is smoothed like the others.
+        steps, _, loss = paired(board, curve)
+        above.plot(steps, training_bits({"loss": loss}), label=names[source], **_LINES[source])
+    above.set(title=f"Training loss: {title(run)}", ylabel=f"{BITS}\n(smoothed; grey: each step)")
+    above.legend()
+    for source, verdict in verdicts(run).items():
+        steps, ours, theirs = paired(board, curves[source])
+        outcome = {"host": "identical to the bit", "numpy": "within its limits"}[source]
+        if not verdict.passed:
+            outcome = f"differs from step {verdict.first_step}" if verdict.first_step else "too far"
+        colour, width = _LINES[source]["color"], 2.0 if source == "host" else 0.7
+        label = f"{names[source]}: {outcome}"
+        below.plot(steps, np.abs(ours - theirs), color=colour, lw=width, label=label)
+    _finish_differences(below)
+    return figure
+
+
+def _finish_differences(axes: Axes) -> None:
+    limit = f"numpy's limit for {EARLY_STEPS} steps"
+    axes.plot([1, EARLY_STEPS], [EARLY_TOLERANCE] * 2, color=style.BLUE, lw=3, label=limit)
+    axes.set_yscale("symlog", linthresh=1e-8, linscale=1.5)
+    axes.set_yticks([0, 1e-8, 1e-6, 1e-4, 1e-2, 1])
+    axes.set(ylim=(-6e-9, 10), xlabel="step", ylabel="distance from\nthe board (nats)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1)
+
+
+def plot_learning(run: RunData, standing: Standing | None = None) -> Plot:
+    """Training and validation loss against steps, compute and time, and the gap between them."""
+    figure = Plot(height=5.6)
+    (by_step, by_compute), (by_time, gap) = figure.subplots(2, 2)
+    curve = run.curve("board")
+    cost = float(multiply_adds_per_step(run.recipe))
+    _draw_losses(by_step, curve, curve["step"], "step")
+    _draw_losses(by_compute, curve, curve["step"] * cost, "multiply-adds so far")
+    by_compute.set_xscale("log")
+    _draw_losses(by_time, curve, _seconds(run, curve), f"seconds on the {literal(board_name(run))}")
+    if standing:
+        rival = standing.rival
+        for axes in (by_step, by_compute, by_time):
+            axes.axhspan(*rival.validation[1:], color=style.GREEN, alpha=0.15, lw=0)
+            name = f"{rival.name} (validation)"
+            axes.axhline(rival.validation.mean, color=style.GREEN, ls="--", lw=1.2, label=name)
+    by_step.legend()
+    steps, validation = evaluations(curve)
+    training = training_bits(curve)[np.isin(curve["step"], steps)]
+    gap.axhline(0, color=style.GREY, lw=0.8)
+    gap.plot(steps, validation - training, "s-", color=style.PURPLE, ms=4)
+    gap.set(xlabel="step", ylabel="validation less training\n(bits per character)")
+    gap.set_xlim(by_step.get_xlim())
+    figure.suptitle(title(run))
+    return figure
+
+
+def _draw_losses(axes: Axes, curve: Curve, x: np.ndarray, label: str) -> None:
+    steps, validation = evaluations(curve)
+    axes.plot(x, training_bits(curve), color=style.BLUE, label="training (smoothed)")
+    evaluated = x[np.isin(curve["step"], steps)]
+    axes.plot(evaluated, validation, "o-", color=style.ORANGE, ms=4, label="validation")
+    axes.set(xlabel=label, ylabel=BITS)
+
+
+def _seconds(run: RunData, curve: Curve) -> np.ndarray:
+    """The board reads its clock at evaluations; the steps between are spaced evenly."""
+    readings = {0: 0.0} | {stage["step"]: stage["seconds"] for stage in run.stages}
+    if curve["step"].size:
+        readings.setdefault(int(curve["step"][-1]), run.manifest.get("seconds") or 0.0)
+    return np.asarray(np.interp(curve["step"], list(readings), list(readings.values())))
+
+
+def plot_standing(run: RunData, standing: Standing) -> Plot:
+    scores = [*standing.baselines, standing.model]
+    figure = Plot(height=1.2 + 0.36 * len(scores))
+    axes = figure.subplots()
+    rows = np.arange(len(scores))
+    splits = (("validation", -0.14, "o", style.ORANGE), ("test", 0.14, "s", style.BLUE))
+    for split, shift, marker, colour in splits:
+        mean, low, high = np.array([getattr(score, split) for score in scores]).T
+        axes.hlines(rows + shift, low, high, color=colour)
+        axes.plot(mean, rows + shift, marker, color=colour, ms=5, label=split)
+    axes.set_yticks(rows, [literal(score.name) for score in scores])
+    axes.invert_yaxis()
+    axes.set(title=title(run), xlabel=f"{BITS}, with 95% intervals (lower is better)")
+    axes.legend(loc="upper left")
+    return figure

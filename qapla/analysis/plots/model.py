@@ -1,0 +1,91 @@
+"""What a trained model writes, what surprises it, and where it looks."""
+
+import math
+
+import numpy as np
+
+from qapla.analysis import style
+from qapla.analysis.judge import SYLLABLE_CLASSES, Texts, parses_by_length
+from qapla.analysis.plots.curves import title
+from qapla.analysis.run_data import RunData
+from qapla.analysis.scores import surprise
+from qapla.analysis.style import Plot, label_characters, literal
+from qapla.corpus import Corpus
+from qapla.model.inference import attention_weights
+
+_CHARACTERS_A_ROW = 64
+_ATTENTION_WINDOW = 24
+_HEADS_SHOWN = 16
+
+
+def example_sentence(corpus: Corpus) -> str:
+    """A held-out line of a length that plots well."""
+    lines = corpus.validation.splitlines()
+    return min(lines, key=lambda line: abs(len(line) - 44))[: 2 * _CHARACTERS_A_ROW - 1]
+
+
+def plot_parses(run: RunData, texts: Texts) -> Plot:
+    figure = Plot()
+    axes = figure.subplots()
+    looks = zip((style.GREY, style.BLUE, style.GREEN), ("", "", "//"), strict=True)
+    for index, ((name, lines), (colour, hatch)) in enumerate(
+        zip(texts.items(), looks, strict=True)
+    ):
+        counts = parses_by_length(lines).values()
+        shares = [100 * parsed / max(total, 1) for parsed, total in counts]
+        places = np.arange(len(shares)) + 0.28 * (index - 1)
+        bars = axes.bar(places, shares, 0.26, fc=colour, ec="white", hatch=hatch)
+        bars.set_label(literal(name))
+        axes.bar_label(bars, [f"{parsed}/{total}" for parsed, total in counts], size=7.5)
+    axes.set_xticks(range(len(SYLLABLE_CLASSES)), SYLLABLE_CLASSES)
+    axes.xaxis.grid(False)
+    axes.set(xlabel="syllables in the word", ylabel="words that parse (%)", ylim=(0, 108))
+    axes.set_title(title(run))
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def plot_surprise(run: RunData, sentence: str) -> Plot:
+    """The bits that each character of a sentence costs, its line end included."""
+    text = sentence + "\n"
+    bits = surprise(run, text)
+    rows = math.ceil(len(text) / _CHARACTERS_A_ROW)
+    width = math.ceil(len(text) / rows)
+    figure = Plot(height=0.8 + 1.8 * rows)
+    panels = figure.subplots(rows, sharey=True, squeeze=False)[:, 0]
+    for start, axes in zip(range(0, len(text), width), panels, strict=True):
+        piece = slice(start, start + width)
+        axes.bar(range(len(text[piece])), bits[piece], color=style.BLUE)
+        guess = math.log2(len(run.corpus.alphabet))
+        axes.axhline(guess, color=style.GREY, ls="--", lw=1, label="a blind guess")
+        label_characters(axes.xaxis, text[piece], size=11)
+        axes.set(xlim=(-1, width), ylabel="surprise (bits)")
+    panels[0].set_title(f"{title(run)}: {bits.mean():.2f} bits per character")
+    panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    return figure
+
+
+def plot_attention(run: RunData, sentence: str) -> Plot:
+    """Each head's weights on the start of a sentence: a row is the character doing the looking."""
+    text = ("\n" + sentence)[: min(run.recipe.context, _ATTENTION_WINDOW)]
+    weights = attention_weights(run.weights, run.recipe, run.corpus.alphabet.encode(text))
+    heads = list(np.ndindex(weights.shape[:2]))
+    shown = heads[:_HEADS_SHOWN]
+    columns = len(shown) if len(shown) <= 3 else 4
+    rows = math.ceil(len(shown) / columns)
+    side = min(3.6, (style.WIDTH - 1) / columns)
+    figure = Plot(height=rows * (side + 0.3) + 0.6, width=max(5.5, columns * side + 1))
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    for axes, (block, head) in zip(panels, shown, strict=False):
+        image = axes.imshow(weights[block, head], vmin=0, vmax=1)
+        axes.set_title(f"block {block}, head {head}", size=9)
+        for axis in (axes.xaxis, axes.yaxis):
+            label_characters(axis, text, size=min(10, 60 * side / len(text)))
+    for axes in panels[len(shown) :]:
+        axes.set_axis_off()
+    figure.colorbar(image, ax=panels, label="attention weight", shrink=0.8)
+    left_out = f" (the first {len(shown)} of {len(heads)} heads)" if heads != shown else ""
+    figure.suptitle(title(run) + left_out)
+    figure.supxlabel("character looked at", size=10)
+    figure.supylabel("character just read", size=10)
+    return figure

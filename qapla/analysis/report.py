@@ -1,0 +1,75 @@
+"""A run as one web page that needs no other file, no script and no network."""
+
+import base64
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from qapla.analysis import judge, summary
+from qapla.analysis.comparison import verdicts
+from qapla.analysis.plots import curves, model
+from qapla.analysis.plots.screen import plot_screen
+from qapla.analysis.run_data import RunData, board_description, has_model
+from qapla.analysis.scores import standing
+from qapla.analysis.style import png_bytes
+from qapla.analysis.table import Table
+from qapla.corpus import KLINGON_NOTICE
+
+_SHARPNESS = 1.5  # Figures hold more pixels than they are shown with, for dense screens.
+
+
+def render_report(run: RunData) -> str:
+    """The page, with whatever the run has: it may be unfinished, or not yet compared."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("qapla.analysis", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.filters["picture"] = _picture
+    with mpl.rc_context():
+        return templates.get_template("report.html").render(
+            run=run,
+            board=board_description(run),
+            facts=summary.facts(run),
+            verdicts=list(verdicts(run).values()),
+            comparison=curves.plot_comparison(run),
+            screen=plot_screen(run.screen, run.board_kind) if run.screen else None,
+            learned=_what_it_learned(run) if has_model(run) else None,
+            recipe=_settings(run),
+            notice=KLINGON_NOTICE if run.corpus.is_klingon else None,
+        )
+
+
+def _what_it_learned(run: RunData) -> dict[str, Any]:
+    scores = standing(run)
+    texts = judge.texts_to_judge(run)
+    sentence = model.example_sentence(run.corpus)
+    is_klingon = run.corpus.is_klingon
+    return {
+        "samples": summary.board_samples(run),
+        "stages": summary.stage_samples(run),
+        "curves": curves.plot_learning(run, scores),
+        "standing": scores,
+        "judged": judge.judge(run, texts),
+        "copied": judge.copied_spans(run, texts),
+        "parses": model.plot_parses(run, texts) if is_klingon else None,
+        "glosses": judge.glosses(run, run.samples) if is_klingon else None,
+        "surprise": model.plot_surprise(run, sentence),
+        "attention": model.plot_attention(run, sentence),
+    }
+
+
+def _settings(run: RunData) -> Table:
+    settings = ", ".join(f"{key}={value}" for key, value in run.recipe.to_dict().items())
+    hashes = [[k, v] for k, v in run.manifest.items() if k.endswith("sha256") and v]
+    return Table(["what", "value"], [["recipe", settings], *hashes], verbatim=[1])
+
+
+def _picture(figure: Figure) -> dict[str, Any]:
+    width = round(figure.get_figwidth() * figure.dpi)
+    if not figure.images:  # A picture placed pixel for pixel must keep its scale.
+        figure.set_dpi(figure.dpi * _SHARPNESS)
+    return {"width": width, "base64": base64.b64encode(png_bytes(figure)).decode()}

@@ -1,0 +1,49 @@
+"""A table whose cells stay text in a notebook, in the report and in a terminal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup, escape
+
+from qapla.progress import printable
+
+MISSING = "\N{EN DASH}"
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    verbatim: Sequence[int] = ()  # Columns of corpus text, set in a font that tells I from l.
+
+    def __html__(self) -> str:
+        head = "".join(_cell("th", name, False) for name in self.header)
+        body = "".join(
+            f"<tr>{''.join(_cell('td', c, i in self.verbatim) for i, c in enumerate(row))}</tr>\n"
+            for row in self.rows
+        )
+        return f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}</tbody></table>"
+
+    def _repr_html_(self) -> str:
+        # Dollars in elements of their own never pair up as mathematics.
+        return self.__html__().replace("$", "<span>$</span>")
+
+    def __repr__(self) -> str:
+        lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _cell(tag: str, text: str, is_verbatim: bool) -> str:
+    content = escape(printable(text))
+    if is_verbatim:
+        content = Markup('<samp dir="auto">{}</samp>').format(content)
+    return f'<{tag} style="text-align: left">{content}</{tag}>'
+
+
+def number(value: float | None, form: str = ".3f") -> str:
+    return MISSING if value is None else format(value, form)
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{100 * part / whole:.1f}%" if whole else MISSING
