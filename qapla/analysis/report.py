@@ -11,7 +11,7 @@ from qapla.analysis import judge, summary
 from qapla.analysis.comparison import verdicts
 from qapla.analysis.plots import curves, model
 from qapla.analysis.plots.screen import plot_screen
-from qapla.analysis.run_data import RunData, board_description, has_model
+from qapla.analysis.run_data import RunData, has_model
 from qapla.analysis.scores import standing
 from qapla.analysis.style import png_bytes
 from qapla.analysis.table import Table
@@ -32,7 +32,6 @@ def render_report(run: RunData) -> str:
     with mpl.rc_context():
         return templates.get_template("report.html").render(
             run=run,
-            board=board_description(run),
             facts=summary.facts(run),
             verdicts=list(verdicts(run).values()),
             comparison=curves.plot_comparison(run),

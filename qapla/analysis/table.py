@@ -1,5 +1,6 @@
-"""A table whose cells stay text in a notebook, in the report and in a terminal."""
+"""Tables and paragraphs whose text stays text in a notebook, in the report and in a terminal."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,13 +26,30 @@ class Table:
         return f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}</tbody></table>"
 
     def _repr_html_(self) -> str:
-        # Dollars in elements of their own never pair up as mathematics.
-        return self.__html__().replace("$", "<span>$</span>")
+        return _without_mathematics(self.__html__())
 
     def __repr__(self) -> str:
         lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+@dataclass(frozen=True, repr=False)
+class Paragraph:
+    """Computed prose for a notebook: it wraps, which printed text does not."""
+
+    text: str
+
+    def _repr_html_(self) -> str:
+        return _without_mathematics(f"<p>{escape(self)}</p>")
+
+    def __repr__(self) -> str:
+        return printable(self.text)
+
+
+def _without_mathematics(html: str) -> str:
+    """In elements of their own, dollars and backslashes never start a formula in a notebook."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html)
 
 
 def _cell(tag: str, text: str, is_verbatim: bool) -> str:

@@ -1,0 +1,171 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 1. The corpus
+#
+# The model will do one thing: read some characters and give a probability to each character that
+# could come next. This notebook builds the text that it learns from, turns that text into numbers,
+# and finds out how well one can do by merely counting. That is the score to beat.
+#
+# The default text is Klingon. It suits a very small model: it has few letters, its syllables and
+# affixes follow strict rules, and a program can tell whether a generated word obeys them. To use a
+# text of your own, in any language, set `corpus` to its file.
+
+# %% tags=["parameters"]
+corpus = None  # a text file or a run's folder; None is Klingon
+encoding = None  # needed only if the file is not Unicode, for example "cp1252"
+fold_rare = False  # fold rare characters into one symbol
+
+# %%
+import math
+import textwrap
+from collections import Counter
+
+import numpy as np
+
+from qapla.analysis.baselines import baselines
+from qapla.analysis.plots.corpus import plot_contents, plot_successors
+from qapla.analysis.style import show_whitespace
+from qapla.analysis.table import Table
+from qapla.corpus import KLINGON_NOTICE, clean_text
+from qapla.notebook import check_parameters, open_corpus
+
+check_parameters()
+text = open_corpus(corpus, encoding, fold_rare)
+
+print(textwrap.fill(KLINGON_NOTICE, 90) if text.is_klingon else f"Your own text: {text.name!r}")
+for note in text.notes:
+    print("-", note)
+
+# %% [markdown]
+# ## Where the lines come from
+#
+# boQwI' is a dictionary, not a book. Its sentences sit in entries of their own and inside notes,
+# wrapped in markup and mixed with templates, affixes and deliberately wrong examples. Here is the
+# extractor at work on a note that has some of each. A star marks a wrong form, and `X` a template.
+
+# %%
+from qapla.corpus.boqwi import extract_sentences
+
+note = """
+    Say {jISop vIneH.:sen:nolink}, never *{jIH Sop.:sen:nolink}. The pattern is {X vIneH.:sen}, with
+    {neH:v} and {vI-:v:pref}. Also heard: {jISop vIneH:sen} and {bIghung'a'? yISop!:sen:nolink}
+"""
+extract_sentences([{"entry_name": "Sop", "part_of_speech": "v", "notes": {"en": note}}])
+
+# %% [markdown]
+# A file of your own needs other care. To a model, a curly apostrophe and a straight one are
+# unrelated symbols, and so are `č` as one code point and as `c` followed by an accent. Every file
+# and every prompt is therefore brought to one spelling. Case is never folded: in Klingon `q` and
+# `Q` are different sounds, and the apostrophe is a consonant.
+
+# %%
+clean_text("Qapla’!\xa0 \r\n\r\nc\u030cáppa")
+
+# %% [markdown]
+# ## Three parts
+#
+# A model can memorise a text this small, so it must be judged on lines that it has never seen.
+#
+# - **train** is what the gradients come from.
+# - **validation** picks the best model of a run, and the best recipe.
+# - **test** is only reported. Since no choice depends on it, no choice can flatter it.
+#
+# A line's own SHA-256 hash decides its part and its place there. Duplicates go first, or the same
+# sentence could be both learned and tested. The order matters too: in a sorted list, each line
+# gives away how the next one starts.
+
+# %%
+parts = {"train": text.train, "validation": text.validation, "test": text.test}
+if text.extra:
+    parts["headwords"] = text.extra  # bare dictionary words, which the `best` recipe also reads
+
+lines = {name: part.splitlines() for name, part in parts.items()}
+assert set(lines["train"]).isdisjoint(lines["validation"] + lines["test"])
+
+rows = [[name, f"{len(lines[name]):,}", lines[name][0][:70]] for name in parts]
+Table(["part", "lines", "first line"], rows, verbatim=[2])
+
+# %%
+plot_contents(text)
+
+# %% [markdown]
+# ## From characters to symbols
+#
+# The alphabet is the list of the characters that occur, and a character's *symbol* is its place in
+# that list. Symbol 0 is always the newline, so the model learns where sentences begin and end like
+# anything else. There is no other tokeniser. The board gets the text and does this look-up itself.
+#
+# A training example is a window of symbols, and its targets are the same window moved on by one.
+
+# %%
+alphabet = text.alphabet
+print(f"{len(alphabet)} symbols:", show_whitespace("".join(alphabet.characters[:80])))
+
+window = alphabet.encode(("\n" + text.train)[:13])
+inputs, targets = window[:-1], window[1:]
+assert alphabet.decode(targets) == text.train[:12]
+
+rows = [
+    [name, *(f"{show_whitespace(alphabet.decode([symbol]))} {symbol}" for symbol in symbols)]
+    for name, symbols in (("input", inputs), ("target", targets))
+]
+Table(["position", *map(str, range(12))], rows, verbatim=range(1, 13))
+
+# %% [markdown]
+# ## What there is to learn
+#
+# Each row below shows what follows one character (␣ is the space and ↵ the newline). In Klingon,
+# `c` is always followed by `h`, vowels and consonants take turns, and a full stop ends the line. A
+# model will find these rules in its first few dozen steps. Which syllables make a word, and which
+# suffix may follow which, takes it much longer.
+
+# %%
+plot_successors(text)
+
+# %% [markdown]
+# ## The score to beat
+#
+# If a model gave probability $p$ to the character that really came next, its *surprise* is
+# $-\log_2 p$ bits. The mean surprise over a text of $N$ characters is its **bits per character**:
+#
+# $$\text{bpc} = -\frac{1}{N}\sum_{i=1}^{N} \log_2 p(c_i \mid c_1, \dots, c_{i-1}).$$
+#
+# Lower is better. Training uses the natural logarithm instead and calls the unit a *nat*; one nat
+# is $1/\ln 2 \approx 1.44$ bits.
+#
+# Guessing evenly among $V$ symbols costs $\log_2 V$ bits. Knowing how common each character is does
+# a little better. Adding one to every count keeps an unseen character from costing infinitely much.
+
+# %%
+counts = Counter(text.train)
+total = len(text.train) + len(alphabet)
+by_frequency = np.mean([-math.log2((counts[c] + 1) / total) for c in text.validation])
+
+print(f"guessing evenly: {math.log2(len(alphabet)):.3f} bpc")
+print(f"by frequency:    {by_frequency:.3f} bpc")
+
+# %% [markdown]
+# An *n-gram* model counts what follows each run of $n - 1$ characters. Long runs are rarely seen
+# twice, so Kneser-Ney smoothing takes a little from every count and shares it out by what shorter
+# runs predict. On a few pages of text this is a strong rival for any neural network.
+#
+# The intervals come from resampling the held-out lines. They say how much a score owes to which
+# lines happened to be held out.
+
+# %%
+scores = baselines(text)
+rows = [[score.name, str(score.validation), str(score.test)] for score in scores]
+Table(["model", "validation bpc (95% interval)", "test bpc (95% interval)"], rows)
+
+# %% [markdown]
+# The transformer has to earn its place against the last row, and it learns only by following
+# gradients. Before deriving any, we need a way to tell a right one from a wrong one.
+#
+# Next: [2. Checking gradients](02_checking_gradients.ipynb)

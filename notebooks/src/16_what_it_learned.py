@@ -1,0 +1,141 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 16. What it learned
+#
+# A falling loss says that the model learned something. This notebook asks what: whether it beats
+# counting, whether it writes words or only copies them, and what it looks at as it reads.
+#
+# It works on any run's folder, including one pulled from a chip. The curves and the samples by
+# stage are the board's own. For the rest, numpy runs the weights that the board trained.
+
+# %% tags=["parameters"]
+run = None  # a run's folder; None is the latest in results/
+sentence = None  # a line to examine at the end; None takes one from the validation text
+
+# %%
+from IPython.display import display
+
+from qapla.analysis import judge, summary
+from qapla.analysis.plots.curves import plot_learning, plot_standing
+from qapla.analysis.plots.model import example_sentence, plot_attention, plot_parses, plot_surprise
+from qapla.analysis.run_data import has_model
+from qapla.analysis.scores import standing
+from qapla.analysis.table import Paragraph, Table
+from qapla.corpus import read_prompt
+from qapla.errors import QaplaError
+from qapla.notebook import check_parameters, open_run
+
+check_parameters()
+result = open_run(run)
+if not has_model(result):
+    raise QaplaError(
+        "This run has no model to examine: it had not reached its first evaluation.\n"
+        "Pull it again later or, if it diverged, train again with a lower learning rate."
+    )
+summary.facts(result)
+
+# %% [markdown]
+# ## Learning and memorising
+#
+# The training loss is measured on text that the model is learning from, and the validation loss on
+# text that it never sees. While both fall, it is learning the language. When only the first falls,
+# it is learning its training lines by heart, and the gap between them opens. That is why a run
+# keeps the model with the lowest validation loss rather than the last.
+#
+# The gap can start below zero. The training loss counts the first positions of each window, where
+# there is little to go on, and it suffers any dropout and headwords in the recipe. Validation does
+# not. The dashed line and its band are the best baseline and its 95% interval.
+
+# %%
+scores = standing(result)
+plot_learning(result, scores)
+
+# %% [markdown]
+# ## Against counting
+#
+# The baselines of [notebook 1](01_corpus.ipynb) are scored on the same lines as the model. Their
+# intervals overlap widely, because some lines are hard for everyone. Taking the *difference* line
+# by line cancels that, so the sentence below can separate models that the plot cannot.
+
+# %%
+display(plot_standing(result, scores), scores.table(), Paragraph(scores.summary()))
+
+# %% [markdown]
+# ## What it wrote on the way
+#
+# The board writes a sample at each evaluation. Letters that belong together come first, then
+# syllables, then common words and endings.
+
+# %%
+summary.stage_samples(result)
+
+# %% [markdown]
+# ## Its text, judged
+#
+# A few samples can be made to show anything, so here are a couple of thousand words, drawn at
+# temperature 1: the model's own probabilities, not sharpened. Real held-out text shows what to hope
+# for, and an n-gram what counting achieves.
+#
+# Read the rows together. A model that copied its training text would have perfect words and no new
+# ones; a model that babbled would have nothing but new ones.
+
+# %%
+texts = judge.texts_to_judge(result)
+display(judge.judge(result, texts), judge.copied_spans(result, texts))
+
+# %%
+rows = [[name, line[:90]] for name, lines in texts.items() for line in lines[:3]]
+Table(["text", "its first lines"], rows, verbatim=[1])
+
+# %%
+if result.corpus.is_klingon:
+    display(
+        Paragraph(
+            "A word parses if the yajwiz analyser can split it into a dictionary word and affixes "
+            "in their proper order. Most single syllables are words by chance, so the longer words "
+            "are the test. Parsing says nothing of whether a sentence makes sense."
+        ),
+        plot_parses(result, texts),
+        Paragraph(
+            "Here are the first words of the board's own samples, by morpheme. Where a word has "
+            "several readings, the simplest is shown. A new word that parses is one that the model "
+            "built for itself, by rule or by luck."
+        ),
+        judge.glosses(result, result.samples),
+    )
+
+# %% [markdown]
+# ## One sentence, character by character
+#
+# Bits per character is a mean, and the characters are far from equal. The start of a word is a real
+# choice and costs several bits. Once the word is recognised, the rest of it is almost free. A bar
+# above the dashed line is a character that the model had bet against.
+
+# %%
+line = read_prompt(sentence or "", result.corpus.alphabet) or example_sentence(result.corpus)
+plot_surprise(result, line)
+
+# %% [markdown]
+# These are the [attention weights](07_attention.ipynb) on the start of the same sentence. Each row
+# sums to 1, and the causal mask leaves the upper triangle empty. A stripe just under the diagonal
+# is a head that looks a fixed distance back. A dark column is a character that many later ones
+# consult, often the start of the word or of the line.
+#
+# Take them as hints. A weight says where a head reads, not whether what it reads there matters,
+# and a recipe's convolution and bigram table see the nearest characters without any attention.
+
+# %%
+plot_attention(result, line)
+
+# %% [markdown]
+# That is the end of the chain: from a derivative on paper to a model that a board trained by
+# itself. One run is one draw of the dice, though.
+#
+# Next: [17. Side by side](17_side_by_side.ipynb)

@@ -1,0 +1,72 @@
+"""Judging generated text: syllables, parsing, glosses and copying."""
+
+import random
+
+import pytest
+
+from qapla.analysis import klingon
+from qapla.analysis.judge import judge_lines, parses_by_length
+from qapla.analysis.novelty import longest_copied_span, words
+from qapla.corpus import load_corpus
+
+
+def test_syllables():
+    assert all(map(klingon.has_valid_syllables, ["tlhIngan", "Qapla'", "ghargh", "paw'", "vavoy"]))
+    assert not any(map(klingon.has_valid_syllables, ["qapl", "aQ", "tlhingan", "Sgha", "qaa", ""]))
+
+
+@pytest.mark.parametrize(
+    ("word", "morphemes", "meaning"),
+    [
+        ("qaleghpu'", "qa- legh -pu'", "see"),
+        ("qaleghpu'be'", "qa- legh -pu' -be'", "not (verb type R)"),
+        ("yay", "yay", "victory, triumph"),
+    ],
+)
+def test_glosses(word, morphemes, meaning):
+    gloss = klingon.gloss(word)
+    assert " ".join(gloss.morphemes) == morphemes
+    assert meaning in gloss.meanings
+
+
+def test_suffixes_out_of_order_do_not_parse():
+    assert klingon.gloss("qaleghpu'laH") is None
+    assert parses_by_length(["qaleghlaHpu' qaleghpu'laH, Sop."]) == {
+        "1": (1, 1),
+        "2": (0, 0),
+        "3": (0, 0),
+        "4 or more": (1, 2),
+    }
+
+
+def test_real_klingon_parses_and_its_glosses_spell_it():
+    real = words([load_corpus().train])
+    parsed = [word for word in real if klingon.parses(word)]
+    assert len(parsed) > 0.98 * len(real)
+    for word in set(parsed):
+        assert "".join(klingon.gloss(word).morphemes).replace("-", "") == word
+
+
+def test_words_in_any_script():
+    assert words(["¿Qué? ma'na, नमस्ते।", "«čáppa»"]) == ["Qué", "ma'na", "नमस्ते", "čáppa"]
+
+
+def test_the_longest_copied_span_against_brute_force():
+    chance = random.Random(0)
+    for _ in range(100):
+        training = "".join(chance.choices("abŋ\n", [5, 5, 5, 1], k=chance.randint(1, 80)))
+        lines = ["".join(chance.choices("abŋ", k=chance.randint(0, 12))) for _ in range(3)]
+        spans = {line[i:j] for line in lines for j in range(len(line) + 1) for i in range(j + 1)}
+        found = longest_copied_span(lines, training)
+        assert found in spans
+        assert found in training
+        assert len(found) == max(len(span) for span in spans if span in training)
+    assert longest_copied_span([], "abc\n") == ""
+
+
+def test_measures_on_a_case_small_enough_to_count():
+    lines, learned = ["qagh vISop.", "qagh DaSop qxa."], "qagh vISop.\n"
+    assert list(judge_lines(lines, learned, is_klingon=True).values()) == [
+        *("5", "80.0%", "80.0%", "40.0%", "50.0%", "50.0%", "11 characters")
+    ]
+    assert not any("parse" in name for name in judge_lines(lines, learned, is_klingon=False))

@@ -1,0 +1,51 @@
+"""A run as plain data, trained by numpy: all that the analysis needs, with no board or folder."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qapla.corpus import Corpus
+from qapla.model.recipe import Recipe
+from qapla.model.training import train
+
+
+@dataclass
+class PlainRun:
+    recipe: Recipe
+    corpus: Corpus
+    weights: np.ndarray
+    manifest: dict
+    curves: dict
+    stages: list
+    samples: list = field(default_factory=list)
+    name: str = "plain"
+    board_kind: str = "virtual"
+    screen: bytes | None = None
+
+    def has_curve(self, source):
+        return source in self.curves
+
+    def curve(self, source):
+        return self.curves[source]
+
+
+def plain_run(recipe, corpus, **fields):
+    recipe = recipe.for_corpus(corpus)
+    training = train(recipe, corpus, dtype=np.float32)
+    weights = training.best_weights
+    manifest = {
+        "state": "finished",
+        "seed": recipe.seed,
+        "steps": recipe.steps,
+        "val_bpc": training.val_bpc[training.best_step],
+        "weights_sha256": hashlib.sha256(weights.tobytes()).hexdigest(),
+        "corpus_sha256": corpus.sha256,
+    }
+    stages = [
+        {"step": step, "val_bpc": bpc, "seconds": step / 100, "samples": fields.get("samples", [])}
+        for step, bpc in training.val_bpc.items()
+    ]
+    return PlainRun(
+        recipe, corpus, weights, manifest, {"board": training.curve()}, stages, **fields
+    )
