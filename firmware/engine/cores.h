@@ -60,7 +60,8 @@ void qp_cores_run(qp_cores *cores, qp_job job, void *context);
 void qp_core_switch(qp_core *core, qp_cost cost);
 
 static inline void qp_account(qp_core *core, qp_cost cost) {
-    if (core->clock) qp_core_switch(core, cost);
+    if (core->clock)
+        qp_core_switch(core, cost);
 }
 
 /* One part's share of `total` things: an even number of them when `total` is a multiple of 4. */

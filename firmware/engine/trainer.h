@@ -5,6 +5,7 @@
 #include "batches.h"
 #include "cores.h"
 #include "model.h"
+#include "network/pass.h"
 
 /* Between two steps, this and the stored regions are the whole state of a run. */
 typedef struct {
@@ -54,5 +55,8 @@ bool qp_evaluation_due(const qp_trainer *trainer);
 
 /* The weights to evaluate and keep: the average, where the recipe has one. */
 float *qp_model_weights(const qp_trainer *trainer);
+
+/* For the engine's own use: a pass of `windows` windows with no dropout and no gradients. */
+qp_pass qp_trainer_pass(const qp_trainer *trainer, const float *weights, int windows, int length);
 
 #endif

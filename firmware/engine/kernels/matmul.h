@@ -1,8 +1,8 @@
 /* The three matrix products. Each entry of C is one chain of fused multiply-adds in order of k,
  * begun from zero or from C itself, so every kernel, tile and split gives the same bits.
  *
- * C is [m, n] with m even and n a multiple of 4; k >= 1. A stride is the distance between rows, in
- * floats. C overlaps neither A nor B. */
+ * C is [m, n] with m even and n a multiple of 4; no size is 0. A stride is the distance between
+ * rows, in floats. C overlaps neither A nor B. */
 #ifndef QP_MATMUL_H
 #define QP_MATMUL_H
 

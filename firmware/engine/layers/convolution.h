@@ -1,5 +1,6 @@
 /* A causal convolution of each channel: y[t] = sum over j of taps[j] * x[t - j].
- * x, y and their gradients are [rows, width], in windows of `length`; taps is [tap_count, width]. */
+ * x, y and their gradients are [rows, width], in windows of `length`; taps is [tap_count, width].
+ */
 #ifndef QP_CONVOLUTION_H
 #define QP_CONVOLUTION_H
 

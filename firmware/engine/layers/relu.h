@@ -1,4 +1,4 @@
-/* y = max(x, 0), on `count` numbers. Both work in place. */
+/* y = max(x, 0), on `count` numbers, a multiple of 4. Both work in place. */
 #ifndef QP_RELU_H
 #define QP_RELU_H
 

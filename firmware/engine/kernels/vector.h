@@ -1,0 +1,73 @@
+/* The widest float vector that the host has. Loads and stores take the first `count` lanes, a
+ * multiple of 4. */
+#ifndef QP_VECTOR_H
+#define QP_VECTOR_H
+
+#define QP_INLINE static inline __attribute__((always_inline))
+
+typedef float qp_quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define QP_LANES 16
+#define QP_TILE_ROWS 8
+typedef __m512 qp_vector;
+QP_INLINE __mmask16 qp_first_lanes(int count) {
+    return (__mmask16)((1u << count) - 1);
+}
+QP_INLINE qp_vector qp_load(const float *from, int count) {
+    return _mm512_maskz_loadu_ps(qp_first_lanes(count), from);
+}
+QP_INLINE void qp_store(float *to, qp_vector x, int count) {
+    _mm512_mask_storeu_ps(to, qp_first_lanes(count), x);
+}
+QP_INLINE qp_vector qp_lanes_fma(float a, qp_vector b, qp_vector c) {
+    return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
+}
+
+#elif defined(__AVX2__) && defined(__FMA__)
+#include <immintrin.h>
+#define QP_LANES 8
+#define QP_TILE_ROWS 4
+typedef __m256 qp_vector;
+QP_INLINE qp_vector qp_load(const float *from, int count) {
+    return count == 8 ? _mm256_loadu_ps(from)
+                      : _mm256_insertf128_ps(_mm256_setzero_ps(), _mm_loadu_ps(from), 0);
+}
+QP_INLINE void qp_store(float *to, qp_vector x, int count) {
+    if (count == 8)
+        _mm256_storeu_ps(to, x);
+    else
+        _mm_storeu_ps(to, _mm256_castps256_ps128(x));
+}
+QP_INLINE qp_vector qp_lanes_fma(float a, qp_vector b, qp_vector c) {
+    return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c);
+}
+
+#else /* Arm's NEON, and whatever else the compiler can map four lanes to. */
+#define QP_LANES 4
+#define QP_TILE_ROWS 8
+typedef float qp_vector __attribute__((vector_size(16)));
+QP_INLINE qp_vector qp_load(const float *from, int count) {
+    (void)count;
+    return *(const qp_quad *)from;
+}
+QP_INLINE void qp_store(float *to, qp_vector x, int count) {
+    (void)count;
+    *(qp_quad *)to = x;
+}
+QP_INLINE qp_vector qp_lanes_fma(float a, qp_vector b, qp_vector c) {
+    for (int i = 0; i < 4; i++)
+        c[i] = __builtin_fmaf(a, b[i], c[i]);
+    return c;
+}
+#endif
+
+#ifdef __clang__
+#define QP_SHUFFLE __builtin_shufflevector
+#else
+typedef int qp_quad_index __attribute__((vector_size(16)));
+#define QP_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (qp_quad_index){__VA_ARGS__})
+#endif
+
+#endif

@@ -1,0 +1,25 @@
+#include "cross_entropy.h"
+
+#include "../kernels/rows.h"
+
+void qp_cross_entropy_forward(float *losses, float *p, const float *logits,
+                              const qp_symbol *targets, int rows, int vocabulary) {
+    for (int r = 0; r < rows; r++, logits += vocabulary) {
+        float largest = qp_max(logits, vocabulary);
+        losses[r] = largest - logits[targets[r]];
+        QP_EACH(i, vocabulary) p[r * vocabulary + i] = logits[i] - largest;
+    }
+    qp_exponentiate(p, rows * vocabulary);
+    for (int r = 0; r < rows; r++, p += vocabulary) {
+        float total = qp_sum(p, vocabulary);
+        losses[r] += qp_log(total);
+        qp_scale(p, qp_reciprocal(total), vocabulary);
+    }
+}
+
+void qp_cross_entropy_backward(float *dlogits, const float *p, const qp_symbol *targets,
+                               float scale, int rows, int vocabulary) {
+    QP_EACH(i, rows * vocabulary) dlogits[i] = p[i] * scale;
+    for (int r = 0; r < rows; r++)
+        dlogits[r * vocabulary + targets[r]] -= scale;
+}
