@@ -21,7 +21,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 def say(message: str) -> None:
     """Tell the user what is going on, above any bar and never on a command's standard output."""
-    tqdm.write(printable(message), sys.stdout if _in_notebook() else sys.stderr)
+    tqdm.write(printable(message), sys.stdout if in_notebook() else sys.stderr)
 
 
 def printable(text: str) -> str:
@@ -29,7 +29,7 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def _in_notebook() -> bool:
+def in_notebook() -> bool:
     return type(sys.stdout).__module__.startswith("ipykernel")
 
 
@@ -55,15 +55,22 @@ class _NotebookLine:
 
 
 @contextmanager
-def progress(total: int, description: str, unit: str = "step") -> Iterator[Bar]:
+def progress(total: int, description: str, unit: str = "step", initial: int = 0) -> Iterator[Bar]:
     """A tqdm bar that is gone when the block ends. Where standard error is a file it is silent."""
-    if not _in_notebook():
-        with Bar(total=total, desc=description, unit=unit, leave=False, disable=None) as bar:
-            yield bar
-        return
-    line = _NotebookLine()
+    line = _NotebookLine() if in_notebook() else None
     try:
-        with Bar(total=total, desc=description, unit=unit, file=line, mininterval=0.5) as bar:
+        with Bar(
+            total=total,
+            desc=description,
+            unit=unit,
+            unit_scale=unit == "B",
+            initial=initial,
+            leave=False,
+            file=line,
+            disable=False if line else None,
+            mininterval=0.5 if line else 0.1,
+        ) as bar:
             yield bar
     finally:
-        line.clear()
+        if line:
+            line.clear()

@@ -21,7 +21,7 @@ from qapla.model.recipe import Recipe
 from qapla.runs import names
 from qapla.runs.places import folder_name, numbered_folders, results_folder
 
-# Names the folder whose lock this process's parent holds for it, as the chain does for 14_train.
+# Names a folder that this process's parent has claimed for it, as the chain does for 14_train.
 HELD_BY_PARENT = "QAPLA_HELD_FOLDER"
 
 
@@ -68,6 +68,9 @@ def claim(
 
     With no `out` it is results/NAME, numbered if that is taken.
     """
+    if out is not None and os.environ.get(HELD_BY_PARENT) == str(out):
+        yield Path(out)
+        return
     if out is not None:
         with _claim(Path(out).expanduser().resolve(), identity, overwrite, resume) as folder:
             yield folder
@@ -88,9 +91,6 @@ def claim(
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the folder's only writer. The system frees the lock if the process is killed."""
-    if os.environ.get(HELD_BY_PARENT) == str(folder):
-        yield
-        return
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -107,6 +107,12 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def mark_unfinished(folder: Path, identity: Identity | None) -> None:
+    write_text(
+        folder / names.UNFINISHED, json.dumps(identity and asdict(identity), indent=2) + "\n"
+    )
 
 
 def stored_identity(folder: Path) -> Identity | None:
@@ -187,11 +193,10 @@ def _refuse_to_lose(folder: Path, differences: list[str]) -> None:
 
 def _clear(folder: Path, identity: Identity) -> None:
     """In an order that leaves, wherever it is cut, a folder that is ours and has no manifest."""
-    marker = folder / names.UNFINISHED
-    write_text(marker, "{}\n")
+    mark_unfinished(folder, None)
     for name in names.FILES:
         (folder / name).unlink(missing_ok=True)
     for name in names.FOLDERS:
         if (folder / name).exists():
             shutil.rmtree(folder / name)
-    write_text(marker, json.dumps(asdict(identity), indent=2) + "\n")
+    mark_unfinished(folder, identity)

@@ -1,11 +1,13 @@
 """One execution of one notebook by papermill, which another thread can watch and stop."""
 
+import json
 import logging
 import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 import nbformat
 import papermill
@@ -42,8 +44,10 @@ class Execution:
         output: Path,
         parameters: Mapping[str, object] | None = None,
         environment: Mapping[str, str] | None = None,
+        label: str | None = None,
     ) -> None:
         self.name = notebook.name
+        self.label = label or notebook.name
         self.output = output
         self.cells_done = 0
         self.seconds = 0.0
@@ -61,11 +65,24 @@ class Execution:
         try:
             self._run_papermill()
         except PapermillExecutionError as error:
-            self._fail(f"{error.ename}: {error.evalue}".rstrip(": "))
+            kind = "" if error.ename in _error_names(QaplaError) else f"{error.ename}: "
+            self._fail(error.exec_count, error.source, f"{kind}{error.evalue}")
         except DeadKernelError:
-            self._fail("Its kernel died. It may have been killed, or have run out of memory.")
+            cells = self._document.cells[: self.cells_done + 1]
+            self._fail(
+                sum(cell.cell_type == "code" for cell in cells),
+                cells[-1].source,
+                "Its kernel died. It may have been killed, or have run out of memory.",
+            )
         self._save()
         self.seconds = time.monotonic() - start
+
+    def succeeded_before(self) -> bool:
+        """Whether the executed copy is there already, from an execution that did not fail."""
+        try:
+            return not json.loads(self.output.read_bytes())["metadata"]["papermill"]["exception"]
+        except (OSError, ValueError, KeyError):
+            return False
 
     def stop(self) -> None:
         """End the kernel now, and with it any stand-in board that it started."""
@@ -107,14 +124,14 @@ class Execution:
             raise DeadKernelError("stopped")
         self.cells_done = cell_index
 
-    def _fail(self, cause: str) -> None:
+    def _fail(self, count: int, source: str, cause: str) -> NoReturn:
         if self._stopped:
             raise QaplaError(f"The notebook {self.name} was stopped.")
+        self._document.metadata.papermill.exception = True
         self._save()
-        cell = self._document.cells[self.cells_done]
-        first_line = cell.source.strip().partition("\n")[0][:60]
+        first_line = source.strip().partition("\n")[0][:60]
         raise QaplaError(
-            f"The notebook {self.name} failed in cell In [{cell.get('execution_count')}], "
+            f"The notebook {self.name} failed in cell In [{count}], "
             f"which begins `{first_line}`:\n{cause}\nSee {self.output}"
         ) from None
 
@@ -126,3 +143,7 @@ class Execution:
             if "outputs" in cell:
                 cell.outputs = [out for out in cell.outputs if out.get("data") != _CLEARED_BAR]
         write_text(self.output, nbformat.writes(self._document) + "\n")
+
+
+def _error_names(kind: type[Exception]) -> set[str]:
+    return {kind.__name__}.union(*map(_error_names, kind.__subclasses__()))

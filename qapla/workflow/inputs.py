@@ -1,6 +1,7 @@
 """From what a user names to a recipe and a text that suit each other."""
 
 from pathlib import Path
+from typing import TypedDict
 
 from qapla.corpus import MAX_SYMBOLS, Corpus, load_corpus, load_saved_corpus
 from qapla.model.presets import load_recipe
@@ -10,6 +11,16 @@ from qapla.runs import Run, names
 
 RecipeSource = Recipe | str | Path
 CorpusSource = Corpus | str | Path | None
+
+
+class InputOptions(TypedDict, total=False):
+    """What, beside the recipe, decides a run's result."""
+
+    corpus: CorpusSource
+    encoding: str | None
+    fold_rare: bool
+    steps: int | None
+    seed: int | None
 
 
 def choose_inputs(

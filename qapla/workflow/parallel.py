@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+from qapla.errors import QaplaError
 from qapla.progress import Bar, say
 from qapla.workflow.execution import Execution
 
@@ -20,8 +21,15 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def execute_all(executions: Sequence[Execution], jobs: int | None = None) -> None:
-    """Execute them in order, `jobs` at a time. The first failure, or Ctrl-C, stops them all."""
+def execute_all(
+    executions: Sequence[Execution],
+    jobs: int | None = None,
+    on_failure: Callable[[Execution, QaplaError], None] | None = None,
+) -> None:
+    """Execute them in order, `jobs` at a time.
+
+    Ctrl-C stops them all, and so does the first failure unless `on_failure` takes it.
+    """
     jobs = jobs or min(usable_cores(), 4)
     waiting = list(executions)
     running: _Running = {}
@@ -36,23 +44,30 @@ def execute_all(executions: Sequence[Execution], jobs: int | None = None) -> Non
                     bar.n = execution.cells_done
                     bar.set_postfix_str(execution.inner_progress)
                 for future in done:
-                    future.result()
-                    _finish(*running.pop(future))
+                    execution, bar = running.pop(future)
+                    bar.close()
+                    try:
+                        future.result()
+                    except QaplaError as error:
+                        if on_failure is None:
+                            raise
+                        on_failure(execution, error)
+                    else:
+                        _say_done(execution)
         finally:
             _stop(running)
 
 
 def _bar(execution: Execution) -> Bar:
     return Bar(
-        total=execution.cells, desc=execution.name, bar_format=_BAR, leave=False, disable=None
+        total=execution.cells, desc=execution.label, bar_format=_BAR, leave=False, disable=None
     )
 
 
-def _finish(execution: Execution, bar: Bar) -> None:
+def _say_done(execution: Execution) -> None:
     """Leave a full bar as a line of its own, which a log file gets as well."""
-    bar.close()
     cells = execution.cells
-    say(Bar.format_meter(cells, cells, execution.seconds, prefix=execution.name, bar_format=_BAR))
+    say(Bar.format_meter(cells, cells, execution.seconds, prefix=execution.label, bar_format=_BAR))
 
 
 def _stop(running: _Running) -> None:

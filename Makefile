@@ -1,0 +1,59 @@
+# Every target first makes .venv if it is missing. To pass options on:
+#   make run ARGS="--recipe classic"        make test ARGS="-k sweep"
+
+PYTHON ?= python3
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+PY := $(BIN)/python
+C_FILES = $(shell find firmware tests -name '*.[ch]' -not -path '*/build/*' \
+	-not -path '*/managed_components/*')
+
+.PHONY: run lab test lint test-long format docs notebooks
+
+# The whole chain of notebooks, on the virtual board
+run: .venv/installed
+	$(PY) -m qapla run $(ARGS)
+
+lab: .venv/installed
+	$(PY) -m jupyterlab $(ARGS)
+
+test: lint
+	$(PY) -m pytest -n 2 --dist worksteal $(ARGS)
+
+lint: .venv/installed-test
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+	@echo clang-format --dry-run
+	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
+
+# The tests marked `slow`
+test-long: .venv/installed-test
+	$(PY) -m pytest -m slow $(ARGS)
+
+format: .venv/installed-test
+	$(PY) -m ruff check --fix-only .
+	$(PY) -m ruff format .
+	@$(BIN)/clang-format -i $(C_FILES)
+
+# The notebooks and the manual as a site, in site/
+docs: .venv/installed-docs
+	$(PY) -m mkdocs build
+
+# Execute the notebooks and keep their outputs: all, with results/reference, or ARGS="05 06"
+notebooks: .venv/installed
+	$(PY) -m qapla.workflow.twins $(ARGS)
+
+.venv/installed: pyproject.toml | .venv/created
+	$(PY) -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml | .venv/created
+	$(PY) -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch .venv/installed $@
+
+.venv/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.12"; exit 1; }
+	@echo "Setting up .venv, which takes a minute or two the first time."
+	$(PY) -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
+	@touch $@

@@ -1,0 +1,26 @@
+# From the root of a checkout:  conda env create -f environment.yml && conda activate qapla
+name: qapla
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - esptool>=5.1
+  - filelock
+  - ipykernel
+  - jinja2
+  - jupyterlab
+  - jupytext
+  - matplotlib-base
+  - numpy>=2
+  - papermill
+  - platformdirs
+  - psutil
+  - pyserial
+  - tomli-w
+  - tqdm
+  - typer
+  - pip
+  # The project itself, and with it what conda-forge lacks: littlefs-python, yajwiz and ziglang.
+  - pip:
+      - --editable .

@@ -1,0 +1,139 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 14 · Training on the board
+#
+# The headers of [notebook 13](13_export.ipynb) hold shapes, settings and text, and not one weight.
+# From here on Python only watches. The firmware draws its own random weights from the seed,
+# tokenises the text, and repeats forward, loss, backward and update. From time to time it measures
+# the validation loss, keeps the best model so far, saves a checkpoint and writes a line of text.
+#
+# There is one firmware, and three boards that run it:
+#
+# | `board` | What it is | What it needs |
+# |---|---|---|
+# | `"virtual"` | The firmware built for this computer, as a process of its own | Nothing |
+# | `"xtensa"` | The firmware with the chip's assembly kernels, emulated by QEMU | Linux, clang and QEMU |
+# | `"auto"` or a port | A real ESP32-S3 on USB, flashed first if need be | ESP-IDF 5.5 |
+#
+# All three are reached through pyserial and speak the same protocol, and a seed gives the same
+# bits on each ([notebook 12](12_same_bits.ipynb) shows why).
+
+# %% tags=["parameters"]
+recipe = "quick"  # quick, classic, best, or a TOML file
+corpus = None  # a text file, or a run's folder; None is Klingon
+encoding = None  # the text file's, where that is not plain
+fold_rare = False  # fold rare characters into one symbol
+steps = None  # None keeps the recipe's
+seed = None  # None keeps the recipe's
+board = "virtual"  # virtual, xtensa, auto, or a port
+out = None  # the run's folder; None makes a new one in results/
+overwrite = False  # replace the run that the folder or the board holds
+resume = False  # go on from the last checkpoint
+checkpoint_every = None  # in steps; None spaces saves by their cost
+profile = None  # the chip's memory; None detects it
+display = "sh1106"  # the OLED: sh1106, ssd1306 or none
+sda = 8  # its data pin
+scl = 9  # its clock pin
+display_offset = None  # in columns, if its picture is off to one side
+
+# %%
+import math
+
+import qapla
+from qapla.analysis import summary
+from qapla.analysis.plots.curves import plot_learning
+from qapla.analysis.plots.screen import plot_screen
+from qapla.analysis.table import Paragraph
+from qapla.notebook import check_parameters
+
+check_parameters()
+
+# %% [markdown]
+# ## Train
+#
+# This one call is the command `qapla train`. It exports the headers, builds the firmware, starts
+# the run, follows it, and pulls the loss history, the samples and the best weights into a folder.
+#
+# It is safe to interrupt. A checkpoint holds everything that the next step depends on, so with
+# `resume = True` the run ends exactly as it would have. A real board does not even notice: it
+# trains on, and `qapla pull` collects its run whenever you like.
+
+# %%
+result = qapla.train(
+    recipe,
+    corpus=corpus,
+    encoding=encoding,
+    fold_rare=fold_rare,
+    steps=steps,
+    seed=seed,
+    board=board,
+    out=out,
+    overwrite=overwrite,
+    resume=resume,
+    checkpoint_every=checkpoint_every,
+    profile=profile,
+    display=qapla.Display(display, sda, scl, display_offset),
+)
+summary.facts(result)
+
+# %% [markdown]
+# ## It began by knowing nothing
+#
+# A model with no knowledge gives each of its $V$ symbols the probability $1/V$, which costs
+# $\ln V$ nats. A first loss well below that would mean that something had been learned elsewhere,
+# or that the targets leak into the inputs.
+
+# %%
+first_loss = result.curve("board")["loss"][0]
+chance = math.log(result.recipe.vocabulary)
+Paragraph(f"The board's first loss was {first_loss:.3f} nats, and guessing costs {chance:.3f}.")
+
+# %% [markdown]
+# ## The loss, as the board recorded it
+#
+# The board appends each step's loss to a file in its flash, and the host reads that file when it
+# likes, so a loose cable loses nothing. Validation is measured on lines that are never trained on.
+# The model that is kept is the one with the lowest validation loss, which need not be the last.
+
+# %%
+plot_learning(result)
+
+# %% [markdown]
+# ## What it wrote on the way
+#
+# At each evaluation the board generates a line. Common letters come first, then syllables, then
+# whole words.
+
+# %%
+summary.stage_samples(result)
+
+# %% [markdown]
+# ## Its screen
+#
+# The firmware draws into a buffer whether or not an OLED is wired to it, and the host can read that
+# buffer. These are the very pixels that the display is sent.
+
+# %%
+plot_screen(result.screen, result.board_kind) if result.screen else Paragraph("It was not read.")
+
+# %% [markdown]
+# ## What was pulled
+#
+# The folder stands alone, with its text and alphabet, so it can be moved to another computer.
+# `qapla generate` and `qapla score` use its model, and so does Python:
+
+# %%
+print(*sorted(path.name for path in result.path.glob("[!.]*")), sep="  ", end="\n\n")
+print(*qapla.generate(result, count=4, temperature=0.7), sep="\n")
+
+# %% [markdown]
+# A falling curve shows that something was learned, but not that the board did the arithmetic that
+# was derived. [Notebook 15](15_compare.ipynb) trains the same run twice more, with the C engine on
+# this computer and with numpy, and compares the three curves.

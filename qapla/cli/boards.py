@@ -1,0 +1,88 @@
+"""The commands for a board that is already running."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import qapla
+from qapla.cli import options
+from qapla.cli.output import run_json, run_lines, show, show_fields
+
+Report = Annotated[
+    bool, Option("--report", help="Then run the analysis notebooks and write report.html.")
+]
+
+
+def status(board: options.RunningBoard = "auto", as_json: options.Json = False) -> None:
+    """Ask a board how it is, without resetting it."""
+    show_fields(as_json, qapla.status(board))
+
+
+def monitor(board: options.RunningBoard = "auto", as_json: options.Json = False) -> None:
+    """Watch a board until its run ends. Ctrl-C leaves it training."""
+    with options.on_interrupt("The board trains on."):
+        show_fields(as_json, qapla.monitor(board))
+
+
+def pull(
+    dump: Annotated[
+        Path | None, Argument(metavar="[DUMP]", help="With --from-flash: a dump made earlier.")
+    ] = None,
+    board: options.RunningBoard = "auto",
+    out: options.Out = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    from_flash: Annotated[
+        bool,
+        Option("--from-flash", help="Read the flash with esptool, even if the firmware is dead."),
+    ] = False,
+    report: Report = False,
+    as_json: options.Json = False,
+) -> None:
+    """Collect a board's run, finished or not, into a folder."""
+    run = qapla.pull(board, out=out, overwrite=overwrite, from_flash=from_flash, dump=dump)
+    if report:
+        qapla.analyse(run)
+    show(as_json, run_json(run), run_lines(run))
+
+
+def upload(
+    file: Annotated[Path, Argument(metavar="FILE", help="The text to learn.")],
+    board: options.RunningBoard = "auto",
+    keep_weights: Annotated[
+        bool, Option("--continue", help="Start from the saved model, not from random weights.")
+    ] = False,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    wait: Annotated[bool, Option("--wait", help="Watch it to the end, and pull it.")] = False,
+    out: Annotated[Path | None, Option(metavar="DIR", help="As --wait, into this folder.")] = None,
+    overwrite: options.Overwrite = False,
+    encoding: options.Encoding = None,
+    fold_rare: options.FoldRare = False,
+    checkpoint_every: options.CheckpointEvery = None,
+    as_json: options.Json = False,
+) -> None:
+    """Send new text to a flashed board, which learns it with no rebuild."""
+    with options.on_interrupt("`qapla status` shows whether the board has the text."):
+        result = qapla.upload(
+            file,
+            board,
+            keep_weights=keep_weights,
+            steps=steps,
+            seed=seed,
+            encoding=encoding,
+            fold_rare=fold_rare,
+            checkpoint_every=checkpoint_every,
+            overwrite=overwrite,
+            wait=wait,
+            out=out,
+        )
+    if isinstance(result, dict):
+        show_fields(as_json, result)
+    else:
+        show(as_json, run_json(result), run_lines(result))
+
+
+def erase(board: options.Chip = "auto", as_json: options.Json = False) -> None:
+    """Clear a board's stored run. Its firmware stays."""
+    show(as_json, qapla.erase(board), ["The board's stored run is erased."])

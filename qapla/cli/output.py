@@ -1,0 +1,79 @@
+"""What a command prints on standard output: one JSON object, or a few lines for a person."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from qapla.progress import printable
+
+if TYPE_CHECKING:
+    from qapla.runs import Run
+
+
+def show(as_json: bool, result: Mapping[str, Any], lines: Iterable[str]) -> None:
+    if as_json:
+        print(json.dumps(result, allow_nan=False))
+        return
+    for line in lines:
+        print(printable(line))
+
+
+def show_fields(as_json: bool, result: Mapping[str, Any]) -> None:
+    show(as_json, result, table(list(_flattened(result))))
+
+
+def run_json(run: "Run") -> dict[str, Any]:
+    return {"folder": str(run.path), **run.manifest}
+
+
+def run_lines(run: "Run") -> list[str]:
+    from qapla.runs import names
+
+    manifest = run.manifest
+    steps = f"{manifest['steps']:,} steps"
+    if manifest["state"] != "finished":
+        steps = f"{manifest['state']} at step {manifest['step']:,} of {manifest['steps']:,}"
+    rows = [
+        ("run", f"{run.recipe.name}, seed {manifest['seed']}, {steps}"),
+        ("board", run.board_kind + _BOARD_NOTES.get(run.board_kind, "")),
+        (
+            "model",
+            f"{manifest['parameters']:,} parameters, {manifest['memory_bytes']:,} bytes of RAM",
+        ),
+    ]
+    for label, key in (("validation", "val_bpc"), ("test", "test_bpc")):
+        if manifest[key] is not None:
+            rows.append((label, f"{manifest[key]:.3f} bits per character"))
+    rows += [("" if i else "samples", sample) for i, sample in enumerate(run.samples[:3])]
+    rows.append(("folder", str(run.path)))
+    if (run.path / names.REPORT).exists():
+        rows.append(("report", str(run.path / names.REPORT)))
+    return table(rows)
+
+
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """The rows in columns as wide as their widest cell."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+_BOARD_NOTES = {"virtual": " (the firmware, on this computer)", "xtensa": " (emulated by QEMU)"}
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
+
+
+def _flattened(result: Mapping[str, Any]) -> Iterable[tuple[str, object]]:
+    for key, value in result.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value)
+        elif isinstance(value, list | tuple):
+            yield from ((key, item) for item in value)
+        elif value not in (None, ""):
+            yield key, value

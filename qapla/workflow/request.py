@@ -1,0 +1,99 @@
+"""What `train` and `run` are asked for, checked before anything is built or replaced."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from qapla.board import STANDINS
+from qapla.board.chip import Display, find_port
+from qapla.corpus import Corpus
+from qapla.errors import QaplaError
+from qapla.export import plan_memory
+from qapla.model.recipe import Recipe
+from qapla.runs.claim import Identity, claim, default_name
+from qapla.workflow.inputs import InputOptions, RecipeSource, choose_inputs
+
+CHIP = "esp32s3"
+DEFAULT_PROFILE = "N16R8"
+
+
+class Placement(TypedDict, total=False):
+    """Where and how a run trains, none of which changes a bit of its result."""
+
+    board: str
+    out: str | Path | None
+    overwrite: bool
+    resume: bool
+    checkpoint_every: int | None
+    profile: str | None
+    display: Display
+
+
+class Options(InputOptions, Placement):
+    """All that `train` and `run` take beside the recipe."""
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe: Recipe
+    corpus: Corpus
+    board: str  # a stand-in's kind, or a port
+    out: str | Path | None
+    overwrite: bool
+    resume: bool
+    checkpoint_every: int | None
+    profile: str | None
+    display: Display
+    name: str  # of the folder in results/, when there is no `out`
+
+    def claim(self) -> AbstractContextManager[Path]:
+        identity = Identity.of(self.recipe, self.corpus, board_kind(self.board))
+        return claim(self.out, self.name, identity, overwrite=self.overwrite, resume=self.resume)
+
+
+def make_request(source: RecipeSource, **options: Unpack[Options]) -> Request:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    recipe, corpus = choose_inputs(
+        source,
+        options.get("corpus"),
+        options.get("encoding"),
+        options.get("fold_rare", False),
+        options.get("steps"),
+        options.get("seed"),
+    )
+    checkpoint_every = options.get("checkpoint_every")
+    check_checkpoint_every(checkpoint_every)
+    profile = options.get("profile")
+    plan_memory(recipe, corpus, profile or DEFAULT_PROFILE)
+    board = locate(options.get("board", "virtual"))
+    return Request(
+        recipe=recipe,
+        corpus=corpus,
+        board=board,
+        out=options.get("out"),
+        overwrite=options.get("overwrite", False),
+        resume=options.get("resume", False),
+        checkpoint_every=checkpoint_every,
+        profile=profile,
+        display=options.get("display", Display()),
+        name=default_name(recipe, corpus, board_kind(board)),
+    )
+
+
+def locate(board: str) -> str:
+    """A stand-in's kind as it is; otherwise the port that `auto` or a port's name means."""
+    return board if board in STANDINS else find_port(board)
+
+
+def board_kind(board: str) -> str:
+    return board if board in STANDINS else CHIP
+
+
+def check_checkpoint_every(steps: int | None) -> None:
+    if steps is not None and not (isinstance(steps, int) and 1 <= steps < 2**31):
+        raise QaplaError(
+            f"--checkpoint-every is {steps!r}, but must be a number of steps from 1 up.\n"
+            "Leave it out to let the board space its checkpoints by time."
+        )

@@ -1,0 +1,145 @@
+"""`make notebooks`: execute every notebook, and keep it with its outputs beside its source.
+
+Run as `python -m qapla.workflow.twins [NAME ...]`. With no names it also renews results/reference.
+"""
+
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from qapla.errors import QaplaError
+from qapla.files import write_text
+from qapla.resources import notebooks_dir
+from qapla.runs import names
+from qapla.runs.places import REFERENCE
+from qapla.workflow.chain import declared, run
+from qapla.workflow.execution import Execution
+from qapla.workflow.notebooks import SIDE_BY_SIDE, Notebook, has_tag, notebooks_in, read_notebook
+from qapla.workflow.parallel import execute_all
+from qapla.workflow.training import train
+
+REFERENCE_FILES = (
+    names.MANIFEST,
+    names.RECIPE,
+    names.SAMPLES,
+    names.STAGES,
+    names.SCREEN,
+    names.WEIGHTS,
+    *names.CURVES.values(),
+)
+LARGEST_BYTES = 700_000
+
+# What the committed copy of the side-by-side notebook compares.
+_COMPARED = [(recipe, seed) for recipe in ("quick", "classic") for seed in (1, 2, 3)]
+
+_BLEMISHES = {
+    "a local path": r"(?<![\w.:<])/(?:home|root|tmp|Users|usr|var|opt|work|mnt|private)/|\b[A-Z]:\\\\",
+    "a progress bar": r"\d%\||\r|\x1b\[",
+    "a warning": r"\w+Warning\b",
+    "a timestamp": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d",
+    "an object's address": r" at 0x[0-9a-f]{6}",
+}
+
+
+def cleaned(executed: NotebookNode) -> NotebookNode:
+    """Without what papermill adds, so that executing it again changes only what has changed."""
+    cells = [cell for cell in executed.cells if not has_tag(cell, "injected-parameters")]
+    count = 0
+    for index, cell in enumerate(cells):
+        cell.id = f"cell-{index}"
+        kept = {key: value for key, value in cell.metadata.items() if value}
+        cell.metadata = NotebookNode({k: kept[k] for k in ("tags", "jupyter") if k in kept})
+        if cell.cell_type == "code":
+            cell.execution_count = count = count + 1
+            cell.outputs = _with_streams_joined(cell.outputs)
+            for output in cell.outputs:
+                if "execution_count" in output:
+                    output.execution_count = count
+    metadata = {"kernelspec": executed.metadata.kernelspec, "language_info": {"name": "python"}}
+    notebook: NotebookNode = nbformat.v4.new_notebook(cells=cells, metadata=metadata)
+    return notebook
+
+
+def blemishes(notebook: NotebookNode) -> Iterator[str]:
+    """In words, whatever should not be committed."""
+    if (size := len(nbformat.writes(notebook).encode())) > LARGEST_BYTES:
+        yield f"it has {size:,} bytes, and the limit is {LARGEST_BYTES:,}"
+    if extra := notebook.metadata.keys() - {"kernelspec", "language_info"}:
+        yield f"its metadata holds {', '.join(sorted(extra))}"
+    for cell in notebook.cells:
+        if cell.cell_type != "code":
+            continue
+        where = f"cell In [{cell.execution_count}]"
+        if cell.execution_count is None:
+            yield "a cell has not been executed"
+        for output in cell.outputs:
+            data = output.get("data", {"text/plain": output.get("text", "")})
+            if output.output_type == "error" or output.get("name") == "stderr":
+                yield f"{where} shows an error or a warning"
+            if any("widget" in kind or "javascript" in kind for kind in data):
+                yield f"{where} needs a live kernel"
+            text = "".join(value for kind, value in data.items() if kind.startswith("text/"))
+            for what, pattern in _BLEMISHES.items():
+                if re.search(pattern, text):
+                    yield f"{where} shows {what}"
+
+
+def renew(only: Sequence[str] = ()) -> list[str]:
+    """Execute and rewrite the notebooks whose names start so, or all; return their blemishes."""
+    folder = notebooks_dir()
+    chosen = [each for each in notebooks_in(folder) if each.name.startswith(tuple(only) or "")]
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        result = train() if only else run()
+        executed = result.path / names.NOTEBOOKS
+        offered: dict[str, object] = {"run": str(result.path)}
+        if any(notebook.name == SIDE_BY_SIDE for notebook in chosen):
+            offered["runs"] = [str(train(recipe, seed=seed).path) for recipe, seed in _COMPARED]
+        # One at a time, since some of these measure speed.
+        execute_all(
+            [
+                Execution(each, executed / each.ipynb.name, declared(each, offered))
+                for each in chosen
+                if not (executed / each.ipynb.name).exists()
+            ],
+            jobs=1,
+        )
+        if not only:
+            _keep_reference(result.path, folder.parent / "results" / REFERENCE)
+        return [problem for each in chosen for problem in _keep(each, executed)]
+
+
+def _keep(notebook: Notebook, executed: Path) -> list[str]:
+    clean = cleaned(read_notebook(executed / notebook.ipynb.name))
+    write_text(notebook.ipynb, nbformat.writes(clean) + "\n")
+    return [f"{notebook.name}: {blemish}" for blemish in blemishes(clean)]
+
+
+def _keep_reference(source: Path, reference: Path) -> None:
+    reference.mkdir(parents=True, exist_ok=True)
+    for name in REFERENCE_FILES:
+        shutil.copyfile(source / name, reference / name)
+
+
+def _with_streams_joined(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Where the kernel happened to flush is no part of what a cell printed."""
+    joined: list[NotebookNode] = []
+    for output in outputs:
+        if joined and output.output_type == "stream" and joined[-1].get("name") == output.name:
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit("\n".join(renew(sys.argv[1:])) or None)
+    except QaplaError as error:
+        sys.exit(f"Error: {error}")
