@@ -79,11 +79,18 @@ def compare_closely(board: Curve, numpy: Curve, name: str = "board") -> Verdict:
 def verdicts(run: RunData) -> dict[str, Verdict]:
     """By source, a verdict for each of the `host` and `numpy` curves that the run has."""
     comparisons = {"host": compare_exactly, "numpy": compare_closely}
-    return {
-        source: compare(run.curve("board"), run.curve(source), board_name(run))
+    board, name = run.curve("board"), board_name(run)
+    found = {
+        source: compare(board, run.curve(source), name)
         for source, compare in comparisons.items()
         if run.has_curve(source)
     }
+    if run.manifest["state"] == "diverged" and "host" in found and not found["host"].first_step:
+        step = run.manifest["step"] + 1
+        if step in run.curve("host")["step"]:
+            summary = f"The {name} diverged at step {step:,}, and the host engine did not."
+            found["host"] = Verdict(False, summary, step)
+    return found
 
 
 def _paired_evaluations(
