@@ -73,14 +73,14 @@ for t in range(len(text) - 1):
 # | Notebook | What you will have at its end |
 # |:--|:--|
 # | [01 · Corpus](01_corpus.ipynb) | Klingon sentences, an alphabet and a split |
-# | [02 · Checking gradients](02_checking_gradients.ipynb) | a test that tells a right gradient from a wrong one |
-# | [03 · Softmax and cross-entropy](03_softmax_cross_entropy.ipynb) | the loss, and the first gradient |
+# | [02 · Checking gradients](02_checking_gradients.ipynb) | a test for any gradient |
+# | [03 · Softmax and cross-entropy](03_softmax_cross_entropy.ipynb) | the loss and its gradient |
 # | [04 · Linear and ReLU](04_linear_and_relu.ipynb) | the gradients of a matrix product |
-# | [05 · Embeddings](05_embeddings.ipynb) | tables of symbols, positions and pairs; the tied head |
+# | [05 · Embeddings](05_embeddings.ipynb) | tables of symbols, positions, pairs; the tied head |
 # | [06 · Norms](06_norms.ipynb) | RMS norm, and LayerNorm's three terms |
 # | [07 · Attention](07_attention.ipynb) | the causal mask, and several heads |
-# | [08 · Rotary and convolution](08_rotary_and_convolution.ipynb) | two ways to tell the model about order |
-# | [09 · Block and network](09_block_and_network.ipynb) | dropout, residuals and the whole backward pass |
+# | [08 · Rotary and convolution](08_rotary_and_convolution.ipynb) | two ways to convey order |
+# | [09 · Block and network](09_block_and_network.ipynb) | dropout, and the whole backward pass |
 # | [10 · SGD](10_sgd.ipynb) | momentum, clipping and schedules |
 # | [11 · AdamW and Muon](11_adamw_and_muon.ipynb) | two faster optimisers, and a race |
 # | [12 · Same bits](12_same_bits.ipynb) | why float32 drifts, and how chips can still agree |
@@ -248,7 +248,8 @@ plt.show()
 # In move 3, a bracket inside a sum keeps one term and removes the rest:
 #
 # $$
-# \mathrm{d}x_j = \sum_i \mathrm{d}y_i \, [i + 1 = j] - \sum_i \mathrm{d}y_i \, [i = j] = \mathrm{d}y_{j-1} - \mathrm{d}y_j ,
+# \mathrm{d}x_j = \sum_i \mathrm{d}y_i \, [i + 1 = j] - \sum_i \mathrm{d}y_i \, [i = j] =
+# \mathrm{d}y_{j-1} - \mathrm{d}y_j ,
 # $$
 #
 # where a term is zero if there is no such output. Move 4 is two shifted copies of $\mathrm{d}y$.
@@ -302,5 +303,6 @@ with caught("only one of the two uses of x"):
 #
 # </details>
 #
-# Next: [01 · Corpus](01_corpus.ipynb) builds the text. To go straight to the mathematics, skip to
-# [02 · Checking gradients](02_checking_gradients.ipynb).
+# To go straight to the mathematics, skip to [notebook 02](02_checking_gradients.ipynb).
+#
+# Next: [01 · Corpus](01_corpus.ipynb) builds the text.

@@ -7,6 +7,7 @@ from qapla.teaching.checks import (
     check,
     check_c,
     check_gradient,
+    check_tensors,
     relative_error,
 )
 from qapla.teaching.drawing import (
@@ -37,6 +38,7 @@ __all__ = [
     "check",
     "check_c",
     "check_gradient",
+    "check_tensors",
     "cost",
     "draw_matrix",
     "label",

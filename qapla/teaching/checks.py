@@ -1,6 +1,6 @@
 """The assertions that the notebooks make. Each prints the error it measured, and each can fail."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,6 +39,20 @@ def check(label: str, actual: ArrayLike, expected: ArrayLike, tolerance: float =
 def check_c(label: str, actual: ArrayLike, expected: ArrayLike) -> None:
     """Assert that a float32 result of the C engine agrees with numpy's."""
     check(f"{label}, C against numpy", actual, expected, FLOAT32)
+
+
+def check_tensors(
+    label: str, actual: Mapping[str, Array], expected: Mapping[str, Array], tolerance: float = EXACT
+) -> None:
+    """`check` every tensor on its own scale, and report the worst."""
+    if shapes := {(n, t.shape) for n, t in actual.items()} ^ {
+        (n, t.shape) for n, t in expected.items()
+    }:
+        raise MismatchError(f"{label}: names or shapes differ: {sorted(shapes)}")
+    names = list(expected)
+    errors = [relative_error(actual[name], expected[name]) for name in names]
+    worst = names[np.argmax(errors)]  # argmax, unlike max, picks a NaN
+    check(f"{label}, worst in {worst}", actual[worst], expected[worst], tolerance)
 
 
 def blank_like(*arrays: ArrayLike) -> list[NDArray[np.float32]]:

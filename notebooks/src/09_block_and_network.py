@@ -1,0 +1,565 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 09 · Block and network
+#
+# Two small operations remain, dropout and the residual connection. After them there is nothing left
+# to derive, and we write out the whole backward pass, from the loss to the embedding, and check it
+# in every weight.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+
+from qapla.analysis.style import use_style
+from qapla.corpus import load_corpus
+from qapla.engine import HostEngine
+from qapla.engine.layers import c_layers
+from qapla.model import network
+from qapla.model.batches import batches
+from qapla.model.gradient_check import make_problem, small_twin
+from qapla.model.layers import dropout
+from qapla.model.layers.attention import attention_backward, attention_forward
+from qapla.model.layers.convolution import convolution_backward, convolution_forward
+from qapla.model.layers.cross_entropy import cross_entropy_backward, cross_entropy_forward
+from qapla.model.layers.embedding import bigram_index, embedding_backward, position_index
+from qapla.model.layers.head import head_backward, head_forward
+from qapla.model.layers.linear import linear_backward, linear_forward
+from qapla.model.layers.norm import (
+    layer_norm_backward,
+    layer_norm_forward,
+    rms_norm_backward,
+    rms_norm_forward,
+)
+from qapla.model.layers.relu import relu_backward, relu_forward
+from qapla.model.layers.rotary import rotary_backward, rotary_forward, rotary_tables
+from qapla.model.layout import make_layout
+from qapla.model.presets import PRESETS
+from qapla.model.random import uniform
+from qapla.notebook import check_parameters
+from qapla.teaching import (
+    BACKWARD,
+    NEUTRAL,
+    blank_like,
+    caught,
+    central_differences,
+    check,
+    check_c,
+    check_gradient,
+    check_tensors,
+    cost,
+    draw_matrix,
+    relative_error,
+    show,
+    show_c,
+)
+from qapla.teaching.network_diagram import draw_network
+
+check_parameters()
+use_style()
+rng = np.random.default_rng(9)
+c = c_layers()
+
+# %% [markdown] tags=["derives:dropout"]
+# ## Dropout
+#
+# The Klingon corpus is small enough to memorise. **Dropout** makes that harder: at each training
+# step it sets a random share $\rho$ of the numbers to zero, so the model cannot lean on any one of
+# them. The survivors are scaled up to keep the average the same, and so outside training the layer
+# is simply left out. With a *mask* $m$ of ones and zeros, and all three arrays of shape $[N, D]$:
+#
+# $$
+# y_{nc} = \frac{m_{nc}}{1 - \rho} \, x_{nc} .
+# $$
+#
+# ### By hand
+#
+# With $\rho = 1/4$, $x = (3, -6, 9, 3)$ and $m = (1, 1, 0, 1)$, the survivors grow by $4/3$, and
+# $y = (4, -8, 0, 4)$. The 9 had no effect on the loss, and each of the others had $4/3$ of its
+# usual effect. So $\mathrm{d}y = (3, 0, 6, -3)$ gives $\mathrm{d}x = (4, 0, 0, -4)$.
+#
+# ### The derivation
+#
+# How do we differentiate something random? We do not have to. The mask was drawn without looking at
+# $x$, and once drawn it is a constant. We differentiate the loss that this step really computed:
+#
+# $$
+# \frac{\partial y_{nc}}{\partial x_{jk}} = [n = j] \, [c = k] \, \frac{m_{nc}}{1 - \rho},
+# \qquad
+# \mathrm{d}x_{jk} = \sum_n \sum_c \mathrm{d}y_{nc} \, \frac{\partial y_{nc}}{\partial x_{jk}} =
+# \mathrm{d}y_{jk} \, \frac{m_{jk}}{1 - \rho} .
+# $$
+#
+# $$
+# \boxed{\; \mathrm{d}x = \mathrm{d}y \odot m \,/\, (1 - \rho) \;}
+# $$
+#
+# The backward function is the forward function, **with the same mask**.
+#
+# ### In numpy
+#
+# The project's random numbers are a hash of a key and a counter, so a key stands for a whole mask.
+# This one happens to give the mask above.
+
+# %%
+rate, key = 0.25, 37
+keep = uniform(key, np.arange(4)) >= rate
+x, dy = np.array([3.0, -6.0, 9.0, 3.0]), np.array([3.0, 0.0, 6.0, -3.0])
+
+kept = x * keep
+y = kept / (1 - rate)
+
+dkept = dy / (1 - rate)
+dx = dkept * keep
+
+show(keep=keep, y=y, dx=dx)
+check("dx by hand", dx, [4, 0, 0, -4])
+
+
+# %%
+def dropout_forward(x, keep, rate):
+    return x * keep / (1 - rate)
+
+
+dropout_backward = dropout_forward
+
+
+def dropout_loss(x):
+    return np.sum(dy * dropout_forward(x, keep, rate))
+
+
+check_gradient("dx", dropout_backward(dy, keep, rate), dropout_loss, x)
+check("dx against the package", dx, dropout.dropout_backward(dy, keep, rate))
+
+# %% [markdown]
+# ### In C
+#
+# The C saves no mask: it hashes the same key again. So the cost each way is one hash and one
+# multiply-add for each of the $ND$ numbers, and no saved activations.
+
+# %%
+show_c("layers/dropout.c", "mask", "qp_dropout_forward", "qp_dropout_backward")
+
+# %%
+c_y, c_dx = blank_like(y, x)
+c.dropout_forward(c_y, np.float32(x), key, 0, rate, 4)
+c.dropout_backward(c_dx, np.float32(dy), key, 0, rate, 4)
+check_c("y", c_y, y)
+check_c("dx", c_dx, dx)
+
+# %% [markdown]
+# ### The usual mistake, and a picture
+#
+# The mistake is to draw a fresh mask in the backward pass. The gradient then goes to numbers that
+# had no part in the loss, and misses some that did. The frames mark where the two masks differ.
+
+# %%
+mask, fresh = (uniform(k, np.arange(24)).reshape(4, 6) >= rate for k in (key, key + 1))
+many_x, many_dy = rng.choice([-6.0, -3.0, 3.0, 6.0], (2, 4, 6))
+panels = {
+    "y": dropout_forward(many_x, mask, rate),
+    "dx: the same holes": dropout_backward(many_dy, mask, rate),
+    "wrong: a fresh mask": dropout_backward(many_dy, fresh, rate),
+}
+fig, axes = plt.subplots(1, 3, figsize=(8.5, 2.3))
+for ax, (title, values) in zip(axes, panels.items(), strict=True):
+    differ = np.argwhere(mask != fresh) if ax is axes[2] else []
+    draw_matrix(ax, values, title, xlabel="channel", ylabel="position", digits=0, outline=differ)
+plt.show()
+
+with caught("a fresh mask"):
+    wrong = dropout_backward(many_dy, fresh, rate)
+    check_gradient("dx", wrong, lambda x: np.sum(many_dy * dropout_forward(x, mask, rate)), many_x)
+
+# %% [markdown]
+# ### Exercise
+#
+# Show that dropout leaves the mean of each number unchanged, and find the variance that it adds.
+#
+# <details><summary>Answer</summary>
+#
+# $y$ is $x/(1 - \rho)$ with probability $1 - \rho$ and otherwise 0, so its mean is $x$. The mean of
+# $y^2$ is $x^2/(1 - \rho)$, so the variance is $x^2 \rho / (1 - \rho)$: noise in proportion to the
+# signal.
+#
+# </details>
+
+# %% [markdown] tags=["derives:block"]
+# ## The residual connection
+#
+# A transformer's layers do not replace a position's vector. They add to it. The vector $x$, of
+# shape $[B, T, D]$, is called the **residual stream**, and each *branch* $f$ reads it and adds a
+# correction of the same shape:
+#
+# $$
+# y = x + f(x) .
+# $$
+#
+# For a single number, let $f(x) = 0.1\,x$. The slope of $f$ alone is 0.1, and ten such layers in a
+# row would pass back $10^{-10}$ of the gradient. The slope of $x + f(x)$ is 1.1, and ten of those
+# pass back 2.6.
+#
+# In general, the input reaches the output directly and through the branch:
+#
+# $$
+# \frac{\partial y_i}{\partial x_j} = [i = j] + \frac{\partial f_i}{\partial x_j},
+# \qquad
+# \mathrm{d}x_j = \mathrm{d}y_j + \sum_i \mathrm{d}y_i \, \frac{\partial f_i}{\partial x_j} .
+# $$
+#
+# The sum is just what the branch's own backward function returns when handed $\mathrm{d}y$:
+#
+# $$
+# \boxed{\; \mathrm{d}x = \mathrm{d}y + f_\text{backward}(\mathrm{d}y) \;}
+# $$
+#
+# So the gradient is a stream too, flowing the other way, which each branch reads and adds to. Here
+# is a stack of twelve feed-forward branches with small weights, with and without the stream.
+
+# %%
+ups, downs = rng.normal(0, 0.15, (2, 12, 16, 16))
+x, dy = rng.normal(size=(2, 2, 16))
+
+
+def stack(x, stream):
+    """The loss, and the gradient at each depth. `stream` is 1 with residuals and 0 without."""
+    hidden = []
+    for up, down in zip(ups, downs, strict=True):
+        hidden.append(relu_forward(x @ up))
+        x = stream * x + hidden[-1] @ down
+    dx = [dy]
+    for up, down, h in zip(ups[::-1], downs[::-1], hidden[::-1], strict=True):
+        dx.append(stream * dx[-1] + relu_backward(dx[-1] @ down.T, h) @ up.T)
+    return np.sum(dy * x), dx[::-1]
+
+
+fig, ax = plt.subplots(figsize=(7, 3))
+for stream, name, line in [(1, "x + f(x)", "o-"), (0, "f(x)", "s--")]:
+    gradients = stack(x, stream)[1]
+    check_gradient(f"dx through {name}", gradients[0], lambda x, s=stream: stack(x, s)[0], x)
+    ax.semilogy([np.linalg.norm(dx) / np.linalg.norm(dy) for dx in gradients], line, label=name)
+ax.set(xlabel="depth (branches from the input)", ylabel="length of dx (that of dy = 1)")
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# Read it from right to left, as the gradient travels. Without the stream, almost nothing reaches
+# the early layers.
+
+# %% [markdown]
+# ## The whole network
+#
+# A **block** is two branches, attention and then feed-forward. Each begins with an *entrance*: a
+# norm, and the convolution if the recipe has one.
+#
+# $$
+# \begin{aligned}
+# a &= \operatorname{entrance}(x), &
+# x &\leftarrow x + \operatorname{dropout}\bigl( \operatorname{attention}(a\,w_q,\; a\,w_k,\;
+# a\,w_v) \; w_o \bigr) \\
+# a &= \operatorname{entrance}(x), &
+# x &\leftarrow x + \operatorname{dropout}\bigl( \max(a\,w_\text{up} + b_\text{up},\, 0) \;
+# w_\text{down} + b_\text{down} \bigr)
+# \end{aligned}
+# $$
+#
+# The network is the look-ups, one or more blocks with weights of their own, a last norm, and the
+# head.
+
+# %%
+draw_network()
+plt.show()
+
+# %% [markdown]
+# To get the backward pass, read the diagram from the bottom up. Call each box's backward function,
+# and add wherever the forward arrows forked. There is one fork we have not met: $a$ feeds three
+# linear layers. Entry $a_{ni}$ reaches the loss through row $n$ of $q$, of $k$ and of $v$, and the
+# chain rule's sum runs over all three:
+#
+# $$
+# \mathrm{d}a_{ni} = \sum_o \mathrm{d}q_{no} \, (w_q)_{io} + \sum_o \mathrm{d}k_{no} \, (w_k)_{io} +
+# \sum_o \mathrm{d}v_{no} \, (w_v)_{io},
+# \qquad
+# \mathrm{d}a = \mathrm{d}q \, w_q^\top + \mathrm{d}k \, w_k^\top + \mathrm{d}v \, w_v^\top .
+# $$
+#
+# ### In numpy
+#
+# The layers are the package's, which the earlier notebooks showed to equal ours. Each piece below
+# runs forward and returns its output together with a function `backward`. That function can still
+# see the forward pass's variables, and **those are the saved activations**. Weights are in a
+# dictionary `w`, and their gradients are added into a dictionary `dw` that starts at zero, so a
+# weight used twice needs no special care.
+
+
+# %%
+def linear(x, w, dw, name, bias=None):
+    def backward(dy):
+        dx, dweights, dbias = linear_backward(dy, x, w[name])
+        dw[name] += dweights
+        if bias in w:
+            dw[bias] += dbias
+        return dx
+
+    return linear_forward(x, w[name], w.get(bias)), backward
+
+
+def entrance(x, w, dw, name):
+    gain, bias, taps = f"{name}_gain", f"{name}_bias", f"{name}_taps"
+    if gain in w:
+        normed, xhat, rstd = layer_norm_forward(x, w[gain], w[bias])
+    else:
+        normed, rstd = rms_norm_forward(x)
+    a = convolution_forward(normed, w[taps]) if taps in w else normed
+
+    def backward(da):
+        dnormed = da
+        if taps in w:
+            dnormed, dtaps = convolution_backward(da, normed, w[taps])
+            dw[taps] += dtaps
+        if gain not in w:
+            return rms_norm_backward(dnormed, normed, rstd)
+        dx, dgain, dbias = layer_norm_backward(dnormed, xhat, rstd, w[gain])
+        dw[gain] += dgain
+        dw[bias] += dbias
+        return dx
+
+    return a, backward
+
+
+# %% [markdown]
+# The two branches. In each, read the forward lines downwards and the backward lines upwards, and
+# they pair off.
+
+
+# %%
+def attention_branch(x, w, dw, block, recipe):
+    a, back_entrance = entrance(x, w, dw, f"{block}.attention")
+    q, back_q = linear(a, w, dw, f"{block}.wq")
+    k, back_k = linear(a, w, dw, f"{block}.wk")
+    v, back_v = linear(a, w, dw, f"{block}.wv")
+    if recipe.positions == "rotary":
+        tables = rotary_tables(recipe.context, recipe.head_size, recipe.rotary_base)
+        q, k = rotary_forward(q, *tables), rotary_forward(k, *tables)
+    mixed, p = attention_forward(q, k, v, recipe.heads)
+    out, back_out = linear(mixed, w, dw, f"{block}.wo")
+
+    def backward(dout):
+        dmixed = back_out(dout)
+        dq, dk, dv = attention_backward(dmixed, q, k, v, p)
+        if recipe.positions == "rotary":
+            dq, dk = rotary_backward(dq, *tables), rotary_backward(dk, *tables)
+        da = back_q(dq) + back_k(dk) + back_v(dv)  # a was used three times
+        return back_entrance(da)
+
+    return out, backward
+
+
+def feed_forward_branch(x, w, dw, block, recipe):
+    a, back_entrance = entrance(x, w, dw, f"{block}.feed_forward")
+    up, back_up = linear(a, w, dw, f"{block}.w_up", f"{block}.b_up")
+    h = relu_forward(up)
+    down, back_down = linear(h, w, dw, f"{block}.w_down", f"{block}.b_down")
+
+    def backward(ddown):
+        dh = back_down(ddown)
+        dup = relu_backward(dh, h)
+        da = back_up(dup)
+        return back_entrance(da)
+
+    return down, backward
+
+
+# %% [markdown]
+# And the network. Several blocks need nothing new: the gradient of one block's input is the
+# gradient of the previous block's output, so the backward pass is the same loop, reversed.
+
+
+# %%
+def run_network(batch, w, recipe):
+    dw = {name: np.zeros(tensor.shape) for name, tensor in w.items()}
+
+    def drop(x, site):  # serves both ways
+        return x if batch.masks is None else dropout_forward(x, batch.masks[site], recipe.dropout)
+
+    rows = {"embedding": batch.symbols}
+    if "position" in w:
+        rows["position"] = position_index(batch.symbols)
+    if "bigram" in w:
+        rows["bigram"] = bigram_index(batch.symbols, recipe.symbols, recipe.bigram_rows)
+    x = drop(sum(w[name][index] for name, index in rows.items()), 0)
+
+    branches = []
+    for block in range(recipe.blocks):
+        for branch in (attention_branch, feed_forward_branch):
+            site = len(branches) + 1
+            out, back_branch = branch(x, w, dw, f"block{block}", recipe)
+            x = x + drop(out, site)
+            branches.append((site, back_branch))
+
+    a, back_final = entrance(x, w, dw, "final")
+    head = "embedding" if recipe.tied_head else "head"
+    losses, p = cross_entropy_forward(head_forward(a, w[head]), batch.targets)
+
+    def backward(stream=1):  # stream=0 makes the mistake of the last section
+        dlogits = cross_entropy_backward(p, batch.targets)
+        da, dtable = head_backward(dlogits, a, w[head])
+        dw[head] += dtable
+        dx = back_final(da)
+        for site, back_branch in reversed(branches):
+            dx = stream * dx + back_branch(drop(dx, site))
+        dx = drop(dx, 0)
+        for name, index in rows.items():
+            dw[name] += embedding_backward(dx, index, len(w[name]))
+        return dw
+
+    return losses.mean(), backward
+
+
+# %% [markdown]
+# That is the whole backward pass of a transformer. An automatic differentiation library does what
+# this code does: it records a backward function for each operation, and calls them in reverse.
+#
+# ### Every weight, checked
+#
+# Two small models between them use every layer: one is built like `classic`, and one like `quick`
+# with a second block and dropout. As notebook 02 advised, the weights are random and no ReLU is
+# near its kink. The package's `network.py` is the collapsed form of the code above.
+
+# %%
+problems = {
+    "like classic": make_problem(small_twin(PRESETS["classic"])),
+    "like quick": make_problem(small_twin(PRESETS["quick"].replace(blocks=2, dropout=0.25))),
+}
+
+
+def loss_of(name, batch, w, recipe):
+    return lambda tensor: run_network(batch, w | {name: tensor}, recipe)[0]
+
+
+for title, (batch, w, recipe) in problems.items():
+    dw = run_network(batch, w, recipe)[1]()
+    _, package = network.loss_and_gradients(batch, w, recipe)
+    measured = {name: central_differences(loss_of(name, batch, w, recipe), w[name]) for name in w}
+
+    print(f"{title}: {sum(tensor.size for tensor in w.values())} weights in {len(w)} tensors")
+    check_tensors("against central differences", dw, measured, 1e-6)
+    check_tensors("against the package", dw, package)
+
+# %% [markdown]
+# ### In C
+#
+# The firmware makes the same walk. Each *stage* is a few of the layer functions we have read,
+# shared between the two cores. There is no line for the residual's addition, because the norm's
+# backward function adds to `dx` where it stands.
+
+# %%
+show_c("network/block.c", "qp_block_forward", "qp_block_backward")
+
+# %%
+show_c("network/network.c", "qp_network_forward", "qp_network_backward")
+
+# %% [markdown]
+# Now the real thing: the full-sized `quick` model on Klingon. We let the C engine take twenty
+# training steps on the host, to get away from its initial weights. Then the engine and our numpy
+# each compute the gradient for the next batch.
+
+# %%
+corpus = load_corpus()
+recipe = PRESETS["quick"].for_corpus(corpus)
+layout = make_layout(recipe)
+engine = HostEngine(recipe, corpus)
+
+upcoming = batches(recipe, corpus)
+for _ in range(20):
+    engine.step()
+    next(upcoming)
+
+w = layout.views(engine.weights.astype(np.float64))
+loss, backward = run_network(next(upcoming), w, recipe)
+
+check_c("loss", engine.find_gradients(), loss)
+check_tensors("C against numpy", layout.views(engine.gradients), backward(), 1e-4)
+
+# %% [markdown]
+# The cost of a step is nearly all in the matrix products, each done once forward and twice
+# backward. The saved activations are those in the diagram's last column. A board need not hold them
+# for the whole batch at once: gradients add, so it can send a few windows through at a time.
+# Notebook 13 plans that memory.
+
+
+# %%
+def step_cost(s):
+    recipe, blocks = s.recipe, s.recipe.blocks
+    products = {
+        "attention's linear layers": blocks * 4 * s.N * s.D**2,
+        "attention": blocks * 2 * s.N * s.T * s.D,
+        "feed-forward": blocks * 2 * s.N * s.D * s.F,
+        "head": s.N * s.D * s.V,
+    }
+    norm = s.D + 1 + s.D * (recipe.norm == "layer")  # xhat, rstd, and the output if it differs
+    block = 2 * (norm + s.D * (s.K > 0)) + 4 * s.D + s.H * s.T + s.F
+    return {f"multiply-adds: {name}": 3 * count for name, count in products.items()} | {
+        "**multiply-adds in all these**": 3 * sum(products.values()),
+        "floats saved for each window": s.T * (blocks * block + norm + s.V),
+        "weights": make_layout(recipe).parameters,
+    }
+
+
+cost("One step, forward and backward", step_cost)
+
+# %% [markdown]
+# ### The usual mistake
+#
+# It is to write `dx = backward(dx)` for a branch, and forget the stream. The layers nearest the
+# loss are still right, and everything before the first forgotten addition is wrong. That pattern is
+# how to find any mistake in a backward pass: **go back from the loss, and look just after the last
+# tensor that is right.**
+
+# %%
+batch, w, recipe = problems["like quick"]
+wrong = run_network(batch, w, recipe)[1](stream=0)
+
+with caught("the stream forgotten"):
+    check_tensors("against central differences", wrong, measured, 1e-6)
+
+names = list(w)[::-1]
+fig, ax = plt.subplots(figsize=(8, 3.8))
+ax.semilogy(names, [relative_error(dw[name], measured[name]) for name in names], "o", label="right")
+ax.semilogy(
+    names,
+    [relative_error(wrong[name], measured[name]) for name in names],
+    "x",
+    color=BACKWARD,
+    label="stream forgotten",
+)
+ax.axhline(1e-6, color=NEUTRAL, linewidth=0.8, label="tolerance")
+ax.set(xlabel="tensor, from the loss back to the input", ylabel="error (fraction of largest entry)")
+plt.setp(ax.get_xticklabels(), rotation=50, ha="right", rotation_mode="anchor", fontsize=8)
+ax.legend(loc="center right", bbox_to_anchor=(1, 0.68))
+plt.show()
+
+# %% [markdown]
+# ### Exercise
+#
+# The `zero_outputs` initialisation starts an untied head, $w_o$ and $w_\text{down}$ at zero. What
+# is the first loss? Which tensors get a gradient at the first step, at the second and at the third?
+#
+# <details><summary>Answer</summary>
+#
+# All the logits are 0, so the first loss is exactly $\log V$. At step 1 the head gets
+# $\mathrm{d}z^\top a$, which is not zero, but it passes back $\mathrm{d}z \, U = 0$, so nothing
+# else learns. At step 2 the head is no longer zero and the gradient flows down the stream, to the
+# look-up tables and to $w_o$ and $w_\text{down}$. Those two still block the way into their
+# branches, so $w_q$, $w_k$, $w_v$, $w_\text{up}$ and the taps first learn at step 3. Without the
+# stream, the head's input would have been zero as well, and nothing would ever start.
+#
+# </details>
+#
+# We have the gradient. Next: [10 · SGD](10_sgd.ipynb) decides what to do with it.

@@ -1,0 +1,41 @@
+import pytest
+
+from qapla.errors import QaplaError
+from qapla.resources import firmware_dir
+from qapla.teaching import show_c
+from qapla.teaching.source import c_function
+
+TWICE = """\
+/* Not half(x) { of it.
+ * Two lines. */
+static float twice(float x,
+                   int unused) {
+    if (x > 0) { /* } */
+        log("}");
+    }
+    return half(x) * 4;
+}"""
+HALF = "static float half(float x) { return x / 2; }"
+SOURCE = f'#include "a.h"\nstatic float half(float x);\n\n{TWICE}\n{HALF}\n'
+
+
+def test_a_function_comes_whole_with_its_comment():
+    assert c_function(SOURCE, "twice") == TWICE
+
+
+def test_declarations_calls_and_comments_are_not_the_definition():
+    assert c_function(SOURCE, "half") == HALF
+    assert c_function(SOURCE, "log") is None
+    assert c_function(SOURCE, "wice") is None
+
+
+def test_the_listing_is_the_firmwares_own_text():
+    listing = show_c("layers/relu.c", "qp_relu_backward").data.split("```")[1].removeprefix("c\n")
+    assert "qp_relu_backward(" in listing
+    assert "qp_relu_forward(" not in listing
+    assert listing in (firmware_dir() / "engine/layers/relu.c").read_text(encoding="utf-8")
+
+
+def test_a_renamed_function_stops_the_notebook():
+    with pytest.raises(QaplaError, match="no function qp_relu_sideways"):
+        show_c("layers/relu.c", "qp_relu_sideways")
