@@ -6,6 +6,7 @@ import serial
 from serial.tools import list_ports
 
 from qapla.board.client import Board
+from qapla.board.errors import NoAnswer
 from qapla.board.link import PATIENCE_SECONDS, Link
 from qapla.board.serial_port import open_port
 from qapla.corpus import Corpus
@@ -20,7 +21,7 @@ def connect(
     Raises `NoAnswer` if it is silent for `patience` seconds.
     """
     # Imported here because the chip's package talks to boards through this module.
-    from qapla.board.chip.ports import explain_open_error
+    from qapla.board.chip.ports import explain_open_error, explain_silence
 
     try:
         link = Link(port, _Device(port).open, patience=patience)
@@ -32,7 +33,10 @@ def connect(
         ) from error
     with contextlib.ExitStack() as on_failure:
         board = on_failure.enter_context(Board(link, corpus))
-        board.status()
+        try:
+            board.status()
+        except NoAnswer as error:
+            raise NoAnswer(str(explain_silence(port, error.log)), error.log) from error
         on_failure.pop_all()
     # An impatient first question must not make us give up later on a board that is saving.
     link.patience = max(patience, PATIENCE_SECONDS)

@@ -3,16 +3,18 @@
 LLVM's Xtensa back end is young, so its output takes a detour through assembly text.
 """
 
-import hashlib
+import functools
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from qapla.engine.cache import cached, compile_all
+from qapla.engine.compiler import EXACT_FLAGS, WARNING_FLAGS
 from qapla.errors import QaplaError
+from qapla.resources import firmware_dir
 
 CLANG = "clang-22"
 ASSEMBLER = "llvm-mc-22"
@@ -20,17 +22,17 @@ LINKER = "xtensa-lx106-elf-ld"
 QEMU = "qemu-system-xtensa"
 INSTALL_COMMAND = "apt-get install clang-22 llvm-22 binutils-xtensa-lx106 qemu-system-misc"
 
-FIRMWARE = Path(__file__).parents[2] / "firmware"
-RUNTIME = FIRMWARE / "ports/xtensa/runtime"
+RUNTIME = firmware_dir() / "ports/xtensa/runtime"
+_LINKER_SCRIPT = RUNTIME / "link.ld"
 
 # What the ESP32-S3 shares with QEMU's de233_fpu core, which lacks mul32high.
 _FEATURES = "bool clamps density div32 fp loop minmax mul16 mul32 nsa sext timers3 windowed"
 _FLAGS = (
     "--target=xtensa",
     *(f"-Xclang={word}" for name in _FEATURES.split() for word in ("-target-feature", f"+{name}")),
-    *("-std=c11", "-O2", "-ffreestanding", "-ffp-contract=off", "-fno-math-errno"),
-    *("-fomit-frame-pointer", "-fno-addrsig"),
-    *("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wdouble-promotion", "-Wvla", "-Werror"),
+    *("-O2", "-ffreestanding", "-fomit-frame-pointer", "-fno-addrsig"),
+    *EXACT_FLAGS,
+    *WARNING_FLAGS,
     f"-DHOST_OPEN_READ={os.O_RDONLY}",
     f"-DHOST_OPEN_UPDATE={os.O_RDWR | os.O_CREAT}",
     f"-DHOST_OPEN_REPLACE={os.O_RDWR | os.O_CREAT | os.O_TRUNC}",
@@ -58,20 +60,18 @@ def build_xtensa(
 ) -> Path:
     """Link .c and .S files, one of which defines `main`, with the start-up code into an ELF."""
     require_tools()
-    runtime = sorted([*RUNTIME.glob("*.c"), *RUNTIME.glob("*.S")])
-    options = [*_FLAGS, *(f"-I{folder}" for folder in (*headers, FIRMWARE, RUNTIME)), *flags]
-    cache = Path(tempfile.gettempdir()) / "qapla-xtensa"
-    cache.mkdir(exist_ok=True)
-    objects = []
-    for source in (*runtime, *sources):
-        text = _run([CLANG, *options, "-E", "-P", str(source)])
-        target = cache / (hashlib.sha256((text + str(flags)).encode()).hexdigest() + ".o")
-        if not target.exists():
-            _compile(source, target, options)
-        objects.append(target)
-    elf = cache / (hashlib.sha256(str(objects).encode()).hexdigest() + ".elf")
-    _link(objects, elf)
-    return elf
+    folders = [*headers, firmware_dir(), RUNTIME]
+    # A later point release of clang may find new things to warn of, which must not stop a user.
+    options = [*_FLAGS, *(["-Werror"] if os.environ.get("QAPLA_STRICT") else []), *flags]
+    includes = [f"-I{folder}" for folder in folders]
+    objects = compile_all(
+        [*sorted([*RUNTIME.glob("*.c"), *RUNTIME.glob("*.S")]), *sources],
+        folders,
+        [_versions(), options],
+        lambda source, target: _compile(source, target, [*options, *includes]),
+    )
+    key = [_LINKER_SCRIPT.read_bytes(), *(path.name for path in objects)]
+    return cached(key, "xtensa.elf", lambda target: _link(objects, target))
 
 
 def qemu_command(elf: Path, argument: str = "none") -> list[str]:
@@ -84,6 +84,11 @@ def qemu_command(elf: Path, argument: str = "none") -> list[str]:
         *("-icount", "shift=5,sleep=off"),
         *("-kernel", str(elf)),
     ]
+
+
+@functools.cache
+def _versions() -> str:
+    return _run([CLANG, "--version"]) + _run([LINKER, "--version"])
 
 
 def _compile(source: Path, target: Path, options: Sequence[str]) -> None:
@@ -102,7 +107,7 @@ def _move_literals(assembly: str) -> str:
 
 
 def _link(objects: Sequence[Path], target: Path) -> None:
-    options = ["--no-relax", "-z", "noexecstack", "-T", str(RUNTIME / "link.ld")]
+    options = ["--no-relax", "-z", "noexecstack", "-T", str(_LINKER_SCRIPT)]
     _run([LINKER, *options, *map(str, objects), "-o", str(target)])
 
 

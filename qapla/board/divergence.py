@@ -1,0 +1,103 @@
+"""Finds where a board's run parts from the host engine's: the first step, and the first tensor."""
+
+import itertools
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qapla.board.client import Board
+from qapla.board.results import Probe
+from qapla.corpus import Corpus
+from qapla.engine import HostEngine
+from qapla.errors import QaplaError
+from qapla.model.layout import Layout, make_layout
+from qapla.model.recipe import Recipe
+
+Stage = Literal["initialisation", "update", "forward", "backward", "unrepeatable"]
+
+
+@dataclass(frozen=True)
+class Divergence:
+    loss_step: int  # the first step whose recorded loss differs
+    step: int  # the first step at which anything does, which can be earlier
+    stage: Stage
+    tensor: str | None
+
+    def __str__(self) -> str:
+        finding = {
+            "initialisation": f"The initial weights already differ, first in {self.tensor}.",
+            "update": f"The update of step {self.step - 1:,} went wrong, first in {self.tensor}.",
+            "forward": f"Step {self.step:,} has the host's weights but not its loss: "
+            "look at the batch and the forward pass.",
+            "backward": f"At step {self.step:,} the backward pass first differs in the gradient "
+            f"of {self.tensor}.",
+            "unrepeatable": "Replayed, the board agrees with the host. "
+            "A fault that does not repeat points to power, memory or a restored checkpoint.",
+        }
+        return f"The curves part at step {self.loss_step:,}. {finding[self.stage]}"
+
+
+def locate_divergence(board: Board, recipe: Recipe, corpus: Corpus) -> Divergence | None:
+    """None if the board's curve so far is the host's. The board's run is left as it was."""
+    if board.status().lines["run"].get("continued") == "1":
+        raise QaplaError("The run began from an earlier model, so the host cannot repeat it.")
+    layout = make_layout(recipe)
+    history = board.history()
+    losses = dict(zip(history.steps.tolist(), history.losses.tolist(), strict=True))
+    for step, host in enumerate(_host_probes(recipe, corpus, max(losses, default=0)), start=1):
+        if losses.get(step, host.loss) != host.loss:
+            try:
+                return _search(board, recipe, corpus, layout, step)
+            finally:
+                board.stop_probing()
+    return None
+
+
+def _search(
+    board: Board, recipe: Recipe, corpus: Corpus, layout: Layout, loss_step: int
+) -> Divergence:
+    @cache
+    def compare(step: int) -> tuple[Stage, str | None] | None:
+        host = next(itertools.islice(_host_probes(recipe, corpus, step), step - 1, None))
+        return _first_difference(board.probe(step), host, layout, step)
+
+    # Every probe replays the run, and the fault is mostly near: go back in doubling strides.
+    good, bad, stride = 0, loss_step, 1
+    while compare(bad) and bad - good > 1:
+        step = max(bad - stride, (good + bad) // 2)
+        good, bad = (good, step) if compare(step) else (step, bad)
+        stride *= 2
+    return Divergence(loss_step, bad, *(compare(bad) or ("unrepeatable", None)))
+
+
+def _first_difference(
+    board: Probe, host: Probe, layout: Layout, step: int
+) -> tuple[Stage, str | None] | None:
+    def differing(ours: tuple[int, ...], theirs: tuple[int, ...]) -> list[str]:
+        return [t.name for t, a, b in zip(layout.tensors, ours, theirs, strict=True) if a != b]
+
+    if weights := differing(board.weights, host.weights):
+        return "update" if step > 1 else "initialisation", weights[0]
+    if board.loss != host.loss:
+        return "forward", None
+    if gradients := differing(board.gradients, host.gradients):
+        return "backward", gradients[-1]  # the backward pass goes through the layout in reverse
+    return None
+
+
+def _host_probes(recipe: Recipe, corpus: Corpus, steps: int) -> Iterator[Probe]:
+    layout = make_layout(recipe)
+
+    def checksums(flat: NDArray[np.float32]) -> tuple[int, ...]:
+        return tuple(zlib.crc32(flat[tensor.span].data) for tensor in layout.tensors)
+
+    engine = HostEngine(recipe, corpus)
+    for _ in range(steps):
+        loss = engine.find_gradients()
+        yield Probe(loss, checksums(engine.weights), checksums(engine.gradients))
+        engine.update()

@@ -1,0 +1,91 @@
+"""Through a bad cable the results are exact, or the error is clear."""
+
+import pytest
+
+from qapla.board import NoAnswer, launch_standin
+from qapla.board.frames import Decoder
+from support.bad_cable import BadCable, Faults
+from support.boards import TINY, awkward_corpus, bits, everything, finish, impatient_board, train
+
+FAULTS = ("drop", "corrupt", "repeat", "replay", "split", "noise", "unplug")
+
+
+@pytest.fixture
+def process(tiny_export, tmp_path):
+    with launch_standin("virtual", tiny_export, tmp_path / "behind the cable") as launched:
+        yield launched
+
+
+def session(board):
+    """Uses every command that moves data or changes the board."""
+    first = train(board, TINY)
+    board.mark_pulled()
+    board.upload(awkward_corpus(seed=1), keep_weights=True)
+    second = finish(board)
+    text = board.generate('"q" ', count=2, seed=3, length=400)
+    probe = board.probe(2)
+    board.stop_probing()
+    return bits(first), first.corpus, bits(second), text, probe
+
+
+@pytest.fixture(scope="module")
+def clean_session(tiny_export, tmp_path_factory):
+    with (
+        launch_standin("virtual", tiny_export, tmp_path_factory.mktemp("clean")) as process,
+        impatient_board(process.port) as board,
+    ):
+        return session(board)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_one_kind_of_fault(process, clean_session, fault):
+    faults = Faults(**{fault: 0.02 if fault == "unplug" else 0.05})
+    with BadCable(process.port, faults) as cable, impatient_board(cable.port) as board:
+        assert session(board) == clean_session
+        assert cable.counts[fault] > 0
+        if fault == "noise":
+            assert any("ESP-ROM" in line or "Guru Meditation" in line for line in board.log)
+
+
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 40))]
+)
+def test_all_faults_at_once(process, clean_session, seed):
+    faults = Faults(**dict.fromkeys(FAULTS, 0.02) | {"unplug": 0.005})
+    with BadCable(process.port, faults, seed) as cable, impatient_board(cable.port) as board:
+        assert session(board) == clean_session
+
+
+def test_every_command_can_arrive_again_later(process):
+    with BadCable(process.port) as cable, impatient_board(cable.port) as board:
+        train(board, TINY.replace(seed=9), overwrite=True)
+        board.erase()
+        session(board)
+        before = everything(board.pull()), board.status().token
+        requests = Decoder().feed(b"".join(line for way, line in cable.transcript if way == ">"))
+        assert {"start", "erase", "put", "pulled"} <= {request.word for request in requests}
+        for request in requests:
+            board.link.send(request.word, request.fields)
+            board.status()
+        assert (everything(finish(board)), board.status().token) == before
+
+
+def test_a_board_that_stays_unplugged_is_reported_and_can_be_pulled_later(process, undisturbed_run):
+    with BadCable(process.port) as cable, impatient_board(cable.port) as board:
+        board.start(TINY)
+        cable.plugged = False
+        board.link.patience = 0.5
+        with pytest.raises(NoAnswer, match="unplugged"):
+            finish(board)
+        cable.plugged = True
+        board.link.patience = 20
+        assert bits(finish(board)) == bits(undisturbed_run)
+
+
+def test_a_cable_that_garbles_everything_is_reported(process):
+    with (
+        BadCable(process.port, Faults(corrupt=1)) as cable,
+        impatient_board(cable.port, patience=0.3) as board,
+        pytest.raises(NoAnswer, match="cable"),
+    ):
+        board.status()

@@ -1,0 +1,163 @@
+"""The client against the virtual board."""
+
+import numpy as np
+import pytest
+
+from qapla.board import Diverged, Refused, connect, launch_standin, start_standin
+from qapla.engine import HostEngine
+from qapla.errors import QaplaError
+from support.boards import AWKWARD_WORDS, TINY, awkward_corpus, bits, finish, train
+
+
+def host_losses(recipe, corpus):
+    engine = HostEngine(recipe, corpus)
+    return np.array([engine.step() for _ in range(recipe.steps)], np.float32)
+
+
+def test_the_curve_is_the_host_engines_to_the_bit(undisturbed_run):
+    run = undisturbed_run
+    assert run.history.steps.tolist() == list(range(1, TINY.steps + 1))
+    assert run.history.losses.tobytes() == host_losses(TINY, run.corpus).tobytes()
+
+
+def test_a_pull_tells_the_whole_run(undisturbed_run):
+    run = undisturbed_run
+    assert (run.kind, run.state, run.step) == ("virtual", "finished", TINY.steps)
+    assert (run.recipe, run.corpus) == (TINY, awkward_corpus())
+    assert tuple(each.step for each in run.evaluations) == TINY.evaluation_steps
+    assert (run.val_bpc, run.best_step) == min((e.val_bpc, e.step) for e in run.evaluations)
+    assert (run.instructions, run.resumed_from_step, run.notes) == (None, None, ())
+    engine = HostEngine(TINY, run.corpus)
+    for _ in range(run.best_step):
+        engine.step()
+    assert run.weights.tobytes() == engine.weights.tobytes()
+
+
+def test_settings_travel_over_serial(board):
+    recipe = TINY.replace(steps=7, seed=2**32 - 1, learning_rate=0.0123)
+    run = train(board, recipe)
+    assert run.recipe == board.recipe() == recipe
+    assert run.history.losses.tobytes() == host_losses(recipe, run.corpus).tobytes()
+
+
+def test_a_board_left_alone_trains_and_is_collected_later(tiny_export, undisturbed_run, tmp_path):
+    with launch_standin("virtual", tiny_export, tmp_path, options=[]) as process:
+        with connect(process.port) as board:
+            *_, last = board.follow()
+        assert last.step == last.steps == TINY.steps
+        with connect(process.port) as board:
+            run = board.pull()
+            assert len(board.screen()) == 1024
+            assert board.status().lines["board"]["boots"] == "1"
+    assert (bits(run), run.corpus) == (bits(undisturbed_run), undisturbed_run.corpus)
+
+
+def test_a_run_is_kept_until_it_is_collected(board):
+    train(board, TINY)
+    with pytest.raises(Refused, match=r"qapla pull.*--overwrite"):
+        board.start(TINY.replace(seed=2))
+    with pytest.raises(Refused, match="--overwrite"):
+        board.upload(awkward_corpus(seed=1))
+    assert board.start(TINY, resume=True)
+    board.mark_pulled()
+    assert train(board, TINY.replace(seed=2)).recipe.seed == 2
+    assert train(board, TINY.replace(seed=3), overwrite=True).recipe.seed == 3
+
+
+def test_erase_leaves_an_idle_board(board):
+    train(board, TINY.replace(seed=2))
+    board.erase()
+    assert board.status().state == "idle"
+    assert board.recipe() == TINY
+    for ask in (board.pull, lambda: next(board.follow())):
+        with pytest.raises(QaplaError, match="no run"):
+            ask()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"width": 32}, "another layout"), ({"batch": 3}, "differently")]
+)
+def test_firmware_for_another_recipe_is_refused(board, change, message):
+    with pytest.raises(QaplaError, match=rf"(?s){message}.*qapla flash"):
+        board.start(TINY.replace(**change))
+    assert board.status().state == "idle"
+
+
+def test_uploaded_text_is_learned_from_scratch(board):
+    corpus = awkward_corpus(seed=1, words=["nuqneH", "Qapla'", "ŋa", "tlhIngan", "Hol"])
+    board.upload(corpus)
+    run = finish(board)
+    assert (run.corpus, board.alphabet(), run.continued) == (corpus, corpus.alphabet, False)
+    assert run.history.losses.tobytes() == host_losses(TINY, corpus).tobytes()
+
+
+def test_uploaded_text_continues_from_the_saved_model(board):
+    first = train(board, TINY)
+    board.mark_pulled()
+    corpus = awkward_corpus(1, [*AWKWARD_WORDS, "!"], base_alphabet=board.alphabet())
+    board.upload(corpus, keep_weights=True)
+    second = finish(board)
+    engine = HostEngine(TINY, corpus)
+    engine.reset(first.weights)
+    assert second.continued
+    assert second.history.losses.tolist() == [engine.step() for _ in range(TINY.steps)]
+
+
+def test_text_that_does_not_suit_the_model_changes_nothing(board):
+    before = bits(train(board, TINY))
+    with pytest.raises(QaplaError, match="room for 32"):
+        board.upload(awkward_corpus(words=[chr(0x4E00 + i) for i in range(40)]), overwrite=True)
+    with pytest.raises(Refused, match="alphabet"):
+        board.upload(awkward_corpus(words="uvwxyz"), keep_weights=True, overwrite=True)
+    assert bits(board.pull()) == before
+
+
+def test_text_stays_text(board):
+    run = train(board, TINY)
+    for prompt in (*AWKWARD_WORDS, " ".join(AWKWARD_WORDS * 30)):
+        assert board.generate(prompt, length=0) == [prompt]
+    lines = board.generate("𝔸", count=40, temperature=5, length=300)
+    assert set("".join(lines)) == set(run.corpus.alphabet.characters) - {"\n"}
+    engine = HostEngine(TINY, run.corpus)
+    assert lines == engine.sample(40, prompt="𝔸", temperature=5, length=300, weights=run.weights)
+    assert not board.log
+
+
+def test_a_bad_prompt_or_temperature_is_explained(board):
+    train(board, TINY)
+    with pytest.raises(QaplaError, match="LATIN SMALL LETTER Z"):
+        board.generate("z")
+    with pytest.raises(QaplaError, match="temperature"):
+        board.generate(temperature=float("nan"))
+
+
+def test_a_run_that_blows_up_stops_and_names_the_step(board):
+    board.start(TINY.replace(learning_rate=1e25))
+    with pytest.raises(Diverged, match="rate") as failure:
+        finish(board)
+    run = board.pull()
+    assert run.state == "diverged"
+    assert f"step {run.diverged_step}" in str(failure.value)
+    assert np.isfinite(run.history.losses).all()
+
+
+def test_too_little_memory_is_explained(tiny_export, tmp_path):
+    with (
+        launch_standin("virtual", tiny_export, tmp_path, ["--ram", "4096"]) as process,
+        connect(process.port) as board,
+        pytest.raises(QaplaError, match="memory"),
+    ):
+        finish(board)
+
+
+def test_bench_leaves_the_run_unharmed(board, undisturbed_run):
+    board.start(TINY)
+    bench = board.bench(steps=2)
+    assert bench.steps == 2
+    assert len(bench.layer_cycles) > 5
+    assert bits(finish(board)) == bits(undisturbed_run)
+
+
+def test_an_unknown_stand_in(tiny_export, tmp_path):
+    with pytest.raises(QaplaError, match="virtual or xtensa"):
+        start_standin("arduino", tiny_export, tmp_path).__enter__()

@@ -1,0 +1,54 @@
+"""Faults are planted in a board's firmware, and must be found where they were put."""
+
+from pathlib import Path
+
+import pytest
+
+from qapla.board import connect
+from qapla.board.divergence import locate_divergence
+from qapla.board.process import BoardProcess
+from qapla.board.standin import standin_sources
+from qapla.engine.compiler import build_host, engine_sources
+from support.boards import TINY, bits, finish, train
+
+
+@pytest.fixture(scope="module")
+def faulty_firmware(tiny_export):
+    replaced = {path for path in engine_sources() if path.name in ("trainer.c", "update.c")}
+    sources = [path for path in standin_sources("virtual") if path not in replaced]
+    faulty = Path(__file__).with_name("faulty_trainer.c")
+    return build_host([*sources, faulty], headers=[tiny_export.directory])
+
+
+def test_a_sound_board_has_no_divergence(board):
+    run = train(board, TINY)
+    assert locate_divergence(board, TINY, run.corpus) is None
+
+
+@pytest.mark.parametrize(
+    ("stage", "step", "tensor"),
+    [
+        ("initialisation", 1, "block0.wv"),
+        ("update", 23, "block0.w_up"),
+        ("forward", 23, None),
+        ("backward", 23, "block0.wo"),
+        ("unrepeatable", 23, None),
+    ],
+)
+def test_a_fault_is_located(
+    faulty_firmware, tiny_export, tmp_path, monkeypatch, stage, step, tensor
+):
+    offsets = {each.name: each.offset for each in tiny_export.layout.tensors}
+    monkeypatch.setenv("FAULT", stage)
+    monkeypatch.setenv("FAULT_AT", str(offsets.get(tensor, 0)))
+    with (
+        BoardProcess([str(faulty_firmware), ".", "--wait"], tmp_path) as process,
+        connect(process.port) as board,
+    ):
+        run = train(board, TINY)
+        found = locate_divergence(board, TINY, run.corpus)
+        assert bits(finish(board)) == bits(run)
+    assert (found.stage, found.step, found.tensor) == (stage, step, tensor)
+    assert f"step {found.loss_step}." in str(found)
+    if stage in ("update", "backward"):
+        assert found.loss_step > step  # so the search had to go back

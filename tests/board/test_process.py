@@ -1,0 +1,86 @@
+"""Killing a stand-in, or whoever started it."""
+
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from qapla.board import NoAnswer, connect, launch_standin, process, start_standin
+from qapla.board.standin import standin_command
+from qapla.errors import QaplaError
+from support.boards import TINY, bits, finish, train
+from support.xtensa import needs_xtensa
+
+each_kind = pytest.mark.parametrize("kind", ["virtual", pytest.param("xtensa", marks=needs_xtensa)])
+
+PARENT = """
+import sys
+from pathlib import Path
+from qapla.board import connect
+from qapla.board.process import BoardProcess
+from qapla.board.results import NO_RUN
+
+storage, state, *command = sys.argv[1:]
+process = BoardProcess(command, Path(storage))
+board = connect(process.port)
+if state == "training":
+    board.link.request("start", {"run": "00000001", "replaces": NO_RUN, "steps": 10_000_000})
+print(process.pid, flush=True)
+sys.stdin.read()
+"""
+
+
+def board_pid(storage):
+    return int((storage / process.OWNER_FILE).read_text().split()[0])
+
+
+@each_kind
+@pytest.mark.parametrize("state", ["idle", "training"])
+def test_a_board_dies_with_its_parent(tiny_export, tmp_path, kind, state):
+    command = [sys.executable, "-c", PARENT, tmp_path, state, *standin_command(kind, tiny_export)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        orphan = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+    try:
+        # This waits for the orphan, and fails if it never goes.
+        launch_standin(kind, tiny_export, tmp_path).close()
+        assert not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE
+    finally:
+        if orphan.is_running():
+            orphan.kill()
+
+
+@each_kind
+def test_a_killed_board_resumes_to_the_same_bits(tiny_export, tmp_path, kind):
+    recipe = TINY.replace(steps=3000 if kind == "virtual" else 150)
+    with start_standin("virtual", tiny_export, tmp_path / "whole") as board:
+        whole = train(board, recipe)
+    for share in (0.1, 0.3, 0.5):
+        with start_standin(kind, tiny_export, tmp_path) as board:
+            board.start(recipe, resume=True, checkpoint_every=recipe.steps // 21)
+            while board.status().step < share * recipe.steps:
+                pass
+    with start_standin(kind, tiny_export, tmp_path) as board:
+        assert board.start(recipe, resume=True)
+        resumed = finish(board)
+    assert bits(resumed) == bits(whole)
+    assert 0 < resumed.resumed_from_step < recipe.steps
+
+
+def test_a_board_that_dies_is_reported(tiny_export, tmp_path):
+    with start_standin("virtual", tiny_export, tmp_path) as board:
+        board.start(TINY.replace(steps=10_000_000))
+        psutil.Process(board_pid(tmp_path)).kill()
+        with pytest.raises(NoAnswer, match="process ended"):
+            finish(board)
+
+
+def test_two_boards_never_share_their_flash(tiny_export, tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "_HANDOVER_SECONDS", 0.1)
+    with launch_standin("virtual", tiny_export, tmp_path) as first:
+        with pytest.raises(QaplaError, match="still using"):
+            launch_standin("virtual", tiny_export, tmp_path)
+        with connect(first.port) as board:
+            assert board.status().state == "idle"
+    assert not psutil.pid_exists(first.pid)
