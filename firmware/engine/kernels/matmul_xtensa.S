@@ -1,10 +1,11 @@
 /* qp_product_fast for the ESP32-S3 and for QEMU: the forward, input-gradient and weight-gradient
- * products, in tiles of 2 rows by 4 columns.
+ * products, two rows of C at a time.
  *
- * A step of k is 6 loads and 8 fused multiply-adds in a zero-overhead loop: 1.75 instructions for
- * each multiply-add. Eight accumulators keep a sum's next turn beyond the FPU's latency of about
- * four cycles, and no loaded register is read within the next two instructions. A 3 by 4 tile
- * would need fewer loads, but leaves too few of the 16 registers to hide their latency. */
+ * Each dozen columns is two tiles of 2 by 6, where a step of k is 8 loads and 12 fused
+ * multiply-adds in a zero-overhead loop: 1.67 instructions for each. The rest is tiles of 2 by 4,
+ * at 1.75. A sum's next turn is far beyond the FPU's latency of about four cycles, and no loaded
+ * float is read within the next two instructions. A 3 by 4 tile would need one load fewer, but
+ * has no register left to load ahead into, and so would stall three times. */
 
 /* The fields of qp_product. */
 #define C 0
@@ -20,130 +21,177 @@
 #define K 40
 #define ADD 44
 
+/* On the stack. */
+#define ROWS_LEFT 0
+#define DOZENS_BYTES 4 /* how much of a row of C the wide tiles cover, */
+#define REST_BYTES 8   /* and the narrow ones */
+
 #define product a2
 #define c_upper a3 /* the tile's two rows of C */
 #define c_lower a4
 #define a_rows a5 /* the first of its two rows of A */
 #define a_upper a6
 #define a_lower a7
+#define b_tile a8 /* its first column of B */
 #define depth a12
 #define c_end a13
-#define a_row_bytes a14
-#define rows_left a15
 
-/* f0-f3 and f4-f7 sum the upper and the lower row; f8 and f9 hold A; f10-f13 hold B. */
+/* f0-f5 sum the upper row and f6-f11 the lower. f12 and f13 hold A, and B alternates between f14
+ * and f15. Column 0 always comes last, since its load and store are the ones that move pointers. */
 
-    .macro begin_tile add
+    .macro begin_column add, upper, lower, offset
     .if \add
-    lsi     f0, c_upper, 0
-    lsi     f4, c_lower, 0
-    lsi     f1, c_upper, 4
-    lsi     f5, c_lower, 4
-    lsi     f2, c_upper, 8
-    lsi     f6, c_lower, 8
-    lsi     f3, c_upper, 12
-    lsi     f7, c_lower, 12
+    lsi     \upper, c_upper, \offset
+    lsi     \lower, c_lower, \offset
     .else
-    .irp sum, f0, f4, f1, f5, f2, f6, f3, f7
-    const.s \sum, 0
-    .endr
+    const.s \upper, 0
+    const.s \lower, 0
     .endif
+    .endm
+
+    .macro begin_tile add, columns
+    l32i    a_lower, product, A_ROW
+    begin_column \add, f1, f7, 4
+    begin_column \add, f2, f8, 8
+    begin_column \add, f3, f9, 12
+    .if \columns == 6
+    begin_column \add, f4, f10, 16
+    begin_column \add, f5, f11, 20
+    .endif
+    begin_column \add, f0, f6, 0
     mov     a_upper, a_rows
-    add     a_lower, a_rows, a_row_bytes
+    addx4   a_lower, a_lower, a_rows
     .endm
 
-/* Column 0 comes last, because its load and its store are the ones that move the pointers. */
-    .macro multiply_add
-    madd.s  f1, f8, f11
-    madd.s  f5, f9, f11
-    madd.s  f2, f8, f12
-    madd.s  f6, f9, f12
-    madd.s  f3, f8, f13
-    madd.s  f7, f9, f13
-    madd.s  f0, f8, f10
-    madd.s  f4, f9, f10
+    .macro multiply_add upper, lower, b
+    madd.s  \upper, f12, \b
+    madd.s  \lower, f13, \b
     .endm
 
-    .macro store_tile
-    ssi     f1, c_upper, 4
-    ssi     f5, c_lower, 4
-    ssi     f2, c_upper, 8
-    ssi     f6, c_lower, 8
-    ssi     f3, c_upper, 12
-    ssi     f7, c_lower, 12
-    ssip    f0, c_upper, 16
-    ssip    f4, c_lower, 16
+    .macro store_column upper, lower, offset
+    ssi     \upper, c_upper, \offset
+    ssi     \lower, c_lower, \offset
     .endm
 
-/* Leaves B's address in a8. */
-    .macro begin_row_pair
-    l32i    c_lower, product, C_ROW
-    l32i    c_end, product, N
-    l32i    a8, product, B
-    addx4   c_lower, c_lower, c_upper
-    addx4   c_end, c_end, c_upper
-    .endm
-
-    .macro end_row_pair again
-    l32i    a_upper, product, C_ROW
-    l32i    a_lower, product, N
-    addx2   a_rows, a_row_bytes, a_rows
-    addi    rows_left, rows_left, -2
-    sub     a_upper, a_upper, a_lower
-    addx4   c_upper, a_upper, c_lower
-    bnez    rows_left, \again
-    retw
+    .macro store_tile columns
+    store_column f1, f7, 4
+    store_column f2, f8, 8
+    store_column f3, f9, 12
+    .if \columns == 6
+    store_column f4, f10, 16
+    store_column f5, f11, 20
+    .endif
+    ssip    f0, c_upper, 4 * \columns
+    ssip    f6, c_lower, 4 * \columns
     .endm
 
 /* Forward (x w) and weight gradient (x^T dy): a tile's columns lie side by side in B, and the two
- * differ only in A's strides. a8: the tile's place in B; a9 walks down from it; a10, a11: bytes
- * from one step of k to the next, in A and in B. */
-    .macro columns_adjacent add
-.Lrows\@:
-    begin_row_pair
-.Ltile\@:
-    begin_tile \add
-    mov     a9, a8
+ * differ only in A's strides. a9 walks down B; a10 and a11 are the bytes from one step of k to the
+ * next in A and in B. */
+    .macro adjacent_tile add, columns
+    mov     a9, b_tile
+    begin_tile \add, \columns
     loop    depth, .Lsummed\@
-    lsxp    f8, a_upper, a10
-    lsxp    f9, a_lower, a10
-    lsi     f11, a9, 4
-    lsi     f12, a9, 8
-    lsi     f13, a9, 12
-    lsxp    f10, a9, a11
-    multiply_add
+    lsi     f14, a9, 4
+    lsxp    f12, a_upper, a10
+    lsxp    f13, a_lower, a10
+    lsi     f15, a9, 8
+    multiply_add f1, f7, f14
+    lsi     f14, a9, 12
+    multiply_add f2, f8, f15
+    .if \columns == 6
+    lsi     f15, a9, 16
+    multiply_add f3, f9, f14
+    lsi     f14, a9, 20
+    multiply_add f4, f10, f15
+    lsxp    f15, a9, a11
+    multiply_add f5, f11, f14
+    .else
+    lsxp    f15, a9, a11
+    multiply_add f3, f9, f14
+    .endif
+    multiply_add f0, f6, f15
 .Lsummed\@:
-    store_tile
-    addi    a8, a8, 16
-    bne     c_upper, c_end, .Ltile\@
-    end_row_pair .Lrows\@
+    addi    b_tile, b_tile, 4 * \columns
+    store_tile \columns
     .endm
 
-/* Input gradient (dy w^T): k runs along the rows of A and of B. a8-a11 walk four rows of B. */
-    .macro depth_adjacent add
-.Lrows\@:
-    begin_row_pair
-.Ltile\@:
-    l32i    a11, product, B_COLUMN
-    begin_tile \add
-    addx4   a9, a11, a8
-    addx4   a10, a11, a9
-    addx4   a11, a11, a10
+/* Input gradient (dy w^T): k runs along the rows of A and of B. Each column has its own pointer
+ * into B: b_tile, a9, a10, a11, and in a wide tile a14 and a15. */
+    .macro transposed_tile add, columns
+    l32i    a15, product, B_COLUMN
+    begin_tile \add, \columns
+    addx4   a9, a15, b_tile
+    addx4   a10, a15, a9
+    addx4   a11, a15, a10
+    .if \columns == 6
+    addx4   a14, a15, a11
+    addx4   a15, a15, a14
+    .endif
     loop    depth, .Lsummed\@
-    lsip    f8, a_upper, 4
-    lsip    f9, a_lower, 4
-    lsip    f11, a9, 4
-    lsip    f12, a10, 4
-    lsip    f13, a11, 4
-    lsip    f10, a8, 4
-    multiply_add
+    lsip    f14, a9, 4
+    lsip    f12, a_upper, 4
+    lsip    f13, a_lower, 4
+    lsip    f15, a10, 4
+    multiply_add f1, f7, f14
+    lsip    f14, a11, 4
+    multiply_add f2, f8, f15
+    .if \columns == 6
+    lsip    f15, a14, 4
+    multiply_add f3, f9, f14
+    lsip    f14, a15, 4
+    multiply_add f4, f10, f15
+    lsip    f15, b_tile, 4
+    multiply_add f5, f11, f14
+    .else
+    lsip    f15, b_tile, 4
+    multiply_add f3, f9, f14
+    .endif
+    multiply_add f0, f6, f15
 .Lsummed\@:
-    l32i    a8, product, B_COLUMN
-    store_tile
-    sub     a8, a8, depth
-    addx4   a8, a8, a11
-    bne     c_upper, c_end, .Ltile\@
-    end_row_pair .Lrows\@
+    /* The next tile's first column begins one stride after this tile's last did. */
+    l32i    b_tile, product, B_COLUMN
+    store_tile \columns
+    sub     b_tile, b_tile, depth
+    .if \columns == 6
+    addx4   b_tile, b_tile, a15
+    .else
+    addx4   b_tile, b_tile, a11
+    .endif
+    .endm
+
+/* Tiles of one width, for the number of bytes in c_end. */
+    .macro tiles tile, add, columns
+    beqz    c_end, .Ldone\@
+    add     c_end, c_end, c_upper
+.Lnext\@:
+    \tile   \add, \columns
+    sub     a_upper, c_end, c_upper
+    bnez    a_upper, .Lnext\@
+.Ldone\@:
+    .endm
+
+    .macro whole_product tile, add
+.Lrow_pair\@:
+    l32i    c_lower, product, C_ROW
+    l32i    c_end, a1, DOZENS_BYTES
+    l32i    b_tile, product, B
+    addx4   c_lower, c_lower, c_upper
+    tiles   \tile, \add, 6
+    l32i    a9, a1, ROWS_LEFT
+    l32i    c_end, a1, REST_BYTES
+    addi    a9, a9, -2
+    s32i    a9, a1, ROWS_LEFT
+    tiles   \tile, \add, 4
+    l32i    a_upper, product, C_ROW
+    l32i    a_lower, product, N
+    l32i    c_end, product, A_ROW
+    l32i    a9, a1, ROWS_LEFT
+    sub     a_upper, a_upper, a_lower
+    addx4   c_upper, a_upper, c_lower
+    addx8   a_rows, c_end, a_rows
+    bnez    a9, .Lrow_pair\@
+    retw
     .endm
 
     .text
@@ -151,8 +199,18 @@
     .type   qp_product_fast, @function
     .p2align 2
 qp_product_fast:
-    entry   a1, 32
-    l32i    a_row_bytes, product, A_ROW
+    entry   a1, 48
+    l32i    a8, product, N
+    l32i    a9, product, M
+    movi    a10, 12
+    remu    a10, a8, a10
+    s32i    a9, a1, ROWS_LEFT
+    sub     a8, a8, a10
+    slli    a8, a8, 2
+    slli    a10, a10, 2
+    s32i    a8, a1, DOZENS_BYTES
+    s32i    a10, a1, REST_BYTES
+
     l32i    a10, product, A_DEPTH
     l32i    a11, product, B_DEPTH
     l32i    a8, product, B_COLUMN
@@ -160,19 +218,17 @@ qp_product_fast:
     l32i    c_upper, product, C
     l32i    a_rows, product, A
     l32i    depth, product, K
-    l32i    rows_left, product, M
-    slli    a_row_bytes, a_row_bytes, 2
     slli    a10, a10, 2
     slli    a11, a11, 2
     addi    a8, a8, -1
     bnez    a8, .Ltransposed
     bnez    a9, .Ladd
-    columns_adjacent 0
+    whole_product adjacent_tile, 0
 .Ladd:
-    columns_adjacent 1
+    whole_product adjacent_tile, 1
 .Ltransposed:
     bnez    a9, .Ladd_transposed
-    depth_adjacent 0
+    whole_product transposed_tile, 0
 .Ladd_transposed:
-    depth_adjacent 1
+    whole_product transposed_tile, 1
     .size   qp_product_fast, . - qp_product_fast

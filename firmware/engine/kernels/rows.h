@@ -7,13 +7,15 @@
 
 #include "../maths.h"
 
-/* Loops over i = 0 ... count - 1 for a count that is a multiple of 4. Xtensa compilers need the
- * loop unrolled for them; a host compiler vectorises the plain form best. */
+/* The chip issues in order, so a loop hides the FPU's latency only if it is unrolled. A host
+ * compiler vectorises the plain form best. QP_EACH is for a count that is a multiple of 4. */
 #ifdef __XTENSA__
+#define QP_UNROLLED _Pragma("GCC unroll 4")
 #define QP_EACH(i, count)                                                                          \
     for (int i##_tile = 0; i##_tile < (count); i##_tile += 4)                                      \
-    _Pragma("GCC unroll 4") for (int i##_lane = 0, i = i##_tile; i##_lane < 4; i##_lane++, i++)
+    QP_UNROLLED for (int i##_lane = 0, i = i##_tile; i##_lane < 4; i##_lane++, i++)
 #else
+#define QP_UNROLLED
 #define QP_EACH(i, count) for (int i = 0; i < (count); i++)
 #endif
 

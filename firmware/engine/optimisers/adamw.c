@@ -1,6 +1,6 @@
 #include "adamw.h"
 
-#include "../maths.h"
+#include "../kernels/rows.h"
 
 /* Epsilon goes under the root, squared, so that one reciprocal root does for root and division. */
 #define EPSILON_SQUARED 1e-16f
@@ -12,6 +12,7 @@ void qp_adamw_update(float *restrict w, float *restrict m, float *restrict v,
     float m_correction = qp_reciprocal(1.0f - qp_power(beta1, step));
     float v_correction = qp_reciprocal(1.0f - qp_power(beta2, step));
     float kept = qp_fma(-rate, decay, 1.0f);
+    QP_UNROLLED
     for (int i = 0; i < count; i++) {
         float gradient = qp_flush(g[i]);
         float square = qp_fma(beta2, v[i], (1.0f - beta2) * gradient * gradient);
