@@ -3,6 +3,8 @@
 #ifndef QAPLA_APP_PORT_H
 #define QAPLA_APP_PORT_H
 
+#include "../engine/cores.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -31,9 +33,8 @@ typedef struct {
 
 const qp_board *qp_port_board(void);
 
-/* Runs the engine's work on both cores; the struct is the engine's. */
-struct qp_cores;
-const struct qp_cores *qp_port_cores(void);
+/* Runs the engine's work on both cores. The same one at every call. */
+qp_cores *qp_port_cores(void);
 
 /* Called between pieces of work and all through long loops: feed the watchdog here. */
 void qp_port_breathe(void);

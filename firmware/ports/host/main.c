@@ -1,0 +1,90 @@
+#define _POSIX_C_SOURCE 200809L
+
+#include "../../app/port.h"
+#include "cores.h"
+#include "host.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: board FOLDER [--wait] [--firmware HEX] [--ram BYTES] [--flash BYTES]\n"
+    "Speaks docs/protocol.md on standard input and output, until the input ends.\n";
+
+static qp_board board = {.kind = "virtual",
+                         .profile = "",
+                         .firmware = "",
+                         .reset_cause = "power-on",
+                         .channels = 1,
+                         .block_write_us = 50,
+                         .cycles_per_us = 1000};
+
+static qp_cores cores;
+
+const qp_board *qp_port_board(void) {
+    return &board;
+}
+
+qp_cores *qp_port_cores(void) {
+    return &cores;
+}
+
+void qp_port_show(const uint8_t *frame) {
+    (void)frame;
+}
+
+uint32_t qp_port_microseconds(void) {
+    return (uint32_t)(qp_host_nanoseconds() / 1000);
+}
+
+uint32_t qp_port_cycles(void) {
+    return (uint32_t)qp_host_nanoseconds();
+}
+
+void qp_port_instructions(qp_instructions *executed) {
+    *executed = (qp_instructions){0};
+}
+
+static bool take_option(const char *name, const char *value) {
+    if (!strcmp(name, "--firmware")) {
+        board.firmware = value;
+        return strlen(value) <= 64 && !value[strspn(value, "0123456789abcdef")];
+    }
+    char *end;
+    unsigned long long bytes = strtoull(value, &end, 10);
+    if (end == value || *end || bytes > UINT32_MAX)
+        return false;
+    if (!strcmp(name, "--ram"))
+        qp_host_limit_ram((uint32_t)bytes);
+    else if (!strcmp(name, "--flash"))
+        qp_host_limit_flash((uint32_t)bytes);
+    else
+        return false;
+    return true;
+}
+
+int main(int count, char **arguments) {
+    bool understood = count >= 2;
+    for (int i = 2; understood && i < count; i++) {
+        const char *name = arguments[i];
+        if (!strcmp(name, "--wait"))
+            board.waits_for_host = true;
+        else
+            understood = ++i < count && take_option(name, arguments[i]);
+    }
+    if (!understood) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    if (chdir(arguments[1])) {
+        perror(arguments[1]);
+        return 1;
+    }
+    qp_host_serial_start();
+    qp_host_cores_init(&cores, &qp_exported_model, 0);
+    qp_app_start();
+    for (;;)
+        qp_app_poll();
+}
