@@ -37,7 +37,7 @@ format: .venv/installed-test
 
 # The notebooks and the manual as a site, in site/
 docs: .venv/installed-docs
-	$(PY) -m mkdocs build
+	$(PY) -m sphinx -q -W --keep-going -c docs -d build/doctrees . site
 
 # Execute the notebooks and keep their outputs: all, with results/reference, or ARGS="05 06"
 notebooks: .venv/installed

@@ -1,4 +1,4 @@
-"""Messages and progress bars: on standard error in a terminal, and leaving no trace in a notebook."""
+"""Messages and progress bars: on standard error in a terminal, and traceless in a notebook."""
 
 import re
 import sys

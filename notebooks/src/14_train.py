@@ -19,7 +19,7 @@
 # | `board` | What it is | What it needs |
 # |---|---|---|
 # | `"virtual"` | The firmware built for this computer, as a process of its own | Nothing |
-# | `"xtensa"` | The firmware with the chip's assembly kernels, emulated by QEMU | Linux, clang and QEMU |
+# | `"xtensa"` | The firmware with the chip's assembly kernels, emulated | clang and QEMU |
 # | `"auto"` or a port | A real ESP32-S3 on USB, flashed first if need be | ESP-IDF 5.5 |
 #
 # All three are reached through pyserial and speak the same protocol, and a seed gives the same

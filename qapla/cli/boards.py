@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import qapla
 from qapla.cli import options
-from qapla.cli.output import run_json, run_lines, show, show_fields
+from qapla.cli.output import show, show_fields, show_run
 
 Report = Annotated[
     bool, Option("--report", help="Then run the analysis notebooks and write report.html.")
@@ -43,7 +43,7 @@ def pull(
     run = qapla.pull(board, out=out, overwrite=overwrite, from_flash=from_flash, dump=dump)
     if report:
         qapla.analyse(run)
-    show(as_json, run_json(run), run_lines(run))
+    show_run(as_json, run)
 
 
 def upload(
@@ -80,7 +80,7 @@ def upload(
     if isinstance(result, dict):
         show_fields(as_json, result)
     else:
-        show(as_json, run_json(result), run_lines(result))
+        show_run(as_json, result)
 
 
 def erase(board: options.Chip = "auto", as_json: options.Json = False) -> None:

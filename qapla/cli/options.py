@@ -53,7 +53,7 @@ CheckpointEvery = Annotated[
 
 Profile = Annotated[
     str | None,
-    Option(metavar="NAME", help="The chip's memory: N16R8, N8R2 or N8. Detected, else N16R8."),
+    Option(metavar="NAME", help="N16R8, N8R8, N8R2 or N4. Detected, else N16R8."),
 ]
 DisplayKind = Annotated[
     str | None, Option("--display", metavar="sh1106|ssd1306|none", help="The OLED's controller.")

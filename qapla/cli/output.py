@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
+
+from typer import Exit
 
 from qapla.progress import printable
 
@@ -22,11 +25,23 @@ def show_fields(as_json: bool, result: Mapping[str, Any]) -> None:
     show(as_json, result, table(list(_flattened(result))))
 
 
-def run_json(run: "Run") -> dict[str, Any]:
-    return {"folder": str(run.path), **run.manifest}
+def show_run(
+    as_json: bool, run: "Run", more: Mapping[str, Any] | None = None, last_line: str | None = None
+) -> None:
+    """A run's results. If its board and the host engine disagree, the command fails after that."""
+    from qapla.analysis.comparison import verdicts
+
+    found = verdicts(run)
+    result = {"folder": str(run.path), **run.manifest, **(more or {})}
+    if found:
+        result["comparison"] = {source: asdict(verdict) for source, verdict in found.items()}
+    lines = [*_run_lines(run), *map(str, found.values()), *filter(None, [last_line])]
+    show(as_json, result, lines)
+    if "host" in found and not found["host"].passed:
+        raise Exit(1)
 
 
-def run_lines(run: "Run") -> list[str]:
+def _run_lines(run: "Run") -> list[str]:
     from qapla.runs import names
 
     manifest = run.manifest

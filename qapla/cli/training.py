@@ -8,7 +8,7 @@ import typer
 
 import qapla
 from qapla.cli import options
-from qapla.cli.output import run_json, run_lines, show
+from qapla.cli.output import show_run
 from qapla.errors import QaplaError
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def training_command(chain: bool) -> Callable[..., None]:
                 _repeat(original, chain, inputs, placement, as_json)
                 return
             run = (qapla.run if chain else qapla.train)(**inputs, **placement)
-        show(as_json, run_json(run), run_lines(run))
+        show_run(as_json, run)
 
     return command
 
@@ -87,6 +87,6 @@ def _repeat(
     if not again.bits_match:
         verdict = f"The bits differ from {original}: {'; '.join(again.differences)}."
     result = {"bits_match": again.bits_match, "differences": again.differences}
-    show(as_json, {**run_json(again.run), **result}, [*run_lines(again.run), verdict])
+    show_run(as_json, again.run, result, verdict)
     if not again.bits_match:
         raise typer.Exit(1)

@@ -39,6 +39,10 @@ class Run:
                 raise ValueError(f"it lacks {', '.join(missing)}")
             self.board_kind: str = self.manifest["board"]["kind"]
 
+    @classmethod
+    def of(cls, run: "Run | str | Path") -> "Run":
+        return run if isinstance(run, Run) else cls(run)
+
     def __repr__(self) -> str:
         return f"<Run {self.name!r} on the {self.board_kind} board>"
 

@@ -10,7 +10,6 @@ from qapla.export import Export
 from qapla.model.presets import DEFAULT
 from qapla.prepare import prepare
 from qapla.workflow.inputs import InputOptions, RecipeSource, choose_inputs, say_notes
-from qapla.workflow.request import DEFAULT_PROFILE
 
 EXPORT_FOLDER = Path("build", "export")  # where plain `idf.py build` looks, in a checkout
 
@@ -25,7 +24,7 @@ def export_headers(
     """Check the recipe's gradients, write its C headers, and describe them."""
     chosen, corpus = choose_inputs(recipe, **inputs)
     say_notes(corpus.name, corpus.notes)
-    return _describe(prepare(chosen, corpus, _folder(out), profile or DEFAULT_PROFILE))
+    return _describe(prepare(chosen, corpus, _folder(out), profile))
 
 
 def flash(
@@ -45,11 +44,11 @@ def flash(
     say_notes(corpus.name, corpus.notes)
     display = display or Display()
 
-    def export_for(name: str) -> Export:
+    def export_for(name: str | None) -> Export:
         return prepare(chosen, corpus, _folder(out), name)
 
     if build_only:
-        export = export_for(profile or DEFAULT_PROFILE)
+        export = export_for(profile)
         image = build_image(export, display)
         return {**_describe(export), **image.summary(), "flashed": False}
     if board in STANDINS:

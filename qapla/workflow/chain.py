@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Unpack
 
+from qapla.board import STANDINS
 from qapla.model.presets import DEFAULT
 from qapla.progress import say
 from qapla.runs import Run, names
@@ -28,7 +29,7 @@ def run(recipe: RecipeSource = DEFAULT, **options: Unpack[Options]) -> Run:
 
 
 def run_request(request: Request) -> Run:
-    before, training, _ = stages()
+    before, training, after = stages()
     with request.claim() as folder:
         say(f"Writing to {folder}")
         say_notes(request.corpus.name, request.corpus.notes)
@@ -39,17 +40,21 @@ def run_request(request: Request) -> Run:
             "corpus": None if request.corpus.is_klingon else str(folder),
             "out": str(folder),
         }
+        is_reported = has_ended(folder) and (folder / names.REPORT).exists()
         # Nothing is flashed or trained until every derivation has passed its checks.
         _execute(before, folder, offered, skip_done=True)
         _execute([training], folder, offered, skip_done=has_ended(folder))
-        return Run(folder) if (folder / names.REPORT).exists() else _analyse(Run(folder))
+        port = None if request.board in STANDINS else request.board
+        _execute(after, folder, {"run": str(folder), "board": port}, skip_done=is_reported)
+        return Run(folder)
 
 
 def analyse(run: Run | str | Path) -> Run:
     """Execute the notebooks that follow training on a run's folder, and write its report."""
-    run = run if isinstance(run, Run) else Run(run)
+    run = Run.of(run)
     with locked(run.path):
-        return _analyse(run)
+        _execute(stages()[2], run.path, {"run": str(run.path)}, skip_done=False)
+    return run
 
 
 def run_notebook(
@@ -92,14 +97,6 @@ def training_parameters(request: Request) -> dict[str, object]:
 def declared(notebook: Notebook, offered: Mapping[str, object]) -> dict[str, object]:
     """Those of the offered parameters that the notebook takes."""
     return {name: offered[name] for name in notebook.parameters() if name in offered}
-
-
-def _analyse(run: Run) -> Run:
-    from qapla.analysis.report import render_report  # matplotlib is slow to import
-
-    _execute(stages()[2], run.path, {"run": str(run.path)}, skip_done=False)
-    run.write_file(names.REPORT, render_report(run))
-    return run
 
 
 def _execute(

@@ -31,7 +31,7 @@ def kernel_manager_class(sockets: Path, environment: Mapping[str, str]) -> type[
         def kernel_spec(self) -> KernelSpec:
             return spec
 
-        async def start_kernel(self, **options: object) -> None:
+        async def start_kernel(self, **options: object) -> None:  # type: ignore[override]
             # Standard output belongs to --json, and what the cells print is in the notebook.
             await super().start_kernel(
                 **options, env={**os.environ, **environment}, stdout=subprocess.DEVNULL

@@ -11,7 +11,6 @@ from qapla.runs import Run, names
 from qapla.runs.claim import Identity, claim, default_name, has_ended
 from qapla.runs.saving import save_run, weights_sha256
 from qapla.workflow.attaching import attach
-from qapla.workflow.request import DEFAULT_PROFILE
 from qapla.workflow.watching import showing_transfers
 
 _LARGEST_FLASH = 32 * 2**20
@@ -57,7 +56,7 @@ def store(pulled: BoardRun, screen: bytes | None, out: str | Path | None, overwr
 
 def add_headers(run: Run) -> None:
     """The headers that build this run's firmware, for a run that was not exported here."""
-    profile = run.manifest["board"]["profile"] or DEFAULT_PROFILE
+    profile = run.manifest["board"]["profile"]
     try:
         prepare(run.recipe, run.corpus, run.path / names.HEADERS, profile)
     except QaplaError as error:

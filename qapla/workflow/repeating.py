@@ -33,7 +33,7 @@ def repeat(
 
     The board is the same stand-in by default, and `virtual` for a run that came from a chip.
     """
-    original = run if isinstance(run, Run) else Run(run)
+    original = Run.of(run)
     _refuse_unrepeatable(original, placement.get("out"))
     kind = original.board_kind
     placement.setdefault("board", kind if kind in STANDINS else "virtual")

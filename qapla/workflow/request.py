@@ -15,7 +15,6 @@ from qapla.runs.claim import Identity, claim, default_name
 from qapla.workflow.inputs import InputOptions, RecipeSource, choose_inputs
 
 CHIP = "esp32s3"
-DEFAULT_PROFILE = "N16R8"
 
 
 class Placement(TypedDict, total=False):
@@ -66,7 +65,7 @@ def make_request(source: RecipeSource, **options: Unpack[Options]) -> Request:
     checkpoint_every = options.get("checkpoint_every")
     check_checkpoint_every(checkpoint_every)
     profile = options.get("profile")
-    plan_memory(recipe, corpus, profile or DEFAULT_PROFILE)
+    plan_memory(recipe, corpus, profile)
     board = locate(options.get("board", "virtual"))
     return Request(
         recipe=recipe,

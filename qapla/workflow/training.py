@@ -16,7 +16,7 @@ from qapla.runs import Run, names
 from qapla.runs.claim import has_ended
 from qapla.runs.saving import save_inputs, save_run
 from qapla.workflow.inputs import RecipeSource, say_notes
-from qapla.workflow.request import DEFAULT_PROFILE, Options, Request, make_request
+from qapla.workflow.request import Options, Request, make_request
 from qapla.workflow.watching import showing_transfers, watch
 
 
@@ -66,7 +66,7 @@ def _collect(board: Board, folder: Path) -> Run:
 def refuse_diverged(run: Run) -> Run:
     if run.manifest["state"] == "diverged":
         raise Diverged(
-            f"The run in {run.path} diverged at step {run.manifest['diverged_step']}, and would again.\n"
+            f"{run.path} diverged at step {run.manifest['diverged_step']}, and would again.\n"
             "Lower the recipe's learning rates, or set its `clip`."
         )
     return run
@@ -76,12 +76,12 @@ def refuse_diverged(run: Run) -> Run:
 def _ready_board(request: Request, folder: Path) -> Iterator[Board]:
     """A board that runs firmware for the request's shapes."""
 
-    def export_for(profile: str) -> Export:
+    def export_for(profile: str | None) -> Export:
         return prepare(request.recipe, request.corpus, folder / names.HEADERS, profile)
 
     connection: AbstractContextManager[Board]
     if request.board in STANDINS:
-        export = export_for(request.profile or DEFAULT_PROFILE)
+        export = export_for(request.profile)
         connection = start_standin(request.board, export, folder / names.BOARD_FLASH)
     else:
         installed = install(

@@ -40,7 +40,7 @@ LARGEST_BYTES = 700_000
 _COMPARED = [(recipe, seed) for recipe in ("quick", "classic") for seed in (1, 2, 3)]
 
 _BLEMISHES = {
-    "a local path": r"(?<![\w.:<])/(?:home|root|tmp|Users|usr|var|opt|work|mnt|private)/|\b[A-Z]:\\\\",
+    "a local path": r"(?<![\w.:<])/[a-zA-Z]+/[\w.-]+/|\b[A-Z]:\\\w",
     "a progress bar": r"\d%\||\r|\x1b\[",
     "a warning": r"\w+Warning\b",
     "a timestamp": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d",

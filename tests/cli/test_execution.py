@@ -1,0 +1,78 @@
+"""How notebooks are executed, shown on toy ones in a workspace."""
+
+import os
+import subprocess
+import sys
+
+import jupytext
+import nbformat
+import pytest
+
+from qapla.errors import QaplaError
+from qapla.workflow.chain import run_notebook
+from qapla.workflow.notebooks import Notebook
+from support.commands import qapla, refusal, write_notebook
+
+CHECK = "from qapla.notebook import check_parameters, progress\ncheck_parameters()"
+
+
+def test_a_notebook_runs_on_this_python_and_its_bar_leaves_nothing(workspace, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    bar = "with progress(3, 'toy') as bar:\n    bar.update(3)"
+    show = "import sys\nprint(sys.executable, word)"
+    write_notebook(workspace, "14_train", CHECK, bar, show, parameters="word = 'a'")
+    run_notebook("14_train", "out {1}.ipynb", {"word": 'č "\\\n'})
+    cells = nbformat.read("out {1}.ipynb", 4).cells
+    assert [out.text for cell in cells for out in cell.outputs] == [f'{sys.executable} č "\\\n\n']
+
+
+def test_a_failed_stage_names_its_cell_and_resume_redoes_only_what_is_left(workspace, tiny):
+    write_notebook(workspace, "02_sound", "open('log', 'a').write('02')")
+    write_notebook(workspace, "14_train", "x = 1", "assert x == 2, 'wrong sign'", "x = 3")
+    write_notebook(workspace, "15_after", "open('log', 'a').write('15')")
+    command = ("run", "--recipe", tiny, "--out", "out")
+    message = refusal(*command)
+    assert "14_train failed in cell In [2], which begins `assert x == 2" in message
+    assert "AssertionError: wrong sign" in message
+    assert "wrong sign" in (workspace / "out" / "notebooks" / "14_train.ipynb").read_text()
+    assert "has not finished" in refusal("generate", "out")
+
+    train = "import qapla\nqapla.train(recipe, out=out)"
+    write_notebook(workspace, "14_train", train, parameters="recipe = out = None")
+    qapla(*command, "--resume")
+    assert (workspace / "log").read_text() == "0215"
+
+
+def test_a_dead_kernel_is_a_failure_of_its_cell(workspace):
+    write_notebook(workspace, "14_train", "import os", "os._exit(1)")
+    with pytest.raises(QaplaError, match=r"(?s)In \[2\].*os._exit.*kernel died"):
+        run_notebook("14_train", "out.ipynb")
+
+
+def test_an_unknown_parameter_is_refused_before_a_kernel_starts(workspace):
+    write_notebook(workspace, "14_train", CHECK, parameters="steps = 1")
+    with pytest.raises(QaplaError, match=r"Unknown parameter: stepz.\n.*takes steps"):
+        run_notebook("14_train", "out.ipynb", {"stepz": 2})
+    assert not (workspace / "out.ipynb").exists()
+
+
+@pytest.mark.parametrize(
+    ("declared", "told"), [("steps = 1", "takes steps"), (None, "takes no parameters")]
+)
+def test_plain_papermill_refuses_one_too(workspace, declared, told):
+    write_notebook(workspace, "14_train", CHECK, parameters=declared)
+    nbformat.write(Notebook(workspace / "notebooks", "14_train").read(), "in.ipynb")
+    command = [sys.executable, "-m", "papermill", "in.ipynb", "out.ipynb", "-p", "stepz", "2"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode != 0
+    assert "Unknown parameter: stepz" in finished.stderr and told in finished.stderr
+
+
+def test_of_two_twins_the_one_saved_last_is_executed(workspace):
+    source = write_notebook(workspace, "14_train", "'twin'")
+    notebook = Notebook(workspace / "notebooks", "14_train")
+    nbformat.write(jupytext.reads("# %%\n'ipynb'", "py:percent"), notebook.ipynb)
+    for older, expected in ((source, "'ipynb'"), (notebook.ipynb, "'twin'")):
+        source.touch()
+        os.utime(older, (0, 0))
+        assert notebook.read().cells[0].source == expected

@@ -1,0 +1,120 @@
+"""export, generate, score and init, and the package's front door."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import qapla as api
+from qapla.cli import app
+from support.commands import attempt, contents, qapla, refusal
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_export_writes_the_headers_that_training_used(tiny, trained, workspace):
+    result = qapla("export", "--recipe", tiny, "--json").json
+    assert result["folder"] == str(workspace / "build" / "export")
+    for key in ("parameters", "memory_bytes", "layout_sha256"):
+        assert result[key] == trained.manifest[key]
+    for header in trained.path.glob("headers/*"):
+        assert Path(result["folder"], header.name).read_bytes() == header.read_bytes()
+
+
+def test_generate_follows_its_options(trained):
+    def lines(*options):
+        return qapla("generate", trained.path, "--count", 3, *options).out.splitlines()
+
+    assert len(set(lines())) == 3
+    assert lines("--seed", 5) == lines("--seed", 5) != lines()
+    assert len(set(lines("--temperature", 0))) == 1
+    assert all(line.startswith("Qapla'") for line in lines("--prompt", "Qapla’"))
+    assert max(map(len, lines("--length", 4))) == 4
+    assert qapla("generate", trained.path, "--count", 3, "--json").json == {"samples": lines()}
+
+
+def test_the_board_generates_what_the_host_does(trained):
+    before = contents(trained.path)
+    command = ("generate", trained.path, "--prompt", "tlhIngan Hol ", "--seed", 9)
+    assert qapla(*command, "--board", "virtual").out == qapla(*command).out
+    assert contents(trained.path) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        (["--prompt", "Qaxpla'"], "'x'"),
+        (["--count", "0"], "--count"),
+        (["--temperature", "nan"], "--temperature"),
+        (["--seed", "-1"], "--seed"),
+    ],
+)
+def test_generate_refuses(trained, options, told):
+    assert told in refusal("generate", trained.path, *options)
+
+
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-16", "\r\n")])
+def test_score_gives_the_boards_own_validation_figure(trained, encoding, line_end):
+    text = trained.corpus.validation
+    Path("held out.txt").write_text(text, encoding=encoding, newline=line_end)
+    assert qapla("score", trained.path, "held out.txt", "--json").json == {
+        "bits_per_char": trained.manifest["val_bpc"],
+        "characters": len(text),
+    }
+
+
+def test_score_names_a_character_outside_the_alphabet(trained, own_text):
+    assert "alphabet" in refusal("score", trained.path, own_text)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "told"),
+    [
+        ("weights.bin", lambda data: data[:-4], "weights.bin is missing or damaged"),
+        ("manifest.json", lambda data: data[:50], "manifest.json is missing or damaged"),
+        ("manifest.json", lambda data: b"[]", "manifest.json is missing or damaged"),
+        ("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("text/train.txt", lambda data: data[20:], "has changed"),
+    ],
+)
+def test_a_damaged_folder_is_named(copied, name, damage, told):
+    (copied / name).write_bytes(damage((copied / name).read_bytes()))
+    assert told in refusal("generate", copied)
+
+
+def test_init_copies_the_notebooks_and_keeps_edits(workspace):
+    assert qapla("init", "mine", "--json").json == {"folder": str(workspace / "mine")}
+    edited = workspace / "mine" / "notebooks" / "src" / "14_train.py"
+    original = edited.read_text(encoding="utf-8")
+    qapla("init", "mine")
+    edited.write_text("# mine")
+    assert "--overwrite" in refusal("init", "mine")
+    assert edited.read_text() == "# mine"
+    qapla("init", "mine", "--overwrite")
+    assert edited.read_text(encoding="utf-8") == original
+
+
+def test_the_manual_has_every_command_and_public_name():
+    manual = (DOCS / "commands.md").read_text(encoding="utf-8")
+    commands = [each.name or each.callback.__name__ for each in app.registered_commands]
+    assert len(commands) == 14
+    for name in (*commands, *api.__all__):
+        assert re.search(f"`{name}\\b", manual), name
+    assert all(callable(getattr(api, name)) for name in api.__all__)
+    assert all("--json" in qapla(command, "--help").out for command in commands)
+    assert attempt("train", "--stepz", 3).status == 2
+
+
+def test_the_manual_has_every_key_of_the_manifest_and_every_file(trained):
+    manual = (DOCS / "run-folder.md").read_text(encoding="utf-8")
+    files = [path.name for path in trained.path.glob("[!.]*")]
+    assert [name for name in (*trained.manifest, *files) if f"`{name}" not in manual] == []
+
+
+def test_help_needs_nothing_that_is_slow_to_import():
+    script = "import sys, json, qapla.cli; print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    assert not {"numpy", "matplotlib", "papermill", "torch"} & set(loaded)

@@ -1,0 +1,110 @@
+"""The `qapla` command as a user runs it: in this process, which is quick, or in its own."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+
+import psutil
+import pytest
+
+from qapla.cli import main
+
+TINY_RECIPE = """\
+name = "tiny"
+width = 16
+feed_forward = 16
+context = 8
+bigram_rows = 16
+batch = 4
+steps = 40
+evaluations = 4
+"""
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def attempt(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    handler = signal.getsignal(signal.SIGTERM)
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit_info:
+        try:
+            main([str(argument) for argument in arguments])
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+    return Outcome(exit_info.value.code, out.getvalue(), err.getvalue())
+
+
+def qapla(*arguments):
+    outcome = attempt(*arguments)
+    assert outcome.status == 0, outcome.err
+    return outcome
+
+
+def refusal(*arguments):
+    """The message of a command that must fail as a user's mistake does."""
+    outcome = attempt(*arguments)
+    assert (outcome.status, outcome.out) == (1, ""), outcome.err
+    message = outcome.err[outcome.err.index("Error: ") :]
+    assert len(message.splitlines()) <= 8
+    return message
+
+
+def spawn(*arguments, cwd=None):
+    return subprocess.Popen(
+        [sys.executable, "-m", "qapla", *map(str, arguments)],
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=_hear_ctrl_c if sys.platform != "win32" else None,
+    )
+
+
+def _hear_ctrl_c():
+    """A test run that a shell put in the background would pass on its deafness."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def wait_until(condition, process=None, patience=300):
+    deadline = time.monotonic() + patience
+    while not condition():
+        assert process is None or process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def contents(folder):
+    """Every file's bytes, to show that a command changed nothing."""
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def write_notebook(workspace, name, *cells, parameters=None):
+    """A toy notebook in a workspace, as its plain-text twin."""
+    text = "".join(f"# %%\n{cell}\n\n" for cell in cells)
+    if parameters:
+        text = f'# %% tags=["parameters"]\n{parameters}\n\n{text}'
+    path = workspace / "notebooks" / "src" / f"{name}.py"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
