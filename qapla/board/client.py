@@ -132,9 +132,9 @@ class Board:
         tokens = {int(status.token, 16), *(part.token for part in (journal, model) if part)}
         if tokens != {record.token}:
             raise QaplaError("The board began another run while it was being read. Pull again.")
-        state = status.state if status.state in ("finished", "diverged") else "training"
-        self._pulled_token = None if state == "training" else status.token
-        return assemble(record, corpus, journal, model, replace(status, state=state))
+        can_train = status.stage == "training" and status.state != "foreign"
+        self._pulled_token = None if can_train else status.token
+        return assemble(record, corpus, journal, model, replace(status, state=status.stage))
 
     def mark_pulled(self) -> None:
         """Call once the pulled run is on disk. If it had ended, a later run may replace it."""
@@ -184,10 +184,12 @@ class Board:
         length: int = 120,
     ) -> list[str]:
         """Lines that begin with the prompt and add at most `length` characters."""
-        if not (0 <= temperature <= 1000 and 0 <= seed < 2**32 and min(count, length) >= 0):
+        if not (
+            0 <= temperature <= 1000 and 0 <= seed < 2**32 and count >= 0 and 0 < length <= 10_000
+        ):
             raise QaplaError(
                 "The temperature must be from 0 to 1,000, the seed from 0 to 4,294,967,295, "
-                "and the count and the length 0 or more."
+                "the count 0 or more, and the length from 1 to 10,000."
             )
         prompt = read_prompt(prompt, self.alphabet())
         # The model sees no further back than its context, and a line has room for little more.

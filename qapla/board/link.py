@@ -4,7 +4,7 @@ import contextlib
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import serial
@@ -99,12 +99,19 @@ class Link:
         return frames
 
     def request(
-        self, word: str, fields: Mapping[str, Value], *, whole: bool = True, slow: bool = False
+        self,
+        word: str,
+        fields: Mapping[str, Value],
+        *,
+        whole: bool = True,
+        slow: bool = False,
+        in_flight: Collection[int] = (),
     ) -> Reply:
         """Repeat a request until it is answered. Raises `Refused` or `NoAnswer`.
 
         Without `whole`, the reply may lack lines. A `slow` request is work for the board, so it is
-        not repeated while the board says that it is busy.
+        not repeated while the board says that it is busy. A refusal of the requests `in_flight`,
+        which `send` has just sent, is raised too.
         """
         attempts: dict[int, list[Frame]] = {self.send(word, fields): []}
         began = heard = quiet_since = time.monotonic()
@@ -121,11 +128,11 @@ class Link:
                 if frame.direction == REPLY or (slow and now - began < self.patience):
                     quiet_since, repeat = now, False
                 lines = attempts.get(frame.number)
-                if lines is None or frame in lines:
-                    continue
-                if frame.word == "error":
+                if frame.word == "error" and (lines is not None or frame.number in in_flight):
                     message = printable(frame.fields.get("message", ""))
                     raise Refused(message, frame.fields.get("code", ""))
+                if lines is None or frame in lines:
+                    continue
                 if frame.word != "ok":
                     lines.append(frame)
                 elif not whole or frame.fields.get("lines", "0") == str(len(lines)):

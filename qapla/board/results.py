@@ -58,6 +58,13 @@ class Status(Outcome):
         return "\n".join(self.notes)
 
     @property
+    def stage(self) -> str:
+        """Training, finished or diverged: also of a run that is paused, or another firmware's."""
+        if self.state == "diverged" or self.diverged_step:
+            return "diverged"
+        return "finished" if self.state == "finished" or self.test_bpc else "training"
+
+    @property
     def token(self) -> str:
         """Identifies the stored run."""
         return self.lines["run"].get("run", NO_RUN)

@@ -56,13 +56,12 @@ def upload(link: Link, image: bytes, meter: Meter) -> None:
         puts: list[dict[str, Value]] = [
             {"text": text, "at": at, "bytes": image[at : at + _PUT_BYTES]} for at in starts
         ]
-        for fields in puts[:-1]:
-            link.send("put", fields)
+        sent = [link.send("put", fields) for fields in puts[:-1]]
         before = have
         try:
-            have = link.request("put", puts[-1]).ok.integer("have")
+            have = link.request("put", puts[-1], in_flight=sent).ok.integer("have")
         except Refused as refusal:
-            if refusal.code != "stale":
+            if refusal.code != "missing":
                 raise
             have = begin()  # the board was reset, and has forgotten the upload
         fruitless += have <= before

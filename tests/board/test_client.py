@@ -6,7 +6,8 @@ import pytest
 from qapla.board import Diverged, Refused, connect, launch_standin, start_standin
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
-from support.boards import AWKWARD_WORDS, TINY, awkward_corpus, bits, finish, train
+from qapla.prepare import prepare
+from support.boards import AWKWARD_WORDS, TINY, awkward_corpus, bits, everything, finish, train
 
 
 def host_losses(recipe, corpus):
@@ -115,7 +116,7 @@ def test_text_that_does_not_suit_the_model_changes_nothing(board):
 def test_text_stays_text(board):
     run = train(board, TINY)
     for prompt in (*AWKWARD_WORDS, " ".join(AWKWARD_WORDS * 30)):
-        assert board.generate(prompt, length=0) == [prompt]
+        assert board.generate(prompt, length=1)[0].startswith(prompt)
     lines = board.generate("𝔸", count=40, temperature=5, length=300)
     assert set("".join(lines)) == set(run.corpus.alphabet.characters) - {"\n"}
     engine = HostEngine(TINY, run.corpus)
@@ -148,6 +149,29 @@ def test_too_little_memory_is_explained(tiny_export, tmp_path):
         pytest.raises(QaplaError, match="memory"),
     ):
         finish(board)
+
+
+def test_text_too_large_for_the_flash_is_refused(tiny_export, tmp_path):
+    with (
+        launch_standin("virtual", tiny_export, tmp_path, ["--wait", "--flash", "20000"]) as process,
+        connect(process.port) as board,
+        pytest.raises(Refused, match="send less text"),
+    ):
+        board.upload(awkward_corpus(lines=3000))
+
+
+def test_another_firmwares_run_is_kept_and_can_be_pulled(tiny_export, tmp_path):
+    with start_standin("virtual", tiny_export, tmp_path) as board:
+        run = train(board, TINY)
+    other = prepare(TINY.replace(width=8), awkward_corpus(seed=1), tmp_path / "export")
+    with start_standin("virtual", other, tmp_path) as board:
+        with pytest.raises(QaplaError, match="another firmware's run"):
+            finish(board)
+        with pytest.raises(Refused, match="qapla pull"):
+            board.start(other.recipe, resume=True)
+        assert everything(board.pull()) | {"notes": ()} == everything(run)
+        board.mark_pulled()
+        assert train(board, other.recipe).corpus == other.corpus
 
 
 def test_bench_leaves_the_run_unharmed(board, undisturbed_run):
