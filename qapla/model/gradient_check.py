@@ -1,6 +1,7 @@
 """Checking the backward pass against central differences, in every entry of every tensor."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from functools import cache
 from types import MappingProxyType
@@ -108,6 +109,8 @@ def central_differences(problem: Problem) -> Tensors:
 
 def relative_error(actual: Floats, expected: Floats) -> float:
     """The largest difference over the largest expected entry (absolute, if those are all zero)."""
+    if actual.shape != expected.shape:  # broadcasting could make them seem to agree
+        return math.inf
     return float(np.abs(actual - expected).max() / (np.abs(expected).max() or 1.0))
 
 

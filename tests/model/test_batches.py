@@ -5,15 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from qapla.corpus import load_corpus
 from qapla.model.batches import batches, dropout_masks, shuffled
 from qapla.model.presets import BEST, CLASSIC, QUICK
 from qapla.model.random import normal, random_bits, uniform
-
-
-@pytest.fixture(scope="module")
-def klingon():
-    return load_corpus()
 
 
 def windows(recipe, corpus, steps):

@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 
-from qapla.corpus import load_corpus
 from qapla.model.batches import batches
 from qapla.model.inference import bits_per_char
 from qapla.model.initialise import initial_weights
@@ -17,11 +16,6 @@ from qapla.model.training import Trainer, train
 from qapla.model.update import Optimiser
 
 TINY = {"width": 16, "heads": 2, "feed_forward": 32, "context": 8, "batch": 4}
-
-
-@pytest.fixture(scope="module")
-def klingon():
-    return load_corpus()
 
 
 @pytest.mark.parametrize("recipe", PRESETS.values(), ids=PRESETS)

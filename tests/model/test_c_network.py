@@ -1,0 +1,164 @@
+"""The whole C engine against numpy, for the presets and for every pair of a recipe's options."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+
+from qapla.engine import HostEngine
+from qapla.engine.library import load_library
+from qapla.export.memory import ENGINE_REGIONS, plan_for_host
+from qapla.model.batches import NEWLINE, batches
+from qapla.model.inference import bits_per_char, sample_symbols
+from qapla.model.initialise import initial_weights
+from qapla.model.network import loss_and_gradients, network_forward
+from qapla.model.presets import BEST, PRESETS, QUICK
+from qapla.model.random import random_bits
+from qapla.model.training import Trainer, train
+from qapla.model.update import Optimiser
+from support.agreement import TOLERANCE, assert_agrees, first_gradients, random_weights
+from support.combinations import OPTIONS, covering_recipes, interactions
+
+MIXES = covering_recipes()
+each_preset = pytest.mark.parametrize("recipe", PRESETS.values(), ids=PRESETS)
+
+
+@pytest.fixture(scope="module", params=MIXES, ids=lambda recipe: recipe.name)
+def engine(request, small_corpus):
+    return HostEngine(request.param, small_corpus)
+
+
+def test_every_pair_of_options_is_met():
+    chosen = ({name: getattr(recipe, name) for name in OPTIONS} for recipe in MIXES)
+    met = set().union(*(interactions(fields, 2) for fields in chosen))
+    assert len(met) == sum(len(a) * len(b) for a, b in itertools.combinations(OPTIONS.values(), 2))
+
+
+def assert_same_start_and_batches(recipe, corpus, steps):
+    """A pass that holds the whole batch leaves its windows among the activations."""
+    recipe = recipe.for_corpus(corpus)
+    engine = HostEngine(recipe, corpus, library=load_library(recipe, pass_windows=recipe.batch))
+    assert engine.weights.tobytes() == initial_weights(engine.layout, recipe.seed).tobytes()
+    address = engine._c.qapla_region(engine._handle, ENGINE_REGIONS.index("activations"))
+    places = plan_for_host(recipe, recipe.batch).activations.places
+    ctype = np.ctypeslib.as_ctypes_type(np.uint16) * (recipe.batch * recipe.context)
+    for batch in itertools.islice(batches(recipe, corpus), steps):
+        engine.find_gradients()
+        for name in ("symbols", "targets"):
+            in_c = ctype.from_address(address + 4 * places[name].offset)
+            assert list(in_c) == getattr(batch, name).ravel().tolist()
+        engine.update()
+
+
+def assert_same_steps(engine):
+    """Both take each step from the C's weights and gradient, so that no drift can hide a fault."""
+    recipe, layout = engine.recipe, engine.layout
+    engine.reset(random_weights(recipe))
+    weights = engine.weights.astype(np.float64)
+    tensors, optimiser = layout.views(weights), Optimiser(weights, recipe)
+    model = weights if optimiser.average is None else optimiser.average
+    at_a_kink = 0
+    for step, batch in enumerate(itertools.islice(batches(recipe, engine.corpus), recipe.steps), 1):
+        loss, gradients = loss_and_gradients(batch, tensors, recipe)
+        assert_agrees(engine.find_gradients(), loss, "the loss")
+        # Within rounding of ReLU's kink, the two may each be right about a different side.
+        blocks = network_forward(batch.symbols, tensors, recipe, batch.masks)[1].blocks
+        if min(np.abs(block.up).min() for block in blocks) < 1e-6:
+            at_a_kink += 1
+        else:
+            for name, in_c in layout.views(engine.gradients).items():
+                assert_agrees(in_c, gradients[name], f"{name}'s gradient at step {step}")
+
+        before = weights.copy(), model.copy()
+        optimiser.update(engine.gradients.astype(np.float64), step)
+        engine.update()
+        assert_same_move(layout, before[0], engine.weights, weights)
+        assert_same_move(layout, before[1], engine.model_weights, model)
+        weights[:], model[:] = engine.weights, engine.model_weights
+    assert at_a_kink <= 2
+
+
+def assert_same_move(layout, before, in_c, in_numpy):
+    """On the scale of the move, which is far smaller than the weights, but for their rounding."""
+    for tensor in layout.tensors:
+        start, theirs, ours = before[tensor.span], in_c[tensor.span], in_numpy[tensor.span]
+        allowed = TOLERANCE * np.abs(ours - start).max() + 2**-22 * np.abs(ours).max()
+        assert np.abs(theirs - ours).max() <= allowed, tensor.name
+        assert_agrees(theirs, ours, tensor.name)
+
+
+def test_the_same_start_and_batches_to_the_bit(engine):
+    assert_same_start_and_batches(engine.recipe, engine.corpus, steps=8)
+
+
+def test_the_same_gradients_and_updates(engine):
+    assert_same_steps(engine)
+
+
+def test_the_same_run(engine):
+    engine.reset()
+    in_c, in_numpy = engine.train(), train(engine.recipe, engine.corpus)
+    assert in_c.losses == pytest.approx(in_numpy.losses, abs=1e-4)
+    assert in_c.val_bpc == pytest.approx(in_numpy.val_bpc, abs=1e-4)
+
+
+def test_the_same_scores_and_samples(engine):
+    recipe, alphabet = engine.recipe, engine.corpus.alphabet
+    weights, text = random_weights(recipe), alphabet.encode(engine.corpus.test)
+    for length in (1, recipe.context // 2 + 1, recipe.context, recipe.context + 1, len(text)):
+        expected = bits_per_char(weights, recipe, text[:length])
+        assert_agrees(engine.bits_per_char(text[:length], weights), expected, f"{length} symbols")
+    for prompt, temperature in (("Q", 0), ("nuqneH", 1), ("tlhIngan Hol Dajatlh'a'? ", 0.6)):
+        options = {"seed": random_bits(5, 0), "choices": len(alphabet), "temperature": temperature}
+        drawn = sample_symbols(weights, recipe, prompt=alphabet.encode(prompt), **options)
+        line = itertools.takewhile(lambda symbol: symbol != NEWLINE, itertools.islice(drawn, 12))
+        in_c = engine.sample(
+            prompt=prompt, temperature=temperature, seed=5, length=12, weights=weights
+        )
+        assert in_c == [prompt + alphabet.decode(list(line))]
+
+
+@pytest.mark.slow
+def test_every_triple_of_options(small_corpus):
+    for recipe in covering_recipes(strength=3):
+        assert_same_steps(HostEngine(recipe, small_corpus))
+
+
+@pytest.mark.parametrize("lines", [1, 2, 5, 17])
+def test_the_same_batches_over_many_epochs_of_few_lines(small_recipe, small_corpus, lines):
+    def first(text):
+        return "".join(text.splitlines(keepends=True)[:lines])
+
+    texts = {"train": first(small_corpus.train), "extra": first(small_corpus.extra)}
+    corpus = dataclasses.replace(small_corpus, **texts)
+    assert_same_start_and_batches(small_recipe.replace(headwords=0.4), corpus, steps=40)
+
+
+@each_preset
+def test_a_preset_has_the_same_start_and_batches_to_the_bit(recipe, klingon):
+    # For quick, that is into the second epoch.
+    assert_same_start_and_batches(recipe, klingon, steps=130 if recipe is QUICK else 3)
+
+
+@each_preset
+def test_a_preset_has_the_same_gradients(recipe, klingon):
+    recipe = recipe.for_corpus(klingon)
+    # Among best's 600,000 inputs to ReLU some are always at the kink, so it gets fewer windows.
+    recipe = recipe.replace(batch=2) if recipe.name == BEST.name else recipe
+    weights = random_weights(recipe)
+    for name, pair in first_gradients(HostEngine(recipe, klingon), weights).items():
+        assert_agrees(*pair, name)
+
+
+@each_preset
+def test_a_preset_has_the_same_curve_for_twenty_steps(recipe, klingon):
+    in_c, in_numpy = HostEngine(recipe, klingon), Trainer(recipe, klingon)
+    assert max(abs(in_c.step() - in_numpy.step()) for _ in range(20)) <= 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["classic", "quick"])
+def test_a_preset_ends_at_the_same_validation_loss(preset, klingon):
+    in_c, in_numpy = HostEngine(PRESETS[preset], klingon).train(), train(PRESETS[preset], klingon)
+    assert in_c.val_bpc == pytest.approx(in_numpy.val_bpc, abs=0.05)
