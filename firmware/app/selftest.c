@@ -3,10 +3,12 @@
 #include <stdint.h>
 
 #include "../engine/kernels/matmul.h"
+#include "../engine/maths.h"
 #include "../engine/random.h"
 
-/* Every matrix lies in a square of this side, so rows have gaps that a kernel must leave alone. */
-enum { SIDE = 12, FLOATS = SIDE * SIDE };
+/* The strides all differ, and leave gaps between rows that a kernel must neither read nor write. */
+enum { A_STRIDE = 8, B_STRIDE = 28, B_TRANSPOSED_STRIDE = 12, C_STRIDE = 24 };
+enum { A_FLOATS = 7 * A_STRIDE, B_FLOATS = 20 * B_TRANSPOSED_STRIDE, C_FLOATS = 6 * C_STRIDE };
 
 typedef void (*product)(const qp_core *core, qp_mode mode, float *c, int c_stride, const float *a,
                         int a_stride, const float *b, int b_stride, int m, int n, int k);
@@ -15,43 +17,35 @@ typedef struct {
     int m, n, k;
 } shape;
 
-/* One tile and many; inner lengths that leave every remainder of an unrolled loop. */
-static const shape shapes[] = {{2, 4, 1}, {2, 8, 2},  {4, 4, 3},   {6, 8, 4},
-                               {8, 4, 5}, {6, 12, 7}, {10, 8, 10}, {12, 12, 12}};
-
-static uint32_t bits_of(float value) {
-    union {
-        float value;
-        uint32_t bits;
-    } both = {value};
-    return both.bits;
-}
+/* Narrow tiles, wide tiles and both together, in one pair of rows and in several. */
+static const shape shapes[] = {{2, 4, 1}, {4, 8, 2}, {2, 12, 3}, {4, 16, 4}, {6, 20, 7}};
 
 /* (1 + 2^-12)^2 - (1 + 2^-11) is 2^-24, which rounding the product first would lose. */
 static bool multiply_add_is_fused(void) {
     volatile float factor = 1.0f + 0x1p-12f, addend = -(1.0f + 0x1p-11f);
-    return bits_of(__builtin_fmaf(factor, factor, addend)) == 0x33800000u;
+    return qp_bits_of(qp_fma(factor, factor, addend)) == 0x33800000u;
 }
 
 /* Full-length mantissas, so that the order of a sum shows in its last bits. */
-static void fill(float *matrix, uint32_t key) {
-    for (uint32_t i = 0; i < FLOATS; i++)
+static void fill(float *matrix, uint32_t floats, uint32_t key) {
+    for (uint32_t i = 0; i < floats; i++)
         matrix[i] = qp_uniform(key, i) - 0.5f;
 }
 
 static bool kernels_agree_on(product multiply, qp_mode mode, shape size) {
-    _Alignas(16) float a[FLOATS], b[FLOATS], naive[FLOATS], fast[FLOATS];
-    const qp_core core = {0};
-    fill(a, 1);
-    fill(b, 2);
-    fill(naive, 3);
-    fill(fast, 3);
+    static const qp_core unstaged = {0};
+    _Alignas(16) float a[A_FLOATS], b[B_FLOATS], naive[C_FLOATS], fast[C_FLOATS];
+    int b_stride = multiply == qp_matmul_nt ? B_TRANSPOSED_STRIDE : B_STRIDE;
+    fill(a, A_FLOATS, 1);
+    fill(b, B_FLOATS, 2);
+    fill(naive, C_FLOATS, 3);
+    fill(fast, C_FLOATS, 3);
     qp_matmul_use_naive(true);
-    multiply(&core, mode, naive, SIDE, a, SIDE, b, SIDE, size.m, size.n, size.k);
+    multiply(&unstaged, mode, naive, C_STRIDE, a, A_STRIDE, b, b_stride, size.m, size.n, size.k);
     qp_matmul_use_naive(false);
-    multiply(&core, mode, fast, SIDE, a, SIDE, b, SIDE, size.m, size.n, size.k);
-    for (int i = 0; i < FLOATS; i++)
-        if (bits_of(naive[i]) != bits_of(fast[i]))
+    multiply(&unstaged, mode, fast, C_STRIDE, a, A_STRIDE, b, b_stride, size.m, size.n, size.k);
+    for (int i = 0; i < C_FLOATS; i++)
+        if (qp_bits_of(naive[i]) != qp_bits_of(fast[i]))
             return false;
     return true;
 }

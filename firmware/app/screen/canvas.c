@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "../base/utf8.h"
 #include "font.h"
 #include "screen.h"
 
@@ -27,21 +28,13 @@ void qp_canvas_fill(uint8_t *frame, int left, int top, int right, int bottom, bo
             qp_canvas_set(frame, x, y, lit);
 }
 
-/* Never reads past the NUL: it is no continuation byte. */
 static uint32_t take_character(const char **text) {
-    uint32_t lead = (uint8_t)*(*text)++;
-    if (lead < 0x80)
-        return lead;
-    if (lead < 0xC2 || lead > 0xF4)
-        return REPLACEMENT_CHARACTER;
-    int following = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-    uint32_t character = lead & (0x3Fu >> following);
-    for (; following; following--) {
-        if (((uint8_t)**text & 0xC0) != 0x80)
-            return REPLACEMENT_CHARACTER;
-        character = character << 6 | ((uint8_t)*(*text)++ & 0x3F);
-    }
-    return character;
+    uint32_t available = 0, character = 0;
+    while (available < QP_UTF8_LONGEST && (*text)[available])
+        available++;
+    uint32_t size = qp_utf8_decode(&character, (const uint8_t *)*text, available);
+    *text += size ? size : 1;
+    return size ? character : REPLACEMENT_CHARACTER;
 }
 
 static letter take_letter(const char **text) {

@@ -7,7 +7,7 @@ enum {
     LOSS_Y = 11,
     TIME_Y = 21,
     CURVE_LEFT = QP_SCREEN_WIDTH - QP_SCREEN_CURVE_POINTS,
-    CURVE_TOP = 10,
+    CURVE_TOP = 11,
     CURVE_BOTTOM = 26,
     AXIS_Y = 28,
     TEXT_Y = 33,
@@ -48,21 +48,24 @@ static void draw_heading(uint8_t *frame, const qp_screen_view *view) {
         notice_left = 0;
 
     label step = {.length = 0};
+    add_text(&step, view->steps ? "step " : "Qapla'");
+    const char *shown = step.text;
     if (view->steps) {
-        add_text(&step, "step ");
         add_number(&step, view->step, 1);
+        int before_total = step.length;
         add_text(&step, "/");
         add_number(&step, view->steps, 1);
-    } else {
-        add_text(&step, "Qapla'");
+        /* To make room, drop the word and then the total: half a number would mislead. */
+        if (qp_canvas_width(shown) >= notice_left)
+            shown += sizeof "step " - 1;
+        if (qp_canvas_width(shown) >= notice_left)
+            step.text[before_total] = '\0';
     }
-    const char *shown = step.text;
-    if (view->steps && qp_canvas_width(shown) >= notice_left)
-        shown += sizeof "step " - 1;
-    qp_canvas_text(frame, 0, 1, shown, true);
+    if (qp_canvas_width(shown) < notice_left)
+        qp_canvas_text(frame, 0, 1, shown, true);
 
     if (view->notice) {
-        int bottom = QP_FONT_CAP_HEIGHT + QP_FONT_DESCENT - 1;
+        int bottom = QP_FONT_CAP_HEIGHT + QP_FONT_DESCENT;
         qp_canvas_fill(frame, notice_left, 0, QP_SCREEN_WIDTH - 1, bottom, true);
         qp_canvas_text(frame, notice_left + 1, 1, view->notice, false);
     }

@@ -23,6 +23,7 @@ from qapla.resources import cache_dir
 Say = Callable[[str], None]
 
 BUILD_SECONDS = 3600
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _run(command: Sequence[str], log: Path) -> str:
             raise QaplaError(
                 f"ESP-IDF had not finished after an hour; see {log}\nTry again: it will carry on."
             ) from None
-    output = log.read_text(encoding="utf-8", errors="replace")
+    output = _COLOURS.sub("", log.read_text(encoding="utf-8", errors="replace"))
     if status != 0:
         raise _explain(output, log)
     return output

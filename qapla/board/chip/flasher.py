@@ -1,11 +1,11 @@
 """Runs esptool, as a subprocess because it is under the GPL. Every call resets the chip."""
 
-import contextlib
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from pathlib import Path
 from qapla.board.chip.partitions import Region
 from qapla.board.chip.ports import explain_open_error
 from qapla.errors import QaplaError
+from qapla.progress import progress
 
 MIB = 1 << 20
 BAUD_RATE = "460800"  # what every bridge manages; ESPTOOL_BAUD overrides it
@@ -79,44 +80,56 @@ def leave_download_mode(port: str) -> bool:
     mode by hand returns to it. A watchdog reset does. A chip that is running is not disturbed.
     """
     options = ["--before", "no-reset", "--after", "watchdog-reset", "--connect-attempts", "2"]
-    return "Connected to" in _run(port, [*options, "read-mac"], "esp32s3", 0).stdout
+    _, report = _run(port, [*options, "read-mac"], "esp32s3", 0)
+    return "Connected to" in report  # not the exit status: the reset takes the port away
 
 
 def _esptool(port: str, arguments: Sequence[str], *, chip: str = "esp32s3", size: int = 0) -> str:
     resets = ["--before", "default-reset", "--after", "hard-reset"]
-    result = _run(port, [*resets, *arguments], chip, size)
-    if result.returncode != 0:
-        raise _explain(port, result.stdout)
-    return result.stdout
+    status, report = _run(port, [*resets, *arguments], chip, size)
+    if status != 0:
+        raise _explain(port, report)
+    return report
 
 
-def _run(
-    port: str, arguments: Sequence[str], chip: str, size: int
-) -> subprocess.CompletedProcess[str]:
+def _run(port: str, arguments: Sequence[str], chip: str, size: int) -> tuple[int, str]:
+    """esptool's exit status and what it printed, with its progress shown as a bar of ours."""
     plain_text = {"NO_COLOR": "1", "TERM": "dumb", "COLUMNS": "1000", "PYTHONUTF8": "1"}
     environment = {"ESPTOOL_BAUD": BAUD_RATE, **os.environ, **plain_text}
     environment.pop("FORCE_COLOR", None)  # a notebook's kernel sets it
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        return subprocess.run(
-            [sys.executable, "-m", "esptool", "--chip", chip, "--port", port, *arguments],
+    lines = []
+    with (
+        subprocess.Popen(
+            [sys.executable, "-u", "-m", "esptool", "--chip", chip, "--port", port, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
             env=environment,
-            timeout=CONNECT_SECONDS + size / SLOWEST_BYTES_PER_SECOND,
-            check=False,
-        )
-    raise QaplaError(
-        f"esptool has stopped making progress on {port}.\n"
-        "Unplug the board, plug it in again and retry."
-    )
+        ) as process,
+        progress(100, "esptool", "%") as bar,
+    ):
+        deadline = threading.Timer(CONNECT_SECONDS + size / SLOWEST_BYTES_PER_SECOND, process.kill)
+        deadline.start()
+        try:
+            for line in process.stdout or ():
+                if percent := re.search(r"(\d+)\.\d%", line):
+                    bar.update(int(percent[1]) - bar.n)
+                else:
+                    lines.append(line)
+            process.wait()
+        finally:
+            deadline.cancel()
+            process.kill()
+    return process.returncode, "".join(lines)
 
 
 def _explain(port: str, report: str) -> QaplaError:
     _, found, tail = report.partition("error occurred:")
-    reason = " ".join((tail if found else report[-400:]).split("For troubleshooting")[0].split())
+    if not found:
+        tail = f"it stopped, or ran out of time, after: {report[-300:]}"
+    reason = " ".join(tail.split("For troubleshooting")[0].split())
     if "Could not open" in reason:
         return explain_open_error(port, reason)
     if other := re.search(r"This chip is (\S+?),? not", reason):

@@ -85,8 +85,8 @@ def install(
             f"The board on {port} was flashed with {image.firmware}, but runs {status.firmware}.\n"
             "Press its RESET (EN) button and try again."
         )
-    if status.problem:
-        say(status.problem)
+    for note in status.notes:
+        say(note)
     return Installed(port, export, image.firmware, flashed=True)
 
 
@@ -117,7 +117,9 @@ def _ask(port: str) -> Status | None:
     """The status of the firmware that is running, without a reset; None if it is not ours."""
     try:
         return _status(port)
-    except NoAnswer:
+    except ports.CannotOpen:
+        raise
+    except QaplaError:  # silence, or another version of the protocol
         return None
 
 

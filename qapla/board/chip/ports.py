@@ -21,6 +21,10 @@ BRIDGES = {
 }
 
 
+class CannotOpen(QaplaError):
+    """The port is busy, forbidden or not there."""
+
+
 def find_port(board: str = "auto") -> str:
     """The port of the only board attached for "auto"; any other name as it is."""
     if board != "auto":
@@ -29,7 +33,7 @@ def find_port(board: str = "auto") -> str:
     if not boards:
         raise QaplaError(
             "No ESP32-S3 board is attached: no USB port has the identity of one.\n"
-            "Plug it in with a cable that carries data (many only charge), or try its other socket.\n"
+            "Use a cable that carries data (many only charge), or try the board's other socket.\n"
             "For another kind of adapter name the port, as in --board /dev/ttyUSB0 or --board COM5."
         )
     if len(boards) > 1:
@@ -62,27 +66,27 @@ def present_name(name: str, serial: str | None) -> str:
     return next((port.device for port in boards if port.serial_number == serial), name)
 
 
-def explain_open_error(port: str, error: BaseException | str) -> QaplaError:
+def explain_open_error(port: str, error: BaseException | str) -> CannotOpen:
     """Turn pyserial's failure to open, or esptool's report of it, into a cause and a cure."""
     text = str(error)
     quoted = re.search(r"\[Errno (\d+)\]", text)
     number = getattr(error, "errno", None) or (int(quoted[1]) if quoted else None)
     # Windows denies access to a port only when another program has it.
     if number in (errno.EBUSY, errno.EAGAIN) or re.search(r"exclusively|PermissionError\(", text):
-        return QaplaError(
+        return CannotOpen(
             f"{port} is busy: another program has it open.\n"
             "Close the serial monitor, IDE or other qapla command that is using it. On Linux, "
             "ModemManager may hold a new port for some seconds."
         )
     if number in (errno.EACCES, errno.EPERM):
-        return QaplaError(f"You have no permission to open {port}.\n{_permission_cure(port)}")
+        return CannotOpen(f"You have no permission to open {port}.\n{_permission_cure(port)}")
     if number in (errno.ENOENT, errno.ENODEV, errno.ENXIO) or "FileNotFoundError(" in text:
         others = ", ".join(board.device for board in attached_boards()) or "none"
-        return QaplaError(
+        return CannotOpen(
             f"There is no serial port called {port}. Boards attached: {others}.\n"
             "Plug the board in and use --board auto, or use --board virtual to do without one."
         )
-    return QaplaError(
+    return CannotOpen(
         f"Could not open {port}: {text.strip()}\nUnplug the board, plug it in again and retry."
     )
 
