@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 1. The corpus
+# # 01 · Corpus
 #
 # The model will do one thing: read some characters and give a probability to each character that
 # could come next. This notebook builds the text that it learns from, turns that text into numbers,
@@ -66,7 +66,8 @@ extract_sentences([{"entry_name": "Sop", "part_of_speech": "v", "notes": {"en": 
 # `Q` are different sounds, and the apostrophe is a consonant.
 
 # %%
-clean_text("Qapla’!\xa0 \r\n\r\nc\u030cáppa")
+cleaned = clean_text("Qapla’! \r\nc\u030cáppa\r\n")
+print(repr(cleaned.text), *cleaned.notes, sep="\n- ")
 
 # %% [markdown]
 # ## Three parts
@@ -168,4 +169,4 @@ Table(["model", "validation bpc (95% interval)", "test bpc (95% interval)"], row
 # The transformer has to earn its place against the last row, and it learns only by following
 # gradients. Before deriving any, we need a way to tell a right one from a wrong one.
 #
-# Next: [2. Checking gradients](02_checking_gradients.ipynb)
+# Next: [02 · Checking gradients](02_checking_gradients.ipynb)

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 15. Comparing the board with the host
+# # 15 · Comparing the board with the host
 #
 # The board began from its own random numbers and trained alone. Did it compute the gradients that
 # we derived? A falling loss is no proof: a network with a wrong term in its backward pass often
@@ -129,4 +129,4 @@ result.write_file(REPORT, render_report(result))
 Paragraph(f"Wrote {REPORT} in the folder {result.name}.")
 
 # %% [markdown]
-# Next: [16. What it learned](16_what_it_learned.ipynb)
+# Next: [16 · What it learned](16_what_it_learned.ipynb)

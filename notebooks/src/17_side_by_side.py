@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 17. Side by side
+# # 17 · Side by side
 #
 # Is one recipe better than another, or was its seed luckier? This notebook sets runs beside each
 # other: boards, seeds, recipes or texts. `qapla sweep` ends by executing it on all of its runs:
@@ -73,4 +73,4 @@ findings = agreement(results) or ["No two of these runs share a recipe, a seed a
 display(*map(Paragraph, findings))
 
 # %% [markdown]
-# Next: [18. Speed](18_speed.ipynb)
+# Next: [18 · Speed](18_speed.ipynb)

@@ -78,7 +78,8 @@ def _count(text: Ints, symbols: int, order: int) -> list[_Level]:
             grows &= text[positions - length] != 0
         positions = positions[grows]
         earlier = text[positions - length - 1]
-        extended = np.unique(gram[grows] * symbols + earlier) // symbols
+        pairs = np.sort(gram[grows] * symbols + earlier)  # np.unique is several times slower.
+        extended = pairs[np.diff(pairs, prepend=-1) != 0] // symbols
         counts = np.bincount(np.concatenate([gram[~grows], extended]), minlength=len(grams))
         levels.append(_discount(contexts, grams, counts, symbols))
         if not positions.size:
