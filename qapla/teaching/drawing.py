@@ -84,7 +84,7 @@ def canvas(width: float, height: float) -> Axes:
 
 def label(ax: Axes, at: Point, text: str, colour: str = "black", **options: Any) -> None:
     """Text on a canvas, centred unless told otherwise. It may hold $mathematics$."""
-    defaults = {"ha": "center", "va": "center", "fontsize": 10, "parse_math": True}
+    defaults: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 10, "parse_math": True}
     ax.text(*at, text, color=colour, **(defaults | options))
 
 
