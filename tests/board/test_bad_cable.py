@@ -1,9 +1,12 @@
 """Through a bad cable the results are exact, or the error is clear."""
 
+import contextlib
+
 import pytest
 
 from qapla.board import NoAnswer, launch_standin
 from qapla.board.frames import Decoder
+from qapla.export.corpus_image import corpus_image
 from support.bad_cable import BadCable, Faults
 from support.boards import TINY, awkward_corpus, bits, everything, finish, impatient_board, train
 
@@ -80,6 +83,53 @@ def test_a_board_that_stays_unplugged_is_reported_and_can_be_pulled_later(proces
         cable.plugged = True
         board.link.patience = 20
         assert bits(finish(board)) == bits(undisturbed_run)
+
+
+@pytest.fixture
+def resettable(tiny_export, tmp_path):
+    """A client of a board that runs by itself, and a function that cuts that board's power."""
+    with contextlib.ExitStack() as power:
+
+        def boot():
+            power.close()
+            return power.enter_context(launch_standin("virtual", tiny_export, tmp_path, [])).port
+
+        def reset():
+            cable.plugged = False
+            cable.board_port = boot()
+            cable.plugged = True
+
+        with BadCable(boot()) as cable, impatient_board(cable.port) as board:
+            yield board, reset
+
+
+def test_a_run_is_followed_across_a_reset(resettable):
+    board, reset = resettable
+    recipe = TINY.replace(steps=2000)
+    whole = train(board, recipe)
+    board.start(recipe, overwrite=True, checkpoint_every=100)
+    reports = board.follow()
+    next(reports)
+    reset()
+    assert list(reports)[-1].step == recipe.steps
+    assert board.status().lines["board"]["boots"] == "2"
+    assert bits(board.pull()) == bits(whole)
+
+
+def test_an_upload_begins_again_after_a_reset(resettable):
+    board, reset = resettable
+    sent = []
+
+    def reset_part_way(name, done, total):
+        sent.extend([done] if name == "text" else [])
+        if len(sent) == 2:
+            reset()
+
+    board.on_transfer = reset_part_way
+    corpus = awkward_corpus(seed=1)
+    board.upload(corpus)
+    assert 0 in sent[2:]
+    assert board.read("text") == corpus_image(corpus)
 
 
 def test_a_cable_that_garbles_everything_is_reported(process):

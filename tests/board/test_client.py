@@ -1,9 +1,13 @@
 """The client against the virtual board."""
 
+import os
+import subprocess
+
 import numpy as np
 import pytest
 
 from qapla.board import Diverged, Refused, connect, launch_standin, start_standin
+from qapla.board.standin import standin_command
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.prepare import prepare
@@ -51,6 +55,23 @@ def test_a_board_left_alone_trains_and_is_collected_later(tiny_export, undisturb
             assert len(board.screen()) == 1024
             assert board.status().lines["board"]["boots"] == "1"
     assert (bits(run), run.corpus) == (bits(undisturbed_run), undisturbed_run.corpus)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_board_on_a_terminal_device(tiny_export, undisturbed_run, tmp_path):
+    import tty
+
+    far_end, device = os.openpty()
+    tty.setraw(device)
+    command = standin_command("virtual", tiny_export)
+    with subprocess.Popen(command, stdin=far_end, stdout=far_end, cwd=tmp_path) as process:
+        try:
+            with connect(os.ttyname(device)) as board:
+                assert bits(train(board, TINY)) == bits(undisturbed_run)
+        finally:
+            process.kill()
+            os.close(far_end)
+            os.close(device)
 
 
 def test_a_run_is_kept_until_it_is_collected(board):

@@ -42,7 +42,7 @@ class BadCable:
         self.counts = Counter()
         self.transcript = []  # (direction, line) as sent, before any fault
         self.plugged = True
-        self._board = ("127.0.0.1", int(board_port.rpartition(":")[2]))
+        self.board_port = board_port
         self._random = random.Random(seed)
         # Bound throughout, so that no other program is given this port while it is unplugged.
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -65,9 +65,12 @@ class BadCable:
                 with (
                     contextlib.suppress(OSError),
                     self._listener.accept()[0] as host,
-                    socket.create_connection(self._board) as board,
+                    socket.create_connection(("127.0.0.1", self._board_port_number())) as board,
                 ):
                     self._carry(host, board)
+
+    def _board_port_number(self):
+        return int(self.board_port.rpartition(":")[2])
 
     def _carry(self, host, board):
         routes = {host: (board, ">"), board: (host, "<")}
