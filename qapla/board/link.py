@@ -57,6 +57,7 @@ class Link:
         self._retry_seconds = retry_seconds
         self._obituary = obituary
         self._decoder = Decoder()
+        self._unplugged = False  # the port has failed, and nothing has come since
         self._port: serial.Serial | None = opener()
         # Random, so that a late reply to an earlier program is not taken for ours.
         self._number = random.SystemRandom().randrange(1 << 29)
@@ -77,6 +78,7 @@ class Link:
             try:
                 port.write(line)
             except OSError:
+                self._unplugged = True
                 self.close()
         return self._number
 
@@ -87,7 +89,9 @@ class Link:
             try:
                 data = read_waiting(port)
             except OSError:
+                self._unplugged = True
                 self.close()
+        self._unplugged = self._unplugged and not data
         frames = []
         for item in self._decoder.feed(data):
             if isinstance(item, str):
@@ -156,7 +160,7 @@ class Link:
         return NoAnswer("\n".join([f"The board on {self.name} {what}", *last_words]), log)
 
     def _silence(self, word: str, seconds: float) -> NoAnswer:
-        if self._port is None:
+        if self._unplugged:
             return self.failure(
                 "was unplugged and has not come back.\n"
                 "Plug it in and repeat the command: the board keeps its run."

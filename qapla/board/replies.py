@@ -57,7 +57,8 @@ def parse_bench(reply: Reply) -> Bench:
         return [line for line in reply.lines if line.word == word]
 
     def bandwidths(time: str) -> dict[str, float]:
-        timed = [line for line in lines("bandwidth") if line.integer(time)]
+        has_clock = reply.ok.integer("cycles_per_us") > 0
+        timed = [line for line in lines("bandwidth") if has_clock and line.integer(time)]
         return {line["ram"]: 1e6 * line.integer("bytes") / line.integer(time) for line in timed}
 
     return Bench(

@@ -8,7 +8,17 @@ from qapla.board import NoAnswer, launch_standin
 from qapla.board.frames import Decoder
 from qapla.export.corpus_image import corpus_image
 from support.bad_cable import BadCable, Faults
-from support.boards import TINY, awkward_corpus, bits, everything, finish, impatient_board, train
+from support.boards import (
+    TINY,
+    awkward_corpus,
+    bits,
+    ever_longer,
+    everything,
+    finish,
+    impatient_board,
+    train,
+    wait_for_step,
+)
 
 FAULTS = ("drop", "corrupt", "repeat", "replay", "split", "noise", "unplug")
 
@@ -42,7 +52,7 @@ def clean_session(tiny_export, tmp_path_factory):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_one_kind_of_fault(process, clean_session, fault):
-    faults = Faults(**{fault: 0.02 if fault == "unplug" else 0.05})
+    faults = Faults(**{fault: 0.05})
     with BadCable(process.port, faults) as cable, impatient_board(cable.port) as board:
         assert session(board) == clean_session
         assert cable.counts[fault] > 0
@@ -105,15 +115,18 @@ def resettable(tiny_export, tmp_path):
 
 def test_a_run_is_followed_across_a_reset(resettable):
     board, reset = resettable
-    recipe = TINY.replace(steps=2000)
-    whole = train(board, recipe)
-    board.start(recipe, overwrite=True, checkpoint_every=100)
-    reports = board.follow()
-    next(reports)
-    reset()
-    assert list(reports)[-1].step == recipe.steps
-    assert board.status().lines["board"]["boots"] == "2"
-    assert bits(board.pull()) == bits(whole)
+    for recipe in ever_longer(TINY.replace(steps=4000)):
+        whole = train(board, recipe, overwrite=True)
+        board.start(recipe, overwrite=True, checkpoint_every=recipe.steps // 20)
+        wait_for_step(board, recipe.steps // 10)
+        reports = board.follow()
+        first = next(reports)
+        reset()
+        assert [first, *reports][-1].step == recipe.steps
+        run = board.pull()
+        assert bits(run) == bits(whole)
+        if run.resumed_from_step:
+            break
 
 
 def test_an_upload_begins_again_after_a_reset(resettable):

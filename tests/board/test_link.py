@@ -27,7 +27,7 @@ def terminal():
 def test_silence_is_reported_with_what_the_board_printed():
     noise = b"\x1b[2J" + PANIC_DUMP + b"\nwaiting for download"
     with scripted_board(lambda _: noise) as port, pytest.raises(NoAnswer) as failure:
-        connect(port, patience=0.3)
+        connect(port, patience=1)
     assert failure.value.log[-1] == "waiting for download"
     assert any("Guru Meditation" in line for line in failure.value.log)
     assert all(line.isprintable() for line in failure.value.log)

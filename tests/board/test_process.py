@@ -9,7 +9,7 @@ import pytest
 from qapla.board import NoAnswer, connect, launch_standin, process, start_standin
 from qapla.board.standin import standin_command
 from qapla.errors import QaplaError
-from support.boards import TINY, bits, finish, train
+from support.boards import TINY, bits, ever_longer, finish, train, wait_for_step
 from support.xtensa import needs_xtensa
 
 each_kind = pytest.mark.parametrize("kind", ["virtual", pytest.param("xtensa", marks=needs_xtensa)])
@@ -53,19 +53,20 @@ def test_a_board_dies_with_its_parent(tiny_export, tmp_path, kind, state):
 
 @each_kind
 def test_a_killed_board_resumes_to_the_same_bits(tiny_export, tmp_path, kind):
-    recipe = TINY.replace(steps=3000 if kind == "virtual" else 150)
-    with start_standin("virtual", tiny_export, tmp_path / "whole") as board:
-        whole = train(board, recipe)
-    for share in (0.1, 0.3, 0.5):
-        with start_standin(kind, tiny_export, tmp_path) as board:
-            board.start(recipe, resume=True, checkpoint_every=recipe.steps // 21)
-            while board.status().step < share * recipe.steps:
-                pass
-    with start_standin(kind, tiny_export, tmp_path) as board:
-        assert board.start(recipe, resume=True)
-        resumed = finish(board)
-    assert bits(resumed) == bits(whole)
-    assert 0 < resumed.resumed_from_step < recipe.steps
+    for recipe in ever_longer(TINY.replace(steps=3000 if kind == "virtual" else 100)):
+        storage = tmp_path / str(recipe.steps)
+        with start_standin(kind, tiny_export, storage / "undisturbed") as board:
+            whole = train(board, recipe)
+        for share in (0.1, 0.3, 0.5):
+            with start_standin(kind, tiny_export, storage) as board:
+                board.start(recipe, resume=True, checkpoint_every=recipe.steps // 21)
+                wait_for_step(board, share * recipe.steps)
+        with start_standin(kind, tiny_export, storage) as board:
+            assert board.start(recipe, resume=True)
+            resumed = finish(board)
+        assert (bits(resumed), resumed.instructions) == (bits(whole), whole.instructions)
+        if resumed.resumed_from_step:
+            break
 
 
 def test_a_board_that_dies_is_reported(tiny_export, tmp_path):

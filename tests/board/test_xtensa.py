@@ -69,6 +69,7 @@ def test_serial_traffic_and_saving_leave_the_counts_alone(tiny_export, quiet_run
     with start_standin("xtensa", tiny_export, tmp_path) as board:
         board.screen()
         board.start(TINY, checkpoint_every=7)
+        board.generate(length=5)
         while board.status().state == "training":
             board.read("history")
         counts = board.pull().instructions

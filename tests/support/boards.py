@@ -51,6 +51,18 @@ def train(board, recipe, **options):
     return finish(board)
 
 
+def wait_for_step(board, step):
+    while board.status().step < step:
+        pass
+
+
+def ever_longer(recipe):
+    """For a test that must interrupt a run, which on a busy machine may be over before it can."""
+    for factor in (1, 4, 16, 64):
+        yield recipe.replace(steps=recipe.steps * factor)
+    raise AssertionError("every run ended before it could be interrupted")
+
+
 def bits(run):
     """What must be the same, to the bit, on every board and after any interruption."""
     return {
