@@ -51,11 +51,11 @@ typedef struct {
 
 /* Places in the activations region. qapla/export/activations.py gives sizes and overlaps. */
 typedef struct {
-    qp_offset cosines, sines, recent;       /* kept between passes */
-    qp_offset symbols, targets, losses;     /* one entry a row */
-    qp_offset x;                            /* the residual stream, and later its gradient */
-    qp_offset first, second, wide, dscores; /* scratch */
-    qp_offset muon[2];                      /* scratch for each core, over the others */
+    qp_offset cosines, sines, recent, dtable; /* kept between passes */
+    qp_offset symbols, targets, losses;       /* one entry a row */
+    qp_offset x;                              /* the residual stream, and later its gradient */
+    qp_offset first, second, wide, dscores;   /* scratch */
+    qp_offset muon[2];                        /* scratch for each core, over the others */
     qp_entrance_saved final;
     const qp_block_saved *blocks;
 } qp_activation_layout;

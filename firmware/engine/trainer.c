@@ -51,12 +51,6 @@ qp_pass qp_trainer_pass(const qp_trainer *trainer, const float *weights, int win
                      .rows = windows * length};
 }
 
-static void zero_gradients(const qp_pass *pass, qp_core *core, int part) {
-    qp_share tiles = qp_half((int)pass->model->regions[QP_GRADIENTS].floats / 4, part);
-    qp_account(core, QP_COST_GRADIENT_NORM);
-    qp_zero(pass->gradients + 4 * tiles.first, 4 * tiles.count);
-}
-
 static void read_windows(qp_trainer *trainer, const qp_pass *pass) {
     const qp_model *model = trainer->model;
     qp_symbol *symbols = qp_saved_symbols(pass, model->activations.symbols);
@@ -83,7 +77,7 @@ bool qp_train_advance(qp_trainer *trainer) {
     pass.first_window = trainer->windows_done;
 
     if (trainer->windows_done == 0) {
-        qp_run_stage(&pass, zero_gradients);
+        qp_network_clear_gradients(&pass);
         trainer->loss_sum = 0.0f;
     }
     read_windows(trainer, &pass);
@@ -96,6 +90,7 @@ bool qp_train_advance(qp_trainer *trainer) {
     trainer->windows_done += pass.windows;
     if (trainer->windows_done < model->batch)
         return false;
+    qp_network_finish_gradients(&pass);
     trainer->windows_done = 0;
     trainer->loss = trainer->loss_sum * pass.loss_scale;
     return true;

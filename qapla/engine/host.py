@@ -161,6 +161,11 @@ class HostEngine:
         self.reset()
         return answer
 
+    @property
+    def sections_run(self) -> int:
+        """How often work has been split between the two cores."""
+        return int(self._c.qapla_sections(self._handle))
+
     def start_profile(self) -> None:
         self._c.qapla_start_profile(self._handle)
 

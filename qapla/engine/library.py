@@ -30,6 +30,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sample_begin": (None, c_void_p, _FLOATS, c_uint32, c_float, c_int, _SYMBOLS, c_uint32),
     "sample_next": (c_int, c_void_p),
     "known_answer": (c_uint32, c_void_p),
+    "sections": (c_uint32, c_void_p),
     "start_profile": (None, c_void_p),
     "cost_name": (c_char_p, c_int),
     "cost_nanoseconds": (c_uint64, c_void_p, c_int),

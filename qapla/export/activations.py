@@ -52,6 +52,7 @@ def plan_activations(recipe: Recipe, layout: Layout, windows: int) -> Activation
     add("cosines", angles)
     add("sines", angles)
     add("recent", context // 2)  # two symbols to a float
+    add("dtable", recipe.vocabulary * width if recipe.tied_head else 0)
     lasting = end
 
     add("symbols", rows // 2)

@@ -22,7 +22,7 @@ ENGINE_REGIONS = (
     "variance",
     "average",
 )
-_STORED = ("weights", "momentum", "variance", "average")
+STORED_REGIONS = ("weights", "momentum", "variance", "average")
 _STAGING_BYTES = 128 * KIB
 # More rows in a pass fetch each weight from PSRAM less often, but soon outgrow every cache.
 _MOST_ROWS = 256
@@ -143,7 +143,7 @@ def _plan(recipe: Recipe, corpus: Corpus, board: Profile) -> MemoryPlan:
 def _flash_bytes(recipe: Recipe, corpus: Corpus, sizes: dict[str, int]) -> int:
     """The most that the files hold at once: while a checkpoint or a best model is replaced."""
     files = [
-        *2 * [sum(sizes[name] for name in _STORED)],
+        *2 * [sum(sizes[name] for name in STORED_REGIONS)],
         *3 * [sizes["weights"]],
         len(corpus_image(corpus)),
         min(8 * recipe.steps, _MOST_HISTORY_BYTES),

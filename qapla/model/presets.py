@@ -18,7 +18,7 @@ QUICK = Recipe(
     norm="rms",
     positions="rotary",
     conv_taps=3,
-    bigram_rows=112,
+    bigram_rows=96,
     biases=False,
     tied_head=False,
     initialisation="zero_outputs",
@@ -26,7 +26,7 @@ QUICK = Recipe(
     steps=750,
     optimiser="muon",
     learning_rate=0.02,
-    muon_rate=0.03,
+    muon_rate=0.05,
     momentum=0.8,
     clip=0.0,
     schedule="linear",
@@ -77,7 +77,7 @@ def load_recipe(source: Recipe | str | Path = DEFAULT) -> Recipe:
         return _parse(read_text(path), default_name=path.stem[:64])
     except tomllib.TOMLDecodeError as error:
         raise QaplaError(
-            f'{path} is not valid TOML: {error}.\nWrite one `key = value` a line, words in "quotes".'
+            f'{path} is not valid TOML: {error}.\nWrite `key = value` lines, words in "quotes".'
         ) from None
     except QaplaError as error:
         raise QaplaError(f"{path}: {error}") from None

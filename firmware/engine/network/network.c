@@ -58,6 +58,14 @@ static qp_offset head_table(const qp_model *model) {
     return model->head == QP_ABSENT ? model->embedding : model->head;
 }
 
+/* A tied head's gradient is summed apart from the look-ups', and joins them once a step. Added in
+ * turn, their order, and so their rounding, would depend on the number of windows in a pass. */
+static float *head_gradient(const qp_pass *pass) {
+    if (pass->model->head == QP_ABSENT)
+        return qp_saved(pass, pass->model->activations.dtable);
+    return qp_gradient(pass, pass->model->head);
+}
+
 static void head_forward(const qp_pass *pass, qp_core *core, int part) {
     const qp_model *model = pass->model;
     qp_share rows = qp_half(pass->rows, part);
@@ -77,7 +85,7 @@ static void head_backward(const qp_pass *pass, qp_core *core, int part) {
                          qp_weight(pass, head_table(model)), pass->rows, model->width,
                          model->symbols);
     else
-        qp_head_backward_weights(core, qp_gradient(pass, head_table(model)), dlogits,
+        qp_head_backward_weights(core, head_gradient(pass), dlogits,
                                  qp_saved(pass, model->activations.final.a), pass->rows,
                                  model->width, model->symbols);
 }
@@ -126,4 +134,24 @@ void qp_network_backward(qp_pass *pass) {
     if (pass->dropout > 0.0f)
         qp_run_stage(pass, lookups_dropout_backward);
     qp_run_stage(pass, lookups_backward);
+}
+
+static void clear_gradients(const qp_pass *pass, qp_core *core, int part) {
+    const qp_model *model = pass->model;
+    qp_share tiles = qp_half((int)model->regions[QP_GRADIENTS].floats / 4, part);
+    qp_account(core, QP_COST_GRADIENT_NORM);
+    qp_zero(pass->gradients + 4 * tiles.first, 4 * tiles.count);
+    if (model->head == QP_ABSENT && part == 0)
+        qp_zero(head_gradient(pass), model->symbols * model->width);
+}
+
+void qp_network_clear_gradients(const qp_pass *pass) {
+    qp_run_stage(pass, clear_gradients);
+}
+
+void qp_network_finish_gradients(const qp_pass *pass) {
+    const qp_model *model = pass->model;
+    if (model->head == QP_ABSENT)
+        qp_add(qp_gradient(pass, model->embedding), head_gradient(pass),
+               model->symbols * model->width);
 }
