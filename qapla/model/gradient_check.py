@@ -40,8 +40,8 @@ def check_gradients(recipe: Recipe) -> dict[str, float]:
         raise QaplaError(
             f"The gradient check failed for the architecture of {recipe.name!r}. These gradients "
             f"differ from central differences by more than {TOLERANCE:.0e}: {', '.join(failed)}.\n"
-            "A backward function in qapla/model/ no longer matches its forward function. Look "
-            "first at the layer of the last tensor named: errors spread towards the input."
+            "A backward function in qapla/model/ no longer matches its forward function. Errors "
+            "spread towards the input, so look first just after the last tensor named."
         )
     return errors
 

@@ -29,7 +29,7 @@ class _Piece(NamedTuple):
 def draw_memory_map(plan: MemoryPlan, layout: Layout, profile: Profile) -> Figure:
     """One strip for each kind of RAM in use, one for the weights and one for the activations."""
     strips = [
-        (f"{name} of an {profile.name}", pieces, capacity)
+        (f"{name} that a run may use on an {profile.name}", pieces, capacity)
         for name, internal, capacity in (
             ("Internal RAM", True, profile.internal_bytes),
             ("PSRAM", False, profile.usable_psram_bytes),
@@ -42,7 +42,7 @@ def draw_memory_map(plan: MemoryPlan, layout: Layout, profile: Profile) -> Figur
     figure, axes = plt.subplots(len(strips), figsize=(style.WIDTH, 1.9 * len(strips)))
     for ax, (title, pieces, length) in zip(axes, strips, strict=True):
         _draw_strip(ax, pieces, length)
-        ax.set(title=title, xlabel="offset (KiB)")
+        ax.set(title=title, xlabel="KiB from the start")
     return figure
 
 

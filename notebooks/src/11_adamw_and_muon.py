@@ -1,0 +1,803 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 11 · AdamW, Muon and a race
+#
+# SGD moves each weight in proportion to its gradient, so whatever has a small gradient learns
+# slowly. The two optimisers of `quick` and `best` both throw the gradient's size away and keep its
+# direction. **Adam** does so for each weight, and **Muon** for each direction of a matrix. We
+# derive both, add **weight decay** and **averaging**, and then race them against SGD.
+#
+# The symbols are those of [notebook 10](10_sgd.ipynb): weights $w$, gradient $g$, step $s$ from 1,
+# rate $\eta$ and decay $\lambda$.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+
+from qapla.analysis import style
+from qapla.corpus import load_corpus
+from qapla.engine import HostEngine
+from qapla.engine.layers import c_layers
+from qapla.model.layers.softmax import softmax_forward
+from qapla.model.layout import make_layout
+from qapla.model.optimisers import adamw, average, muon, sgd
+from qapla.model.presets import QUICK
+from qapla.model.training import Trainer
+from qapla.notebook import check_parameters
+from qapla.teaching import caught, check, check_c, check_gradient, cost, show, show_c, table
+
+check_parameters()
+style.use_style()
+c = c_layers()
+klingon = load_corpus()
+rng = np.random.default_rng(11)
+
+# %% [markdown] tags=["derives:adamw"]
+# ## Adam
+#
+# A common letter's weights get gradients dozens of times larger than a rare letter's. Adam
+# measures each weight's typical gradient and divides by it. It keeps two arrays of $w$'s shape,
+# both starting at zero: $m$, a running mean of the gradient, and $v$, a running mean of its square.
+# Every operation is entry by entry.
+#
+# $$
+# \begin{aligned}
+# m_s &= \beta_1 m_{s-1} + (1 - \beta_1)\,g_s & \hat m_s &= m_s / (1 - \beta_1^s) \\
+# v_s &= \beta_2 v_{s-1} + (1 - \beta_2)\,g_s^2 & \hat v_s &= v_s / (1 - \beta_2^s) \\
+# w_s &= w_{s-1} - \eta\,\frac{\hat m_s}{\sqrt{\hat v_s + \epsilon^2}}
+# \end{aligned}
+# $$
+#
+# Our recipes use $\beta_1 = 0.9$ and $\beta_2 = 0.99$, and $\epsilon = 10^{-8}$ only keeps a weight
+# with no gradient from dividing zero by zero.
+#
+# ### By hand
+#
+# One weight has the gradients 2 and then $-1$.
+#
+# | | Step 1 | Step 2 |
+# |:--|:--|:--|
+# | $m$ | $0.1 \cdot 2 = 0.2$ | $0.9 \cdot 0.2 + 0.1 \cdot (-1) = 0.08$ |
+# | $\hat m$ | $0.2/(1 - 0.9) = 2$ | $0.08/(1 - 0.81) = 0.421$ |
+# | $v$ | $0.01 \cdot 4 = 0.04$ | $0.99 \cdot 0.04 + 0.01 \cdot 1 = 0.0496$ |
+# | $\hat v$ | $0.04/(1 - 0.99) = 4$ | $0.0496/(1 - 0.9801) = 2.492$ |
+# | $\hat m/\sqrt{\hat v}$ | $2/2 = 1$ | $0.421/1.579 = 0.267$ |
+#
+# The first step is exactly $\eta$ long. The second is shorter, because the gradients disagree.
+#
+# ### Derivation
+#
+# **Where the hats come from.** Unroll $m$ as we did for momentum. A gradient enters with the factor
+# $1 - \beta_1$ and is multiplied by $\beta_1$ at every later step, so
+#
+# $$
+# m_s = \sum_{k=0}^{s-1} (1 - \beta_1)\,\beta_1^k\;g_{s-k} .
+# $$
+#
+# In a true mean the factors add up to 1. These add up, by the geometric sum, to
+# $(1 - \beta_1)(1 - \beta_1^s)/(1 - \beta_1) = 1 - \beta_1^s$; the missing $\beta_1^s$ went to the
+# zero that $m$ started from. Dividing by $1 - \beta_1^s$ repairs that, and the same argument holds
+# for $v$. So $\hat m$ is a weighted mean of roughly the last $1/(1 - \beta_1) = 10$ gradients, and
+# $\hat v$ of the last 100 squares.
+#
+# **Why the root.** Multiply all of one weight's gradients by any $k > 0$. Then $\hat m$ grows $k$
+# times and $\hat v$ grows $k^2$ times, so $\hat m/\sqrt{\hat v}$ does not change. The rare letter
+# moves as fast as the common one, and $\eta$ is now simply a distance, in the weight's own units.
+#
+# **What is left.** Suppose that the gradients have mean $\bar g$ and variance $\sigma^2$. The mean
+# of a square is the squared mean plus the variance, so on average
+#
+# $$
+# \frac{\hat m}{\sqrt{\hat v}} \approx \frac{\bar g}{\sqrt{\bar g^2 + \sigma^2}}
+# = \frac{\pm 1}{\sqrt{1 + (\sigma/\bar g)^2}} .
+# $$
+#
+# A weight moves at full speed when the batches agree about it, and slows as they begin to differ.
+#
+# ### In numpy
+#
+# With arrays for $w$, $m$ and $v$ the equations need no change. Here is the hand case, beside a
+# second weight whose gradients are a thousand times smaller.
+
+# %%
+rate, beta1, beta2, epsilon = 0.1, 0.9, 0.99, 1e-8
+by_hand = np.array([[2.0, 0.002], [-1.0, -0.001]])  # a row for each step
+
+m, v = np.zeros(2), np.zeros(2)
+for step, g in enumerate(by_hand, 1):
+    m = beta1 * m + (1 - beta1) * g
+    v = beta2 * v + (1 - beta2) * g**2
+    mhat = m / (1 - beta1**step)
+    vhat = v / (1 - beta2**step)
+    direction = mhat / np.sqrt(vhat + epsilon**2)
+    show(mhat=mhat, direction=direction)
+
+
+# %%
+def adam_update(w, m, v, g, rate, beta1, beta2, step):
+    m += (1 - beta1) * (g - m)  # the same means, written to work in place
+    v += (1 - beta2) * (g**2 - v)
+    w -= rate * m / (1 - beta1**step) / np.sqrt(v / (1 - beta2**step) + epsilon**2)
+
+
+# %% [markdown]
+# ### Checks
+#
+# A real problem to try it on: predict the next Klingon character from the current one alone. The
+# weights are a $[V, V]$ table of logits, a row for each current character. If $n_{ij}$ is the share
+# of all pairs in which $j$ follows $i$, and $n_i$ is the sum of row $i$, then the loss is
+# $-\sum_{ij} n_{ij} \log p_{ij}$, and [notebook 03](03_softmax_cross_entropy.ipynb)'s "probability
+# minus target" becomes $g_{ij} = n_i\,p_{ij} - n_{ij}$. A row's gradient is proportional to how
+# common its character is.
+
+# %%
+text = klingon.alphabet.encode(klingon.train)
+size = len(klingon.alphabet)
+n = np.zeros((size, size))
+np.add.at(n, (text[:-1], text[1:]), 1 / (len(text) - 1))
+n_row = n.sum(axis=1, keepdims=True)
+
+
+def table_loss(w):
+    return -(n * np.log(softmax_forward(w))).sum()
+
+
+def table_gradient(w):
+    return n_row * softmax_forward(w) - n
+
+
+def fit(update, steps=60):
+    w, m, v = np.zeros((3, size, size))
+    for step in range(1, steps + 1):
+        update(w, m, v, table_gradient(w), step)
+    return w
+
+
+somewhere = rng.normal(size=(size, size))
+check_gradient("the table's g", table_gradient(somewhere), table_loss, somewhere)
+
+by_adam = fit(lambda w, m, v, g, step: adam_update(w, m, v, g, 0.6, 0.9, 0.99, step))
+theirs = fit(lambda w, m, v, g, step: adamw.adamw_update(w, m, v, g, 0.6, 0.9, 0.99, 0, step))
+check("60 steps against the package", by_adam, theirs)
+check("mhat is a weighted mean", mhat, np.average(by_hand, axis=0, weights=[beta1, 1]))
+check("the gradient's size does not matter", direction[1], direction[0], 1e-9)
+
+# %% [markdown]
+# No table can beat the counted shares themselves, $p_{ij} = n_{ij}/n_i$. So we can plot how far
+# each row still is from perfect, after the same number of steps of each optimiser, each at about
+# the rate that suits it best.
+
+# %%
+by_sgd = fit(lambda w, m, v, g, step: sgd.sgd_update(w, m, g, 80, 0.9, 0))
+counted = n / n_row
+has_choice = counted.max(axis=1) < 0.9  # not foregone rows like c, which only h follows
+
+fig, ax = plt.subplots()
+for name, w, marker in (("Adam", by_adam, "o"), ("SGD with momentum", by_sgd, "s")):
+    ratio = np.where(n > 0, counted / softmax_forward(w), 1)
+    excess = (counted * np.log2(ratio)).sum(axis=1)
+    ax.loglog(100 * n_row[has_choice], excess[has_choice], marker, ms=5, label=name)
+for character, name in {";": "semicolon", "Q": "Q", "a": "a", " ": "space"}.items():
+    row = klingon.alphabet.characters.index(character)
+    place = (100 * n_row[row, 0], excess[row])
+    ax.annotate(name, place, (0, 7), textcoords="offset points", ha="center")
+ax.set(title="Each character's row after 60 steps (numpy)", xlabel="share of the text (%)")
+ax.set(ylabel="loss above the best possible (bits)", ymargin=0.12)
+ax.legend()
+plt.show()
+
+# %% [markdown]
+# SGD's rate has to suit the commonest characters, so the rarer a character is, the less it has
+# learned. Under Adam, the rare are fitted about as well as the common.
+#
+# ### In C
+#
+# The chip has no single instruction that divides or takes a root. That is why $\epsilon$ is *under*
+# the root here, where most libraries add it afterwards: one reciprocal square root then does both
+# jobs. `kept` is the weight decay of the next section.
+
+# %%
+show_c("optimisers/adamw.c", "qp_adamw_update")
+
+# %%
+w, m, v = np.zeros((3, 2), np.float32)
+for step, g in enumerate(by_hand.astype(np.float32), 1):
+    c.adamw_update(w, m, v, g, rate, beta1, beta2, 0.0, step, 2)
+check_c("w after two steps", w, -rate * (1 + direction))
+
+# %% [markdown]
+# A weight costs about twenty multiply-adds, half of them in the reciprocal square root, and two
+# stored numbers to SGD's one. No activations are saved.
+#
+# ### The usual mistake
+#
+# Leaving the hats off. With our $\beta$s the two errors happen to cancel at step 1, where
+# $0.1/\sqrt{0.01} = 1$. But $m$ fills up ten times faster than $v$, and a dozen steps later the
+# moves are twice as long as they should be. A steady gradient shows it: every move should be
+# $\eta$.
+
+# %%
+s = np.arange(1, 21)
+without_hats = (1 - beta1**s) / np.sqrt(1 - beta2**s)  # m / sqrt(v) when every gradient is 1
+check("the first step", without_hats[0], 1.0)
+with caught("no correction for starting at zero"):
+    check("twenty steps", without_hats, np.ones(20))
+
+# %% [markdown]
+# ### Exercise
+#
+# A row of the embedding has had no gradient for a thousand steps, and then gets one, $g$. How far
+# does it move on that step?
+#
+# <details><summary>Answer</summary>
+#
+# By now the corrections are 1, so $\hat m = (1 - \beta_1)\,g$ and $\hat v = (1 - \beta_2)\,g^2$.
+# The move is $\eta\,(1 - \beta_1)/\sqrt{1 - \beta_2}$, which is $\eta$ for our values, however tiny
+# $g$ was, and the row then coasts on for a dozen steps. With the popular $\beta_2 = 0.999$ it would
+# be $3.2\,\eta$. Adam's even-handedness also amplifies accidents.
+#
+# </details>
+
+# %% [markdown]
+# ## Decoupled weight decay: the W in AdamW
+#
+# A large model can learn a small corpus by heart, and it does so by growing large weights that fit
+# single sentences. Weight decay shrinks every weight a little at each step, so that only those
+# which the gradient keeps asking for survive. Writing $u$ for whatever direction the optimiser has
+# chosen, of $w$'s shape,
+#
+# $$
+# w_s = (1 - \eta\lambda)\,w_{s-1} - \eta\,u_s .
+# $$
+#
+# ### By hand
+#
+# Two weights are 2 and 0.02, and the loss does not care about either, so $u = 0$. With $\eta = 0.1$
+# and $\lambda = 0.5$ each keeps 95% of itself: they become 1.9 and 0.019.
+#
+# ### Derivation
+#
+# The classical way to prefer small weights is to add a penalty to the loss,
+# $L + \tfrac{\lambda}{2}\sum_i w_i^2$. Only one term of the sum holds $w_j$, so entry $j$ of the
+# gradient gains $\lambda w_j$, and the whole gradient becomes $g + \lambda w$. Plain descent on it
+# is
+#
+# $$
+# w - \eta\,(g + \lambda w) = (1 - \eta\lambda)\,w - \eta\,g ,
+# $$
+#
+# so there, penalty and decay are one thing. Hand the same gradient to Adam, though, and the
+# penalty is divided by $\sqrt{\hat v}$ with everything else. A weight then shrinks by
+# $\eta\lambda/\sqrt{\hat v}$ of itself a step: hardly at all if its gradients are large, and
+# violently if they are small. In the hand case the penalty is the only gradient, and Adam's first
+# move is always $\eta$, so the weights become 1.9 and $-0.08$. The small one has been thrown past
+# zero, and $\lambda$ has dropped out altogether.
+#
+# *Decoupling* means keeping the decay away from $m$ and $v$, and applying it to the weights
+# directly. Then it means the same for every weight and every optimiser, and all three of ours use
+# it.
+#
+# ### In numpy, with checks
+
+
+# %%
+def adamw_update(w, m, v, g, rate, beta1, beta2, decay, step):
+    kept = 1 - rate * decay
+    w *= kept
+    adam_update(w, m, v, g, rate, beta1, beta2, step)
+
+
+def penalised_update(w, m, v, g, rate, beta1, beta2, decay, step):
+    adam_update(w, m, v, g + decay * w, rate, beta1, beta2, step)
+
+
+def one_step(update, dtype=np.float64, *count):
+    w, (m, v, g) = np.array([2, 0.02], dtype), np.zeros((3, 2), dtype)
+    update(w, m, v, g, 0.1, 0.9, 0.99, 0.5, 1, *count)
+    return w
+
+
+w = np.array([2, 0.02])
+check_gradient("the penalty's gradient", 0.5 * w, lambda w: 0.5 / 2 * (w**2).sum(), w)
+check("by hand", one_step(adamw_update), [1.9, 0.019])
+check("against the package", one_step(adamw_update), one_step(adamw.adamw_update))
+check_c("by hand", one_step(c.adamw_update, np.float32, 2), [1.9, 0.019])
+
+# %% [markdown]
+# In the C above, the decay is the factor `kept`: one more multiplication a weight, and nothing
+# stored. The layout applies it to matrices and tables. Gains, biases and the convolution's taps are
+# left alone: they are too few to memorise anything, and zero is not their neutral value.
+#
+# ### The usual mistake
+#
+# It is the penalty. To see what it does over time, start many weights at 1 and give them gradients
+# that are pure noise, loud for some and quiet for others. None has a reason to stay large.
+
+# %%
+with caught("the decay added to the gradient"):
+    check("by hand", one_step(penalised_update), [1.9, 0.019])
+
+noise_sizes = np.array([0.1, 3, 30])
+fig, axes = plt.subplots(1, 2, sharey=True, figsize=(style.WIDTH, 2.9))
+titles = ("A penalty in the gradient", "Decoupled decay")
+for ax, title, update in zip(axes, titles, (penalised_update, adamw_update), strict=True):
+    w, (m, v) = np.ones((500, 3)), np.zeros((2, 500, 3))
+    means = []
+    for step in range(1, 401):
+        update(w, m, v, noise_sizes * rng.normal(size=w.shape), 0.01, 0.9, 0.99, 0.5, step)
+        means.append(w.mean(axis=0))
+    for noise, mean, line in zip(noise_sizes, np.transpose(means), style.LINE_STYLES, strict=False):
+        ax.plot(range(1, 401), mean, line, label=f"gradients of size {noise:g}")
+    ax.set(title=title, xlabel="step")
+axes[0].set(ylabel="mean of 500 weights")
+axes[1].legend()
+plt.show()
+
+# %% [markdown]
+# ### Exercise
+#
+# Under AdamW, how large can a weight grow if its gradient is steady? And if it gets no gradient,
+# how long does it take to fade? Try `best`'s $\eta = 0.01$ and $\lambda = 0.25$.
+#
+# <details><summary>Answer</summary>
+#
+# A steady gradient makes $|u| = 1$. The weight stops growing when the decay takes away what the
+# step adds, $\eta\lambda\,|w| = \eta$, at $|w| = 1/\lambda = 4$. With no gradient it is multiplied
+# by $(1 - \eta\lambda)^s \approx e^{-\eta\lambda s}$, so it fades over $1/(\eta\lambda) = 400$
+# steps.
+#
+# </details>
+
+# %% [markdown] tags=["derives:muon"]
+# ## Muon
+#
+# Adam treats a matrix as a bag of numbers. But a matrix *does* something: $y = x\,w$ maps input
+# directions to output directions. Its gradient tends to be dominated by a few such pairs, which
+# need not line up with any one entry, so Adam cannot even them out. Muon does.
+#
+# We need one fact from linear algebra. Any matrix $G$ can be written as a sum of simple ones, its
+# *singular value decomposition*:
+#
+# $$
+# G_{ij} = \sum_k \sigma_k\,U_{ik}\,V_{jk}, \qquad\text{that is,}\qquad G = U\,\Sigma\,V^\top .
+# $$
+#
+# The columns $u_k$ of $U$ are perpendicular input directions of length 1, so $U^\top U = I$, and
+# likewise the columns $v_k$ of $V$ for outputs. The diagonal matrix $\Sigma$ holds the *singular
+# values* $\sigma_k \ge 0$. In words: $G$ sends $u_k$ to $v_k$, stretched by $\sigma_k$.
+#
+# To *orthogonalise* $G$ is to set every $\sigma_k$ to 1, which leaves $U V^\top$. Muon is momentum,
+# orthogonalised. For $w$, $m$ and $g$ of shape $[\text{inputs}, \text{outputs}]$:
+#
+# $$
+# \begin{aligned}
+# m_s &= \mu\,m_{s-1} + g_s \\
+# x &= \operatorname{orthogonalise}(g_s + \mu\,m_s) \\
+# w_s &= (1 - \eta\lambda)\,w_{s-1} - \eta\,\sqrt{\max(1, \text{outputs}/\text{inputs})}\;x
+# \end{aligned}
+# $$
+#
+# ### By hand
+#
+# The matrix $G = \begin{pmatrix} 0 & 24 \\ -7 & 0 \end{pmatrix}$ sends the first input to the
+# second output, stretched by 24, and the second input to minus the first output, stretched by 7.
+# Those are its singular values, and orthogonalised it is
+# $\begin{pmatrix} 0 & 1 \\ -1 & 0 \end{pmatrix}$.
+#
+# ### Derivation
+#
+# **Why $U V^\top$.** Gradient descent was the best move of a given *length*. For a matrix there is
+# a more telling limit. Moving $w$ by $-\eta X$ changes the layer's output for an input $a$ by
+# $-\eta\,a X$, and it is the outputs that the rest of the network feels. So allow any $X$ that
+# stretches no input by more than 1, and ask which lowers the loss most. To first order the loss
+# falls by $\eta$ times
+#
+# $$
+# \sum_{ij} G_{ij} X_{ij} = \sum_k \sigma_k \sum_{ij} U_{ik}\,X_{ij}\,V_{jk}
+# = \sum_k \sigma_k\;(u_k X) \cdot v_k \;\le\; \sum_k \sigma_k .
+# $$
+#
+# The first step substitutes the decomposition. The last holds because $u_k X$ is no longer than 1
+# and $v_k$ has length 1, so their dot product is at most 1. It *is* 1 when $X$ sends $u_k$ to $v_k$
+# unstretched, and $X = U V^\top$ does that for every $k$ at once. No allowed move does better.
+#
+# **Getting there with products alone.** Computing $U$ and $V$ is slow and intricate. But see what
+# happens to $X = U \Sigma V^\top$ when it is multiplied by its *Gram matrix* $A = X X^\top$:
+#
+# $$
+# A = U \Sigma\,V^\top V\,\Sigma\,U^\top = U \Sigma^2 U^\top, \qquad
+# A X = U \Sigma^2\,U^\top U\,\Sigma V^\top = U \Sigma^3 V^\top, \qquad
+# A^2 X = U \Sigma^5 V^\top .
+# $$
+#
+# The directions never change, so the three can be mixed:
+#
+# $$
+# aX + (bA + cA^2)\,X = U\,(a\Sigma + b\Sigma^3 + c\Sigma^5)\,V^\top .
+# $$
+#
+# This is one *Newton-Schulz step*. It passes every singular value through the polynomial
+# $\varphi(\sigma) = a\sigma + b\sigma^3 + c\sigma^5$, without ever finding them. We use Keller
+# Jordan's $(a, b, c) = (3.4445, -4.7750, 2.0315)$, which give up exactness for speed: a small value
+# grows 3.4 times a step, and a value that has arrived bounces between about 0.7 and 1.2.
+#
+# The polynomial explodes beyond about 1.26, so the values must start below that. The sum of a
+# matrix's squared entries is the sum of $A$'s diagonal, which is $\sum_k \sigma_k^2$ since each
+# $u_k$ has length 1. Dividing $X$ by the root of that sum puts every $\sigma_k$ at or under 1. In
+# the hand case the root is 25, the values start at 0.96 and 0.28, and one step makes them
+# $3.307 - 4.225 + 1.656 = 0.738$ and $0.964 - 0.105 + 0.003 = 0.863$.
+#
+# **The two details.** $g_s + \mu\,m_s$ is what $m$ would be at the *next* step if the gradient
+# stayed the same. Looking ahead like this is Nesterov's momentum; it weights the newest gradient
+# more, and damps overshoot. And an orthogonal step preserves an input's length, so a layer with
+# more outputs than inputs spreads that length more thinly: each output changes by only
+# $\sqrt{\text{inputs}/\text{outputs}}$ of a typical input. The square root in the rule undoes that.
+#
+# ### In numpy
+
+# %%
+A, B, C = 3.4445, -4.7750, 2.0315
+G = np.array([[0.0, 24.0], [-7.0, 0.0]])
+
+x = G / np.sqrt((G**2).sum())
+gram = x @ x.T
+factor = A * np.eye(2) + B * gram + C * gram @ gram
+show(x=x, gram=gram, factor=factor, result=factor @ x)
+
+
+# %%
+def newton_schulz(x, steps):
+    if len(x) > len(x.T):  # transposing swaps U and V, and makes the Gram matrix the smaller one
+        return newton_schulz(x.T, steps).T
+    x = x / np.sqrt((x**2).sum() + 1e-14)
+    for _ in range(steps):
+        gram = x @ x.T
+        x = (A * np.eye(len(x)) + B * gram + C * gram @ gram) @ x
+    return x
+
+
+def muon_update(w, m, g, rate, momentum, decay, newton_schulz_steps):
+    m *= momentum
+    m += g
+    x = newton_schulz(g + momentum * m, newton_schulz_steps)
+    widening = np.sqrt(max(1, w.shape[1] / w.shape[0]))
+    w *= 1 - rate * decay
+    w -= rate * widening * x
+
+
+# %% [markdown]
+# ### Checks
+#
+# We showed that the best possible fall is $\sum_k \sigma_k$, and that it equals
+# $\sum_{ij} G_{ij} X_{ij}$ at the best $X$. So nudging $G_{ij}$ should change the sum of the
+# singular values at the rate $X_{ij}$ (the best $X$ shifts too, but at a maximum that changes
+# nothing to first order). Central differences can test that. Then we compare Newton-Schulz with
+# the polynomial applied to singular values that numpy has found the slow way.
+
+
+# %%
+def polynomial(sigma, steps):
+    for _ in range(steps):
+        sigma = A * sigma + B * sigma**3 + C * sigma**5
+    return sigma
+
+
+g = rng.normal(size=(4, 8))
+U, sigma, Vt = np.linalg.svd(g, full_matrices=False)
+check_gradient("U Vᵀ", U @ Vt, lambda g: np.linalg.svdvals(g).sum(), g)
+
+expected = U * polynomial(sigma / np.linalg.norm(sigma), 3) @ Vt
+check("three steps against the decomposition", newton_schulz(g, 3), expected)
+check("the same for a tall matrix", newton_schulz(g.T, 3), expected.T)
+
+before = rng.normal(size=(2, 4, 8))  # w and m
+ours, theirs = before.copy(), before.copy()
+muon_update(*ours, g, 0.1, 0.8, 0.25, 3)
+muon.muon_update(*theirs, g, 0.1, 0.8, 0.25, 3)
+check("an update against the package", ours, theirs)
+
+# %% [markdown]
+# Here is the polynomial, and what it does to a real gradient: that of the first feed-forward matrix
+# of `quick`, a little way into training on Klingon.
+
+# %%
+trainer = Trainer(QUICK, klingon)
+for _ in range(20):
+    trainer.step()
+real_g = trainer.layout.views(trainer.gradients)["block0.w_up"]
+
+fig, (left, right) = plt.subplots(1, 2, sharey=True)
+starts = np.geomspace(0.002, 1, 600)
+for steps, line, marker in zip((0, 1, 3, 5), style.LINE_STYLES, "os^x", strict=True):
+    name = ["as it starts", "1 step", f"{steps} steps"][min(steps, 2)]
+    left.loglog(starts, polynomial(starts, steps), line, label=name)
+    values = np.linalg.svdvals(newton_schulz(real_g, steps))
+    right.semilogy(range(1, len(values) + 1), values, marker + line, ms=4, lw=1)
+left.set(title="The polynomial, repeated", xlabel="singular value before")
+left.set(ylabel="singular value after")
+right.set(title="A real gradient (numpy)", xlabel="direction, strongest first")
+left.legend()
+plt.show()
+
+# %% [markdown]
+# The raw gradient's strongest direction is many times its weakest. Three steps, which is what our
+# recipes take, level all but the faintest.
+#
+# ### In C
+
+# %%
+show_c("optimisers/muon.c", "qp_newton_schulz", "qp_muon_update")
+
+# %%
+w, m = before.astype(np.float32)
+scratch = np.zeros(4 * 8 + 2 * 4 * 4, np.float32)
+c.muon_update(w, m, g.astype(np.float32), scratch, 0.1, 0.8, 0.25, 4, 8, 3)
+check_c("an update", [w, m], ours)
+
+# %% [markdown]
+# With $r$ the shorter side of the matrix and $l$ the longer, a Newton-Schulz step is three
+# products: $r^2 l$ multiply-adds for $A$, $r^3$ for $A^2$ and $r^2 l$ to apply the factor. Unlike
+# the passes, this does not shrink with the batch, so Muon pays only if the batch is large beside
+# the width. It stores one number a weight, and borrows its scratch space from activations that are
+# no longer needed. Only a block's six matrices use it. Tables are looked up a row at a time and are
+# not maps between directions, so they stay with AdamW, as do the head and the vectors.
+
+
+# %%
+def muon_costs(s):
+    shapes = s.recipe.blocks * (4 * [(s.D, s.D)] + 2 * [sorted((s.D, s.F))])
+    one_step = sum(2 * short**2 * long + short**3 for short, long in shapes)
+    weights = sum(short * long for short, long in shapes)
+    return {
+        "multiply-adds, three Newton-Schulz steps": 3 * one_step,
+        "multiply-adds, forward and backward through the same matrices": 3 * s.N * weights,
+    }
+
+
+cost("Muon, if each recipe used it", muon_costs)
+
+# %% [markdown]
+# ### The usual mistake
+#
+# Writing $A^2$ as `gram**2`, which squares each entry. The hand case cannot tell, because its Gram
+# matrix is diagonal. A matrix of no special form can.
+
+
+# %%
+def squared_by_entry(x, steps):
+    x = x / np.sqrt((x**2).sum())
+    for _ in range(steps):
+        gram = x @ x.T
+        x = (A * np.eye(len(x)) + B * gram + C * gram**2) @ x
+    return x
+
+
+check("the hand case", squared_by_entry(G, 3), newton_schulz(G, 3))
+with caught("gram**2 for gram @ gram"):
+    check("three steps against the decomposition", squared_by_entry(g, 3), expected)
+
+# %% [markdown]
+# ### Exercise
+#
+# A singular value starts at 0.01. How many steps bring it above 0.7? And why might it be just as
+# well that three steps do not?
+#
+# <details><summary>Answer</summary>
+#
+# While it is small it grows by $a$ a step: 0.034, 0.12, 0.40, and on the fourth step 1.09. A
+# direction a hundred times fainter than the whole gradient is likely to be mostly the batch's
+# noise. Exact orthogonalisation would give it a full-sized step; three rounds leave it at 0.4.
+#
+# </details>
+
+# %% [markdown] tags=["derives:average"]
+# ## Averaging the weights
+#
+# Notebook 10 found that noise keeps the weights rattling around the minimum. A schedule quietens
+# them. Averaging gets at the centre another way: keep a second array $\bar w$, of $w$'s shape, that
+# follows the weights at a distance. It is the model that `best` evaluates and saves, and training
+# never reads it.
+#
+# $$
+# \bar w_s = \bar w_{s-1} + (1 - d_s)\,(w_s - \bar w_{s-1}), \qquad
+# d_s = \min\!\left(d, \frac{s - 1}{s + 8}\right) .
+# $$
+#
+# ### By hand
+#
+# A weight takes the values 10, 20 and 8, and $d = 0.995$. At step 1, $d_1 = 0$, so $\bar w = 10$
+# whatever it was before. At step 2, $d_2 = 1/10$ and $\bar w = 10 + 0.9 \cdot 10 = 19$. At step 3,
+# $d_3 = 2/11$ and $\bar w = 19 + \tfrac{9}{11}(8 - 19) = 10$.
+#
+# ### Derivation
+#
+# Multiplied out, the rule is $\bar w_s = d_s\,\bar w_{s-1} + (1 - d_s)\,w_s$: Adam's running mean
+# again. Once $d_s$ has reached $d$, the value from $k$ steps ago has the factor $(1 - d)\,d^k$.
+#
+# **The gain.** Suppose that an entry is its ideal value plus independent noise of variance
+# $\sigma^2$. Variances of independent terms add, each times its factor squared, and the geometric
+# sum does the rest:
+#
+# $$
+# \sigma^2 \sum_k (1 - d)^2 d^{2k} = \sigma^2\,\frac{(1 - d)^2}{1 - d^2}
+# = \sigma^2\,\frac{1 - d}{1 + d} .
+# $$
+#
+# At $d = 0.995$ that is 400 times less. Real steps are not independent, so the real gain is
+# smaller.
+#
+# **The price** is being out of date. Let $a_s$ be the mean age, in steps, of what is in the
+# average. A step makes the old part one step older and adds a new part of age 0, so
+# $a_s = d_s\,(a_{s-1} + 1)$. For a constant $d$ this settles at $d/(1 - d)$, about 200 steps, which
+# early in a run would reach back to the random start. Hence the growing $d_s$. If
+# $a_{s-1} = (s - 2)/10$, as it is for $a_1 = 0$, then
+#
+# $$
+# a_s = \frac{s - 1}{s + 8}\left(\frac{s - 2}{10} + 1\right)
+# = \frac{s - 1}{s + 8} \cdot \frac{s + 8}{10} = \frac{s - 1}{10} .
+# $$
+#
+# So the average lags by a tenth of the run so far, until that reaches the limit set by $d$.
+#
+# ### In numpy, with checks
+
+# %%
+mean = 0.0
+for step, w in enumerate([10, 20, 8], 1):
+    early = (step - 1) / (step + 8)
+    share = 1 - min(0.995, early)
+    mean = mean + share * (w - mean)
+    print(f"step {step}: share {share:.3f}, average {mean:g}")
+
+
+# %%
+def average_update(average, w, decay, step):
+    average += (1 - min(decay, (step - 1) / (step + 8))) * (w - average)
+
+
+def follow(update, path, decay, *count):
+    """The average after each step of path [steps, ...]."""
+    mean, means = np.zeros_like(path[0]), []
+    for step, w in enumerate(path, 1):
+        update(mean, w, decay, step, *count)
+        means.append(mean.copy())
+    return np.array(means)
+
+
+s = np.arange(1.0, 101)[:, None]  # a weight that equals the step's number reveals the mean age
+check("the lag", s - follow(average_update, s, 0.995), (s - 1) / 10)
+noise = rng.normal(size=(200, 5000))
+check("the variance", follow(average_update, noise, 0.9)[100:].var(), 0.1 / 1.9, 0.03)
+
+path = [np.tile([3.0, 2.0], (100, 1))]
+for _ in range(600):  # 100 descents at a constant rate into a round bowl, with noisy gradients
+    path.append(path[-1] - 0.1 * (path[-1] + rng.normal(size=(100, 2))))
+path = np.array(path)
+means = follow(average_update, path, 0.99)
+check("against the package", means, follow(average.average_update, path, 0.99))
+
+# %%
+fig, (left, right) = plt.subplots(1, 2, figsize=(style.WIDTH, 3.0))
+for name, points, colour, width in (
+    ("the weights", path, style.ORANGE, 0.7),
+    ("their average", means, style.BLUE, 2.2),
+):
+    left.plot(*points[:, 0].T, color=colour, lw=width, label=name)
+    right.semilogy(0.5 * (points**2).sum(axis=2).mean(axis=1), color=colour, lw=width)
+left.set(title="One noisy descent into a bowl", xlabel="first weight", ylabel="second weight")
+right.set(title="The loss, over 100 such descents", xlabel="step", ylabel="loss")
+left.legend()
+plt.show()
+
+# %% [markdown]
+# The weights reach their noise floor and stay on it. Their average goes on improving as its memory
+# lengthens, with no change to the rate.
+#
+# ### In C
+
+# %%
+show_c("optimisers/average.c", "qp_average_update")
+
+# %%
+hand_path = np.array([[10], [20], [8]], np.float32)
+check_c("by hand", follow(c.average_update, hand_path, 0.995, 1), [[10], [19], [10]])
+
+# %% [markdown]
+# It costs a subtraction and one multiply-add a weight, and a whole extra copy of the model, which
+# is why `quick` goes without.
+#
+# ### The usual mistake
+#
+# Using $d$ from the first step. After 100 steps, $0.995^{100} = 61\%$ of the "trained" model is
+# still the array it began with.
+
+
+# %%
+def constant_update(average, w, decay, step):
+    average += (1 - decay) * (w - average)
+
+
+with caught("the full decay from the start"):
+    check("the lag", s - follow(constant_update, s, 0.995), (s - 1) / 10)
+
+# %% [markdown]
+# ### Exercise
+#
+# If averaging helps, why not average the final weights of two runs with different seeds?
+#
+# <details><summary>Answer</summary>
+#
+# An average is good only if the points lie in one bowl. Swap two hidden units of a feed-forward
+# layer, with their weights in and out, and the network computes the same thing from quite different
+# arrays. Two seeds give their units different jobs, so their mean blends unrelated units and is
+# far worse than either. Neighbouring steps of one run agree about which unit does what.
+#
+# </details>
+
+# %% [markdown]
+# ## The race
+#
+# Same network, same starting weights, same Klingon batches, same schedule: a short run of `quick`
+# under each optimiser, in the C engine on the host. A race at one learning rate proves nothing,
+# since each rule wants its own, so each gets several and is judged at its best. The judge is the
+# validation text, which no run trains on.
+
+# %%
+STEPS = 120
+entrants = {
+    "SGD": ("learning_rate", {"optimiser": "sgd", "momentum": 0.9, "clip": 1}, (0.2, 0.6, 1.8)),
+    "AdamW": ("learning_rate", {"optimiser": "adamw"}, (0.01, 0.03, 0.09)),
+    "Muon": ("muon_rate", {"optimiser": "muon"}, (0.02, 0.06, 0.18)),
+}
+validation = klingon.alphabet.encode(klingon.validation)
+
+
+def race(recipe):
+    engine = HostEngine(recipe.for_corpus(klingon), klingon)
+    losses = [engine.step() for _ in range(recipe.steps)]
+    return engine.bits_per_char(validation), np.array(losses) / np.log(2)
+
+
+fig, (left, right) = plt.subplots(1, 2)
+results = []
+for (name, (field, settings, rates)), line, marker in zip(
+    entrants.items(), style.LINE_STYLES, "os^", strict=False
+):
+    recipe = QUICK.replace(steps=STEPS, **settings)
+    scores, curves = zip(*(race(recipe.replace(**{field: rate})) for rate in rates), strict=True)
+    best = int(np.argmin(scores))
+    left.semilogx(rates, scores, marker + line, label=name)
+    smooth = np.convolve(curves[best], np.ones(10) / 10, "valid")
+    right.plot(range(10, STEPS + 1), smooth, line, label=name)
+    layout = make_layout(recipe.for_corpus(klingon))
+    state = f"{(layout.parameters + layout.variance_size) / 256:.0f} KiB"
+    results.append([name, f"{rates[best]:g}", f"{scores[best]:.3f}", state])
+left.set(title=f"After {STEPS} steps (host)", xlabel="peak rate")
+left.set(ylabel="validation loss (bits per character)")
+right.set(title="Each at its best rate (host)", xlabel="step")
+right.set(ylabel="training loss, mean of 10 steps\n(bits per character)")
+right.legend()
+plt.show()
+
+# %%
+table(["Host, one seed", "Best rate", "Validation (bits per character)", "$m$ and $v$"], results)
+
+# %% [markdown]
+# SGD trails throughout. Adam's gain comes from evening out the weights, and Muon's further gain
+# from evening out the directions of the block's matrices, the only tensors that it treats
+# differently. Muon is also the most forgiving of a wrong rate, and needs less memory than Adam,
+# having no $v$ for those matrices. It pays in arithmetic, as the table of costs showed.
+#
+# This is one short run with one seed, and gaps of a hundredth or two can change with the seed.
+# [Notebook 18](18_speed.ipynb) measures what Muon is worth over whole runs.
+#
+# We now have all the mathematics of training, in exact numbers. The chip has 32 bits for each.
+#
+# Next: [12 · Same bits](12_same_bits.ipynb)
