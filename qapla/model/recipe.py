@@ -170,8 +170,12 @@ class Recipe:
 
     @property
     def sha256(self) -> str:
-        """Identifies all that is fixed when the firmware is compiled."""
-        fixed = {k: v for k, v in self.to_dict().items() if k not in ("name", *RUN_SETTINGS)}
+        """Identifies all that is fixed when the firmware is compiled.
+
+        Fields at their defaults are left out, so that a new field changes no stored hash.
+        """
+        changed = self.to_dict().items() - Recipe().to_dict().items()
+        fixed = {key: value for key, value in changed if key not in ("name", *RUN_SETTINGS)}
         return hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
 
 
