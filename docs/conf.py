@@ -13,7 +13,7 @@ release = __version__
 
 extensions = ["myst_nb", "sphinx-mathjax-offline"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "notebooks/*.ipynb"]
+include_patterns = ["README.md", "docs/*.md", "corpus/*.md", "notebooks/*.ipynb"]
 exclude_patterns = [".*", "results", "site"]
 
 nb_execution_mode = "off"
@@ -42,6 +42,7 @@ notebooks/*
 :hidden:
 
 docs/*
+corpus/*
 ```
 """
 

@@ -24,19 +24,19 @@ import numpy as np
 
 from qapla.analysis.style import use_style
 from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla.teaching import preset_sizes, show, table
+from qapla.teaching.checks import (
+    caught,
+    check,
+    check_gradient,
+)
+from qapla.teaching.drawing import (
     BACKWARD,
     FORWARD,
     arrow,
     box,
     canvas,
-    caught,
-    check,
-    check_gradient,
     label,
-    preset_sizes,
-    show,
-    table,
 )
 
 check_parameters()
@@ -125,7 +125,8 @@ for t in range(len(text) - 1):
 # plain transformer, `quick` learns about as well with a small fraction of the work, and `best`
 # learns most.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The table of sizes
 meanings = {
     "B": "windows in a batch",
     "T": "positions in a window",
@@ -181,7 +182,8 @@ dx = da * w + dy
 check("dw", dw, 2 * (w + 1) * x**2)
 check("dx", dx, 2 * (w + 1) ** 2 * x)
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the three-number network
 ax = canvas(8, 2.7)
 for place, name in [(0.7, "$x$"), (2.9, "times $w$"), (5.1, "add"), (7.3, "square")]:
     box(ax, (place, 1.0), name)
@@ -284,8 +286,11 @@ with caught("only one of the two uses of x"):
 
 # %% [markdown]
 # The C listings are read from the firmware's source when the notebook runs, and the functions are
-# compiled and called on your computer, the *host*. A quantity has one name throughout, so you can
-# match equation, numpy and C line by line.
+# compiled and called on your computer, the *host*. A quantity has the same name in the numpy and in
+# the C, so you can match them line by line. Equations use that name too, or a single letter for it,
+# given where it first appears.
+#
+# Cells that only draw a picture or lay out a table are folded away. Click one to see its code.
 
 # %% [markdown]
 # ## Exercise

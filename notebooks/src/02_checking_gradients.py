@@ -22,14 +22,16 @@ import numpy as np
 
 from qapla.analysis.style import use_style
 from qapla.notebook import check_parameters
-from qapla.teaching import (
-    NEUTRAL,
+from qapla.teaching import show
+from qapla.teaching.checks import (
     caught,
     central_differences,
     check,
     check_gradient,
     relative_error,
-    show,
+)
+from qapla.teaching.drawing import (
+    NEUTRAL,
 )
 
 check_parameters()
@@ -125,6 +127,8 @@ def errors(difference, dtype):
 
 error64, error32 = errors(central, np.float64), errors(central, np.float32)
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the error against the step
 fig, ax = plt.subplots(figsize=(7.5, 4))
 ax.loglog(steps, error64, label="central, float64")
 ax.loglog(steps, error32, "--", label="central, float32")
@@ -136,6 +140,7 @@ ax.set_title("Rounding spoils small steps, truncation spoils large ones")
 ax.legend(loc="lower left")
 plt.show()
 
+# %%
 for name, error in [("float64", error64), ("float32", error32)]:
     print(f"{name}: least error {error.min():.0e}, at h = {steps[error.argmin()]:.0e}")
 assert error64.min() < 1e-9 < 1e-6 < error32.min()
@@ -262,6 +267,8 @@ def relu(x):
     return np.maximum(x, 0)
 
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the kink
 grid = np.linspace(-2, 2, 401)  # in units of h
 ends = np.array([-0.6, 1.4])
 
@@ -338,10 +345,9 @@ with caught("w forgotten, once w is random"):
 # **Convenient sizes.** With a batch of one, a missing sum over the batch changes nothing. With one
 # head, the heads cannot be mixed up.
 #
-# So the checks in these notebooks use random inputs, random weights and a random `dy`. They use
-# sizes that are small, greater than one and different from each other, and they measure **every
-# entry**. The formulas do not depend on the sizes, so a small model tests the same mathematics as a
-# large one.
+# So a good check uses random inputs, random weights and a random `dy`. It uses sizes that are
+# small, greater than one and different from each other, and it measures **every entry**. The
+# formulas do not depend on the sizes, so a small model tests the same mathematics as a large one.
 #
 # One limit remains. A gradient check shows that the backward function matches the forward function.
 # It cannot show that the forward function is the one you meant. For that we work a case by hand.

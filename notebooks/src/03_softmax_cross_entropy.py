@@ -27,19 +27,19 @@ from qapla.corpus import load_corpus
 from qapla.engine.layers import c_layers
 from qapla.model.layers import cross_entropy, softmax
 from qapla.notebook import check_parameters
-from qapla.teaching import (
-    BACKWARD,
-    FORWARD,
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
     caught,
     check,
     check_c,
     check_gradient,
-    cost,
+)
+from qapla.teaching.drawing import (
+    BACKWARD,
+    FORWARD,
     draw_matrix,
     letters,
-    show,
-    show_c,
 )
 
 check_parameters()
@@ -125,7 +125,10 @@ check("scores + 1000", softmax_forward(scores + 1000), p)
 
 # %%
 jacobian = np.diag(p) - np.outer(p, p)
+check("the columns add up to zero", jacobian.sum(axis=0), np.zeros(4))
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the Jacobian
 fig, axes = plt.subplots(1, 3, figsize=(9, 3.2))
 parts = {
     "through the numerator: $[i=j]\\,p_i$": np.diag(p),
@@ -136,8 +139,6 @@ for ax, (title, part) in zip(axes, parts.items(), strict=True):
     draw_matrix(ax, part, title, rows=symbols, columns=symbols, xlabel="score j", limit=p.max())
 axes[0].set_ylabel("probability i")
 plt.show()
-
-check("sum of each column", jacobian.sum(axis=0), np.zeros(4))
 
 # %% [markdown]
 # Read down a column of the Jacobian to see what raising one score does: its own probability rises,
@@ -248,9 +249,10 @@ with caught("only the Jacobian's diagonal"):
 # %% [markdown]
 # ## Cross-entropy
 #
-# The network's final scores are called **logits**, written $z$. A batch has $N$ positions, so $z$
-# has shape $[N, V]$, and each position $n$ has a **target** $y_n$, the number of the symbol that
-# came next. The loss is the mean surprise at the targets:
+# The network's final scores are called `logits`, which we shorten to $z$ in equations. A batch has
+# $N$ positions, so $z$ has shape $[N, V]$, and each position $n$ has a **target**, $y_n$ or
+# `targets[n]`, the number of the symbol that came next. The loss is the mean surprise at the
+# targets:
 #
 # $$
 # p_n = \operatorname{softmax}(z_n), \qquad
@@ -399,7 +401,8 @@ check_c("dlogits", c_dlogits, dlogits)
 # and one multiplication going back. It saves $p$, but `logits`, `p` and `dlogits` can be one array,
 # each overwriting the last.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "Softmax and cross-entropy",
     lambda s: {
@@ -433,6 +436,8 @@ for step in range(201):
     snapshots[step] = predicted[0]
     row -= 3.0 * cross_entropy_backward(predicted, after_t).sum(axis=0)
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the probabilities as they learn
 commonest = np.argsort(-frequency)[:10]
 names = letters(corpus.alphabet.characters[symbol] for symbol in commonest)
 fig, axes = plt.subplots(1, 3, figsize=(9, 3), sharey=True)
@@ -446,6 +451,7 @@ axes[0].set_ylabel("probability")
 axes[2].legend()
 plt.show()
 
+# %%
 check("learned probabilities against frequencies", snapshots[200], frequency, 0.02)
 
 # %% [markdown]

@@ -22,16 +22,16 @@ from qapla.analysis.style import use_style
 from qapla.engine.layers import c_layers
 from qapla.model.layers import linear, relu
 from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
     caught,
     check,
     check_c,
     check_gradient,
-    cost,
+)
+from qapla.teaching.drawing import (
     draw_matrix,
-    show,
-    show_c,
 )
 
 check_parameters()
@@ -213,7 +213,8 @@ check_gradient("db", db, lambda b: np.sum(dy * linear_forward(x, w, b)), b)
 # weight gets a large share from a position when its input was large *and* its output mattered. The
 # framed cells are the two terms of $\mathrm{d}w_{10}$ that we found by hand.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing each position's share of dw
 shares = [np.outer(x[n], dy[n]) for n in range(2)]
 
 fig, axes = plt.subplots(1, 3, figsize=(8, 3.2))
@@ -285,7 +286,8 @@ check_c("db", c_db[:2], db)
 # **the backward pass costs twice the forward pass**, and since these products dominate, that is
 # nearly true of the whole network. Here is the layer that widens $D$ channels to $F$.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "One linear layer, $D$ to $F$",
     lambda s: {
@@ -462,7 +464,8 @@ dx, dw_up, db_up = linear_backward(dup, x, w_up)
 check_gradient("dx", dx, lambda x: np.sum(dy * feed_forward(x, w_up)[0]), x)
 check_gradient("dw_up", dw_up, lambda w_up: np.sum(dy * feed_forward(x, w_up)[0]), w_up)
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the gates
 fig, axes = plt.subplots(1, 3, figsize=(10, 2.7))
 panels = {"h, the forward values": h, "dh, arriving": dh, "dup, let through": dup}
 for ax, (title, values) in zip(axes, panels.items(), strict=True):

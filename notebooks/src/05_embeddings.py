@@ -29,19 +29,19 @@ from qapla.model.layers import head
 from qapla.model.layers.cross_entropy import cross_entropy_backward, cross_entropy_forward
 from qapla.model.presets import PRESETS
 from qapla.notebook import check_parameters
-from qapla.teaching import (
-    BACKWARD,
-    NEUTRAL,
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
     caught,
     check,
     check_c,
     check_gradient,
-    cost,
+)
+from qapla.teaching.drawing import (
+    BACKWARD,
+    NEUTRAL,
     draw_matrix,
     letters,
-    show,
-    show_c,
 )
 
 check_parameters()
@@ -53,8 +53,8 @@ c = c_layers()
 # ## Looking up a symbol
 #
 # A symbol's number is only a name: symbol 20 is not twice symbol 10. So the model keeps a table,
-# the **embedding** $E$, with a row of $D$ weights for each of the $V$ symbols, and replaces each
-# symbol by its row. With $s_n$ the symbol at position $n$,
+# the `embedding`, $E$ for short, with a row of $D$ weights for each of the $V$ symbols, and
+# replaces each symbol by its row. With $s_n$ the symbol at position $n$,
 #
 # $$
 # \underset{[N,\,D]}{x}: \quad x_{nc} = E_{s_n, c},
@@ -155,7 +155,8 @@ check("dembedding against the package", dembedding, lookup.embedding_backward(dx
 # %% [markdown]
 # ### A picture: two rows meet
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the scatter
 fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.6))
 common = {"digits": 0, "limit": 4, "xlabel": "channel", "columns": range(D)}
 draw_matrix(left, dx, "dx: a row for each position", rows=word, **common)
@@ -193,7 +194,8 @@ check_c("dembedding", c_dembedding, dembedding)
 # %% [markdown]
 # A look-up needs no multiply-adds at all, and saves no floats: only the symbols.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "One table",
     lambda s: {
@@ -229,12 +231,13 @@ with caught("a repeated row overwritten"):
 # x_{bt} = E_{s_{bt}} + P_t + G_{r_{bt}} .
 # $$
 #
-# **Learned positions.** $P$ has shape $[T, D]$, a row for each place in the window.
+# **Learned positions.** The table `position`, $P$, has shape $[T, D]$, a row for each place in the
+# window.
 #
 # **The bigram table.** Much of spelling depends on the last two letters: after `tl`, expect `h`. A
 # row for every pair would take $V^2$ rows, most of them for pairs that are rare or never occur. So
-# $G$ has only $R$ rows, shape $[R, D]$, and a *hash* chooses among them. It numbers the pair,
-# scrambles the number with a multiplication, and takes a remainder:
+# the table `bigram`, $G$, has only $R$ rows, shape $[R, D]$, and a *hash* chooses among them. It
+# numbers the pair, scrambles the number with a multiplication, and takes a remainder:
 #
 # $$
 # r_{bt} = \left\lfloor \frac{(s_{b,t-1} V + s_{bt}) \cdot 2654435761 \bmod 2^{32}}{2^{16}}
@@ -338,7 +341,8 @@ check_c("dbigram", c_dbigram, dbigram)
 # %% [markdown]
 # How much do collisions matter? Here is the Klingon training text in the `quick` recipe's table.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Counting and drawing the collisions
 corpus = load_corpus()
 quick = PRESETS["quick"].for_corpus(corpus)
 text = corpus.alphabet.encode(corpus.train).astype(np.int64)
@@ -386,8 +390,8 @@ print(f"{top_uses.sum() / uses.sum():.0%} of look-ups are by the commonest pair 
 # ## The head, and tying it
 #
 # At the far end of the network each position has a vector $x_n$, and the loss wants a logit for
-# each symbol. The **head** has a table $U$ with a row for each symbol, and scores a symbol by the
-# dot product of its row with the vector:
+# each symbol. The **head** has a `table`, $U$, with a row for each symbol, and scores a symbol by
+# the dot product of its row with the vector:
 #
 # $$
 # \underset{[N,\,V]}{z} = \underset{[N,\,D]}{x} \;\; \underset{[D,\,V]}{U^\top},
@@ -497,7 +501,8 @@ check_gradient("the tied table", dweights, tied_loss, weights)
 # %% [markdown]
 # ### A picture: two gradients meet
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the two parts
 fig, axes = plt.subplots(1, 3, figsize=(8.5, 3.4))
 parts = {
     "as the head": as_head,
@@ -543,7 +548,8 @@ c.embedding_backward(c_dweights, c_dx, np.uint16(seen), 5, D)
 check_c("logits", c_logits[:5], logits)
 check_c("the tied table's gradient", c_dweights, dweights)
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "The head",
     lambda s: {

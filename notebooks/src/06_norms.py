@@ -28,22 +28,22 @@ from qapla.analysis.style import use_style
 from qapla.engine.layers import c_layers
 from qapla.model.layers import norm
 from qapla.notebook import check_parameters
-from qapla.teaching import (
-    BACKWARD,
-    FORWARD,
-    NEUTRAL,
-    arrow,
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
-    box,
-    canvas,
     caught,
     check,
     check_c,
     check_gradient,
-    cost,
+)
+from qapla.teaching.drawing import (
+    BACKWARD,
+    FORWARD,
+    NEUTRAL,
+    arrow,
+    box,
+    canvas,
     label,
-    show,
-    show_c,
 )
 
 check_parameters()
@@ -185,7 +185,8 @@ check(
 # $\mathrm{d}y$ that points along the ray, and subtracting it leaves the part along the circle. Then
 # $r$ scales the result: the further out $x$ is, the less a nudge turns it.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the circle
 point, pull = np.array([2.4, 1.2]), np.array([0.3, 1.1])
 on_circle, scale = rms_norm_forward(point)
 along_ray = on_circle * mean(pull * on_circle)
@@ -235,7 +236,8 @@ check_c("dx", c_dx, dx)
 # %% [markdown]
 # We wrote the result in terms of $y$ and $r$ for a reason: $x$ itself need not be saved.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "One RMS norm",
     lambda s: {
@@ -326,7 +328,8 @@ show(xhat=xhat, y=y)
 # input $x_j$ can act in three ways: as $x_i$ itself, through the mean $\mu$, and through the scale
 # $r$.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the three routes
 ax = canvas(8, 2.7)
 box(ax, (0.7, 1.35), "$x_j$", (0.8, 0.5))
 box(ax, (6.9, 1.35), r"$\hat{x}_i = r\,(x_i - \mu)$", (1.7, 0.5))
@@ -463,6 +466,10 @@ terms = {
     "+ through the mean": -rstd * mean(dxhat) * np.ones(D),
     "+ through the variance": -rstd * xhat * mean(dxhat * xhat),
 }
+check("the terms add up to dx", sum(terms.values()), dx)
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the three terms
 fig, axes = plt.subplots(1, 4, figsize=(8.5, 2.6), sharey=True)
 for ax, (title, term) in zip(axes, (terms | {"= dx": dx}).items(), strict=True):
     ax.bar(range(D), term[0], color=BACKWARD if term is dx else NEUTRAL)
@@ -470,8 +477,6 @@ for ax, (title, term) in zip(axes, (terms | {"= dx": dx}).items(), strict=True):
     ax.set(title=title, xlabel="channel", xticks=range(D))
 axes[0].set_ylabel("gradient (loss per unit of x)")
 plt.show()
-
-check("the terms add up to dx", sum(terms.values()), dx)
 
 # %% [markdown]
 # The direct term says that raising any channel raises the loss, or leaves it alone. But raising
@@ -511,7 +516,8 @@ check_c("dbias", c_dbias, dbias)
 # matters more. LayerNorm keeps $\hat{x}$ for itself while the next layer keeps $y$; in RMS norm
 # those are one array.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "One LayerNorm",
     lambda s: {

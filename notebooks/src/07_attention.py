@@ -26,16 +26,16 @@ from qapla.engine.layers import c_layers
 from qapla.model.layers import attention
 from qapla.model.layers.softmax import softmax_forward
 from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
     caught,
     check,
     check_c,
     check_gradient,
-    cost,
+)
+from qapla.teaching.drawing import (
     draw_matrix,
-    show,
-    show_c,
 )
 
 check_parameters()
@@ -93,6 +93,8 @@ p = softmax_forward(masked)
 y = p @ v
 
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the four steps
 def draw_steps(panels):
     _, axes = plt.subplots(1, len(panels), figsize=(9, 2.7))
     for ax, (title, (values, xlabel, ylabel)) in zip(axes, panels.items(), strict=True):
@@ -288,14 +290,16 @@ one_dp = one_dy @ v.T
 one_dscores = p * (one_dp - np.sum(one_dp * p, axis=-1, keepdims=True))
 one_dq, one_dk, one_dv = head_backward(one_dy, q, k, v, p)
 
+assert one_dp[2, 3] != 0 and not one_dk[3].any() and not one_dv[3].any()
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing where the gradient goes
 draw_steps(
     {"dy": (one_dy, "channel", "t"), "dp": (one_dp, "u", "t"), "dscores": (one_dscores, "u", "t")}
 )
 draw_steps(
     {"dq": (one_dq, "channel", "t"), "dk": (one_dk, "channel", "u"), "dv": (one_dv, "channel", "u")}
 )
-
-assert one_dp[2, 3] != 0 and not one_dk[3].any() and not one_dv[3].any()
 
 # %% [markdown]
 # In `dp`, the largest entry belongs to `l`, which is in the future. In `dscores` it is gone. The
@@ -384,12 +388,13 @@ show_c("layers/attention.c", "qp_attention_forward", "qp_attention_backward")
 
 # %%
 c_q, c_k, c_v = np.float32([q, k, v])
-c_y, c_p, c_dq, c_dk, c_dv, scratch = blank_like(y, p, q, k, v, p)
+c_y, c_p, c_dq, c_dk, c_dv, c_dscores = blank_like(y, p, q, k, v, p)
 c.attention_forward(c_y, c_p, c_q, c_k, c_v, T, S, S)
-c.attention_backward(c_dq, c_dk, c_dv, scratch, np.float32(dy), c_p, c_q, c_k, c_v, T, S, S)
+c.attention_backward(c_dq, c_dk, c_dv, c_dscores, np.float32(dy), c_p, c_q, c_k, c_v, T, S, S)
 
 check_c("p", c_p, p)
 check_c("y", c_y, y)
+check_c("scaled dscores", c_dscores, scale * dscores)
 check_c("dq", c_dq, dq)
 check_c("dk", c_dk, dk)
 check_c("dv", c_dv, dv)
@@ -401,7 +406,8 @@ check_c("dv", c_dv, dv)
 # cost for each position grows with the window; at our short windows it is still less than that of
 # the four linear layers around it.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "Attention in one block",
     lambda s: {
@@ -428,9 +434,7 @@ heads_dscores = many_p * (heads_dp - np.sum(heads_dp * many_p, axis=-1, keepdims
 mistakes = {
     "dscores not transposed": merge_heads(scale * heads_dscores @ heads_q),
     "the scale forgotten": merge_heads(heads_dscores.mT @ heads_q),
-    "heads merged without swapping axes": (scale * heads_dscores.mT @ heads_q).reshape(
-        many_k.shape
-    ),
+    "a bare reshape": (scale * heads_dscores.mT @ heads_q).reshape(many_k.shape),
 }
 for mistake, wrong_dk in mistakes.items():
     with caught(mistake):

@@ -26,17 +26,17 @@ from qapla.analysis.style import use_style
 from qapla.engine.layers import c_layers
 from qapla.model.layers import convolution, rotary
 from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
     caught,
     check,
     check_c,
     check_gradient,
-    cost,
+)
+from qapla.teaching.drawing import (
     draw_matrix,
     label,
-    show,
-    show_c,
 )
 
 check_parameters()
@@ -194,6 +194,11 @@ keys = rotary_forward(np.tile(key, (12, 1)), long_cos, long_sin)
 queries = rotary_forward(np.tile(query, (12, 1)), long_cos, long_sin)
 scores = queries @ keys.T / np.sqrt(16)
 
+check("moving both positions along changes no score", scores[1:, 1:], scores[:-1, :-1])
+assert scores[-1].argmax() == 11 - 2
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the turns and the scores
 fig, (left, right) = plt.subplots(1, 2, figsize=(8.5, 3.8))
 for i, colour, marker, radius in [(0, style.BLUE, "o", 1.0), (2, style.ORANGE, "s", 0.55)]:
     hands = radius * np.stack([long_cos[:6, i], long_sin[:6, i]], axis=1)
@@ -209,9 +214,6 @@ right.set(title="Scores", xlabel="u, being read", ylabel="t, reading")
 right.grid(False)
 fig.colorbar(image, label="score")
 plt.show()
-
-check("moving both positions along changes no score", scores[1:, 1:], scores[:-1, :-1])
-assert scores[-1].argmax() == 11 - 2
 
 # %% [markdown]
 # The fast pair tells neighbours apart, but soon comes round again; slower pairs tell near from far.
@@ -241,7 +243,8 @@ check_c("dx", gradients, dx)
 # Each number takes two multiply-adds, in the queries and in the keys. The backward formula has no
 # $x$ in it, so nothing is saved.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "Rotary positions in one block, if used",
     lambda s: {
@@ -377,7 +380,10 @@ check("the table above", y.ravel(), [2, 3, -1, 8])
 # %%
 band = sum(taps[j, 0] * np.eye(T, k=j) for j in range(K))
 dband = np.outer(x, dy)
+check("the convolution as a product", x.ravel() @ band, y.ravel())
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the three matrices
 fig, axes = plt.subplots(1, 3, figsize=(8.5, 3))
 common = {"rows": "Qapl", "columns": "Qapl", "digits": 0}
 tap_1 = [(u, u + 1) for u in range(T - 1)]
@@ -402,8 +408,6 @@ draw_matrix(
     axes[2], dband, r"$x^\top \mathrm{d}y$", ylabel="x", xlabel="dy", outline=tap_1, **common
 )
 plt.show()
-
-check("the convolution as a product", x.ravel() @ band, y.ravel())
 
 # %% [markdown]
 # ### In numpy
@@ -487,7 +491,8 @@ check_c("dtaps", c_dtaps, four(dtaps))
 # It costs $K$ multiply-adds for each number where a linear layer costs $D$, and a little less at
 # the start of a window. A recipe with no taps has no such layer.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 cost(
     "One convolution",
     lambda s: {

@@ -43,9 +43,8 @@ from qapla.model.layout import make_layout
 from qapla.model.presets import PRESETS
 from qapla.model.random import uniform
 from qapla.notebook import check_parameters
-from qapla.teaching import (
-    BACKWARD,
-    NEUTRAL,
+from qapla.teaching import cost, show, show_c
+from qapla.teaching.checks import (
     blank_like,
     caught,
     central_differences,
@@ -53,11 +52,12 @@ from qapla.teaching import (
     check_c,
     check_gradient,
     check_tensors,
-    cost,
-    draw_matrix,
     relative_error,
-    show,
-    show_c,
+)
+from qapla.teaching.drawing import (
+    BACKWARD,
+    NEUTRAL,
+    draw_matrix,
 )
 from qapla.teaching.network_diagram import draw_network
 
@@ -162,6 +162,9 @@ check_c("dx", c_dx, dx)
 # %%
 mask, fresh = (uniform(k, np.arange(24)).reshape(4, 6) >= rate for k in (key, key + 1))
 many_x, many_dy = rng.choice([-6.0, -3.0, 3.0, 6.0], (2, 4, 6))
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the two masks
 panels = {
     "y": dropout_forward(many_x, mask, rate),
     "dx: the same holes": dropout_backward(many_dy, mask, rate),
@@ -173,6 +176,7 @@ for ax, (title, values) in zip(axes, panels.items(), strict=True):
     draw_matrix(ax, values, title, xlabel="channel", ylabel="position", digits=0, outline=differ)
 plt.show()
 
+# %%
 with caught("a fresh mask"):
     wrong = dropout_backward(many_dy, fresh, rate)
     check_gradient("dx", wrong, lambda x: np.sum(many_dy * dropout_forward(x, mask, rate)), many_x)
@@ -203,7 +207,7 @@ with caught("a fresh mask"):
 #
 # For a single number, let $f(x) = 0.1\,x$. The slope of $f$ alone is 0.1, and ten such layers in a
 # row would pass back $10^{-10}$ of the gradient. The slope of $x + f(x)$ is 1.1, and ten of those
-# pass back 2.6.
+# pass back 2.6 times what they were given.
 #
 # In general, the input reaches the output directly and through the branch:
 #
@@ -239,10 +243,14 @@ def stack(x, stream):
     return np.sum(dy * x), dx[::-1]
 
 
+with_stream, without = stack(x, 1)[1], stack(x, 0)[1]
+check_gradient("dx with the stream", with_stream[0], lambda x: stack(x, 1)[0], x)
+check_gradient("dx without it", without[0], lambda x: stack(x, 0)[0], x)
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the gradient's length at each depth
 fig, ax = plt.subplots(figsize=(7, 3))
-for stream, name, line in [(1, "x + f(x)", "o-"), (0, "f(x)", "s--")]:
-    gradients = stack(x, stream)[1]
-    check_gradient(f"dx through {name}", gradients[0], lambda x, s=stream: stack(x, s)[0], x)
+for gradients, name, line in [(with_stream, "x + f(x)", "o-"), (without, "f(x)", "s--")]:
     ax.semilogy([np.linalg.norm(dx) / np.linalg.norm(dy) for dx in gradients], line, label=name)
 ax.set(xlabel="depth (branches from the input)", ylabel="length of dx (that of dy = 1)")
 ax.legend()
@@ -489,12 +497,13 @@ check_tensors("C against numpy", layout.views(engine.gradients), backward(), 1e-
 
 # %% [markdown]
 # The cost of a step is nearly all in the matrix products, each done once forward and twice
-# backward. The saved activations are those in the diagram's last column. A board need not hold them
-# for the whole batch at once: gradients add, so it can send a few windows through at a time.
-# Notebook 13 plans that memory.
+# backward; attention's count includes the masked half. The saved activations are those in the
+# diagram's last column. A board need not hold them for the whole batch at once: gradients add, so
+# it can send a few windows through at a time. Notebook 13 plans that memory.
 
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 def step_cost(s):
     recipe, blocks = s.recipe, s.recipe.blocks
     products = {
@@ -529,6 +538,8 @@ wrong = run_network(batch, w, recipe)[1](stream=0)
 with caught("the stream forgotten"):
     check_tensors("against central differences", wrong, measured, 1e-6)
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing each tensor's error
 names = list(w)[::-1]
 fig, ax = plt.subplots(figsize=(8, 3.8))
 ax.semilogy(names, [relative_error(dw[name], measured[name]) for name in names], "o", label="right")
