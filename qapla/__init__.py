@@ -15,6 +15,7 @@ _HOMES = {
     "Recipe": "model.recipe",
     "Run": "runs",
     "analyse": "workflow.chain",
+    "benchmark": "bench",
     "erase": "workflow.asking",
     "export_headers": "workflow.building",
     "flash": "workflow.building",
@@ -33,6 +34,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from qapla.bench import benchmark as benchmark
     from qapla.board.chip import Display as Display
     from qapla.errors import QaplaError as QaplaError
     from qapla.model.presets import load_recipe as load_recipe

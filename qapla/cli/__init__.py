@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import qapla
-from qapla.cli import boards, building, sweeping, using
+from qapla.cli import bench, boards, building, sweeping, using
 from qapla.cli.training import training_command
 from qapla.errors import QaplaError
 from qapla.progress import say
@@ -39,6 +39,7 @@ for command in (
     using.generate,
     using.score,
     sweeping.sweep,
+    bench.bench,
     building.init,
 ):
     app.command()(command)

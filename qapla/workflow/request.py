@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from qapla.board import STANDINS
+from qapla.board import STANDINS, NoAnswer, connect
 from qapla.board.chip import Display, find_port
+from qapla.board.chip.esp_idf import idf_command
+from qapla.board.chip.installing import ASK_SECONDS
+from qapla.board.xtensa_toolchain import require_tools
 from qapla.corpus import Corpus
 from qapla.errors import QaplaError
 from qapla.export import plan_memory
@@ -82,8 +85,17 @@ def make_request(source: RecipeSource, **options: Unpack[Options]) -> Request:
 
 
 def locate(board: str) -> str:
-    """A stand-in's kind as it is; otherwise the port that `auto` or a port's name means."""
-    return board if board in STANDINS else find_port(board)
+    """A stand-in's kind or a chip's port, once it is clear that the board can be used."""
+    if board == "xtensa":
+        require_tools()
+    if board in STANDINS:
+        return board
+    port = find_port(board)
+    try:
+        connect(port, patience=ASK_SECONDS).close()
+    except NoAnswer:
+        idf_command()  # it will have to be flashed
+    return port
 
 
 def board_kind(board: str) -> str:

@@ -107,7 +107,7 @@ def _plan(point: Point, board: str, folder: Path, options: SweepOptions) -> _Ent
         if point.inputs is None:
             raise QaplaError(point.error)
         recipe, corpus = point.inputs
-        request = make_request(recipe, corpus=corpus, board=board, resume=not overwrite, **options)
+        request = make_request(recipe, corpus=corpus, resume=not overwrite, **options)
         entry.name = point.name(board_kind(board))
         if has_ended(folder / entry.name) and not overwrite:
             refuse_diverged(Run(folder / entry.name))
@@ -120,6 +120,7 @@ def _plan(point: Point, board: str, folder: Path, options: SweepOptions) -> _Ent
     save_recipe(recipe, recipe_file)
     entry.parameters = {
         **training_parameters(request),
+        "board": board,
         "recipe": str(recipe_file),
         "corpus": point.corpus_file,
         "encoding": options.get("encoding"),

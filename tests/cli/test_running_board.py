@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from qapla.board import launch_standin
+from qapla.board.chip import Installed
 from qapla.engine import HostEngine
 from qapla.prepare import prepare
 from qapla.runs import Run
@@ -47,6 +48,20 @@ def test_pull_makes_the_folder_that_training_does_from_the_board_alone(board, tr
         assert (pulled.path / name).read_bytes() == (trained.path / name).read_bytes()
     assert len(list(pulled.path.glob("headers/*.h"))) == 2
     assert qapla("pull", *board, "--json").json == first
+
+
+def test_train_on_a_port_sets_the_run_over_serial_and_resumes_it(board, tiny, monkeypatch):
+    """All but the flashing, which tests/chip covers."""
+
+    def install(port, export_for, *_, **__):
+        return Installed(port, export_for("N16R8"), "", flashed=False)
+
+    monkeypatch.setattr("qapla.workflow.training.install", install)
+    command = ("train", "--recipe", tiny, *board, "--seed", 8, "--json")
+    run = Run(qapla(*command, "--out", "first").json["folder"])
+    assert (run.recipe.seed, run.board_kind) == (8, "virtual")
+    assert np.array_equal(run.weights, HostEngine(run.recipe, run.corpus).train().best_weights)
+    assert "Going on from step 40" in qapla(*command, "--out", "elsewhere", "--resume").err
 
 
 def test_generate_needs_no_folder_and_refuses_anothers(board, trained, new_text):
