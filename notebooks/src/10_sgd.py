@@ -533,16 +533,16 @@ with caught("each entry clipped alone"):
 # $w_s = (1 - \eta_s h)\,w_{s-1} - \eta_s\varepsilon_s$. The loss is $\tfrac12 h w^2$, so square it:
 #
 # $$
-# w_s^2 = (1 - \eta_s h)^2\,w_{s-1}^2 - 2\eta_s(1 - \eta_s h)\,w_{s-1}\varepsilon_s
-# + \eta_s^2\varepsilon_s^2 .
+# w_s^2 = (1 - \eta_s h)^2\,w_{s-1}^2 - 2\eta_s(1 - \eta_s h)\,w_{s-1}\varepsilon_s +
+# \eta_s^2\varepsilon_s^2 .
 # $$
 #
 # Now average over many runs. The middle term vanishes, because $\varepsilon_s$ has mean 0 and knows
 # nothing of $w_{s-1}$. Multiply by $h/2$, and the expected loss obeys
 #
 # $$
-# L_s = \underbrace{(1 - \eta_s h)^2\,L_{s-1}}_\text{progress}
-# + \underbrace{\tfrac12 h\,\eta_s^2\sigma^2}_\text{noise} .
+# L_s = \underbrace{(1 - \eta_s h)^2\,L_{s-1}}_\text{progress} +
+# \underbrace{\tfrac12 h\,\eta_s^2\sigma^2}_\text{noise} .
 # $$
 #
 # At a constant rate the loss stops falling when $L_s = L_{s-1}$. Since

@@ -123,9 +123,9 @@ check("bytes past a multiple of 16", 4 * offsets % 16, np.zeros(len(offsets)), 0
 # Running a model needs its weights. Training it needs several times that, at four bytes a float:
 #
 # $$
-# \text{bytes} = 4\,(\underbrace{P}_\text{weights} + \underbrace{P}_\text{gradients}
-# + \underbrace{P}_\text{momentum} + \text{Adam's } v + \text{average} + \text{activations})
-# + \text{text} + \text{application} .
+# \text{bytes} = 4\,(\underbrace{P}_\text{weights} + \underbrace{P}_\text{gradients} +
+# \underbrace{P}_\text{momentum} + \text{Adam's } v + \text{average} + \text{activations}) +
+# \text{text} + \text{application} .
 # $$
 #
 # The activations are the values that each layer saved for its backward function, and they grow with

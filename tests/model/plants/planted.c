@@ -1,0 +1,4 @@
+#ifdef _WIN32
+__declspec(dllexport)
+#endif
+int planted;
