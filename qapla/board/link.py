@@ -117,20 +117,23 @@ class Link:
         not repeated while the board says that it is busy. A refusal of the requests `in_flight`,
         which `send` has just sent, is raised too.
         """
-        attempts: dict[int, list[Frame]] = {self.send(word, fields): []}
-        began = heard = quiet_since = time.monotonic()
-        interval = self._retry_seconds * (4 if slow else 1)
+        attempts: dict[int, list[Frame]] = {}
+        began = heard = due = time.monotonic()
+        interval = first_interval = self._retry_seconds * (4 if slow else 1)
+        asked_on = self._port
         damaged = 0
         while True:
+            if time.monotonic() >= due or self._port not in (None, asked_on):
+                attempts[self.send(word, fields)] = []
+                asked_on, due = self._port, time.monotonic() + interval
+                interval = min(2 * interval, self.patience / 5)
             frames = self.listen()
             now = time.monotonic()
-            repeat = now - quiet_since > interval
-            if repeat:
-                interval = min(2 * interval, self.patience / 5)
             for frame in frames:
                 heard = now
                 if frame.direction == REPLY or (slow and now - began < self.patience):
-                    quiet_since, repeat = now, False
+                    interval = first_interval
+                    due = now + interval
                 lines = attempts.get(frame.number)
                 if frame.word == "error" and (lines is not None or frame.number in in_flight):
                     message = printable(frame.fields.get("message", ""))
@@ -143,15 +146,11 @@ class Link:
                     return Reply(tuple(lines), frame)
                 else:
                     del attempts[frame.number]
-                    attempts[self.send(word, fields)] = []
-                    damaged += 1
+                    damaged, due = damaged + 1, now
             if damaged > _DAMAGED_REPLIES:
                 raise self.failure("keeps losing parts of its answers. Try another cable.")
             if now - heard > self.patience or now - began > _BUSY_PATIENCES * self.patience:
                 raise self._silence(word, now - began)
-            if repeat:
-                attempts[self.send(word, fields)] = []
-                quiet_since = now
 
     def failure(self, what: str) -> NoAnswer:
         """An error that begins with the board's name and ends with its last unframed lines."""
