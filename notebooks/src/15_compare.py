@@ -76,8 +76,8 @@ else:
 #
 # numpy rounds differently. Early on, that moves the loss by about one part in ten million, far
 # less than a wrong gradient would, so the **first 20 steps** must agree within $10^{-4}$ nats.
-# Later, some ReLU input that is almost zero falls on opposite sides in the two runs, and the lower
-# plot jumps. From there they take slightly different paths down the same hill, and need only **end
+# Sooner or later rounding tips something, such as a ReLU whose input is almost zero, and the lower
+# plot jumps. From there the two take slightly different paths downhill, and need only **end
 # within 0.05 bits per character**.
 
 # %%

@@ -70,8 +70,8 @@ display(plot_standing(result, scores), scores.table(), Paragraph(scores.summary(
 # %% [markdown]
 # ## What it wrote on the way
 #
-# The board writes a sample at each evaluation. Letters that belong together come first, then
-# syllables, then common words and endings.
+# The board writes samples as it trains, starting from its random weights. Letters that belong
+# together come first, then syllables, then common words and endings.
 
 # %%
 summary.stage_samples(result)

@@ -29,7 +29,6 @@ from qapla.notebook import check_parameters, open_runs
 
 check_parameters()
 results = open_runs(runs)
-runs_table(results)
 
 # %% [markdown]
 # ## Means and spread
@@ -63,14 +62,14 @@ plot_spread(groups)
 plot_group_curves(groups)
 
 # %% [markdown]
-# ## The same run twice
+# ## Every run
 #
 # With the same recipe, seed and text, any two boards must end with the same weights, to the bit.
 # If they do not, [notebook 15](15_compare.ipynb) finds which one left the host's curve, and where.
 
 # %%
 findings = agreement(results) or ["No two of these runs share a recipe, a seed and a text."]
-display(*map(Paragraph, findings))
+display(runs_table(results), *map(Paragraph, findings))
 
 # %% [markdown]
 # Next: [18 · Speed](18_speed.ipynb)

@@ -118,5 +118,5 @@ def _same_weights(runs: Sequence[RunData]) -> bool:
 def _mean_and_spread(values: Sequence[float], form: str) -> str:
     if not values:
         return MISSING
-    spread = f" ± {statistics.stdev(values):{form}}" if len(values) > 1 else ""
+    spread = f"\xa0±\xa0{statistics.stdev(values):{form}}" if len(values) > 1 else ""
     return f"{statistics.fmean(values):{form}}{spread}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qapla.analysis.run_data import Curve, RunData
+from qapla.analysis.run_data import Curve, RunData, evaluations
 from qapla.engine import HostEngine
 from qapla.model.inference import bits_per_char
 from qapla.model.training import Trainer
@@ -46,7 +46,7 @@ def _replay(
 ) -> Replay:
     validation = run.corpus.alphabet.encode(run.corpus.validation)
     # The board's own list: one pulled during an evaluation has not finished that one.
-    evaluated = {stage["step"] for stage in run.stages}
+    evaluated = set(evaluations(run.curve("board"))[0].tolist())
     losses, scores = [], []
     best_score, best_weights = math.inf, None
     for step in range(1, steps_to_replay(run) + 1):

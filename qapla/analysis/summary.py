@@ -1,11 +1,9 @@
 """A run's facts and its board's own samples, as tables."""
 
-import math
+import numpy as np
 
-from qapla.analysis.run_data import RunData, board_description
+from qapla.analysis.run_data import RunData, board_description, board_name, training_bits
 from qapla.analysis.table import MISSING, Table, number
-
-_STAGES_SHOWN = 10
 
 
 def facts(run: RunData) -> Table:
@@ -31,17 +29,18 @@ def facts(run: RunData) -> Table:
 
 def board_samples(run: RunData, at_most: int = 12) -> Table:
     rows = [[line] for line in run.samples[:at_most]]
-    return Table([f"written by the {run.board_kind} board"], rows, verbatim=[0])
+    return Table([f"written by the {board_name(run)}"], rows, verbatim=[0])
 
 
 def stage_samples(run: RunData) -> Table:
-    """What the board wrote at its evaluations, from the last back at equal spaces."""
-    every = max(1, math.ceil(len(run.stages) / _STAGES_SHOWN))
-    stages = run.stages[::-every][::-1]
-    rows = [
-        [f"{stage['step']:,}", number(stage["val_bpc"]), sample]
-        for stage in stages
-        for sample in stage["samples"][:2] or [MISSING]
-    ]
-    header = ["step", "validation bpc", f"written by the {run.board_kind} board"]
+    """What the board wrote as it trained, and at the end with its best model."""
+    curve = run.curve("board")
+    losses = training_bits(curve)
+    rows = []
+    for stage in run.stages:
+        step = stage["step"]
+        loss = float(np.interp(step, curve["step"], losses)) if losses.size else None
+        rows += [[f"{step:,}", number(loss, ".2f"), sample] for sample in stage["samples"]]
+    rows += [["best", MISSING, sample] for sample in run.samples[:1]]
+    header = ["step", "training bpc", f"written by the {board_name(run)}"]
     return Table(header, rows, verbatim=[2])

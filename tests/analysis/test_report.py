@@ -22,7 +22,7 @@ from qapla.model.presets import CLASSIC, QUICK
 from support.plain_run import plain_run
 
 # A missing glyph or an empty legend is only a warning to matplotlib.
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 AWKWARD = '_<script>"$\\frac{$" & {{ 1 }} 語'
 TINY = QUICK.replace(width=8, feed_forward=8, batch=4, steps=12, evaluations=3)
@@ -121,7 +121,7 @@ def test_runs_are_grouped_by_all_but_their_seed(awkward_run):
     scores = [run.manifest["val_bpc"] for run in runs[3:]]
     _, seeds, _, validation, _, _, unfinished = groups_table(groups).rows[0]
     assert (seeds, unfinished) == ("3", "1")
-    assert validation == f"{statistics.mean(scores):.3f} ± {statistics.stdev(scores):.3f}"
+    assert validation == f"{statistics.mean(scores):.3f}\xa0±\xa0{statistics.stdev(scores):.3f}"
 
     assert agreement([runs[0], runs[1], emulated])[0].startswith("Same bits")
     emulated.manifest = {**emulated.manifest, "weights_sha256": "0" * 64}

@@ -103,7 +103,8 @@ def _draw_losses(axes: Axes, curve: Curve, x: np.ndarray, label: str) -> None:
 
 def _seconds(run: RunData, curve: Curve) -> np.ndarray:
     """The board reads its clock at evaluations; the steps between are spaced evenly."""
-    readings = {0: 0.0} | {stage["step"]: stage["seconds"] for stage in run.stages}
+    timed = [stage for stage in run.stages if stage["seconds"] is not None]
+    readings = {0: 0.0} | {stage["step"]: stage["seconds"] for stage in timed}
     if curve["step"].size:
         readings.setdefault(int(curve["step"][-1]), run.manifest.get("seconds") or 0.0)
     return np.asarray(np.interp(curve["step"], list(readings), list(readings.values())))

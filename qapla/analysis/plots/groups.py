@@ -55,7 +55,8 @@ def plot_group_curves(groups: Sequence[Group]) -> Plot:
         validation.fill_between(evaluated * cost, *_range(scores), color=colour, alpha=0.2, lw=0)
     training.set(title="training (smoothed)", xlabel="step", ylabel=BITS)
     validation.set(title="validation", xlabel="multiply-adds so far", ylabel=BITS, xscale="log")
-    validation.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=6))
+    least, most = validation.get_xlim()
+    validation.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if most < 30 * least else (1,)))
     validation.xaxis.set_major_formatter(EngFormatter())
     validation.xaxis.set_minor_formatter(NullFormatter())
     if shown:

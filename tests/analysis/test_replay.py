@@ -1,0 +1,110 @@
+"""Runs from the virtual board, replayed on the host: sound, diverged, cut short and faulty."""
+
+import json
+import shutil
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+
+import qapla
+from qapla.analysis.comparison import verdicts
+from qapla.analysis.replay import replay_host, replay_numpy
+from qapla.board import connect
+from qapla.board.errors import Diverged
+from qapla.board.process import BoardProcess
+from qapla.board.standin import standin_sources
+from qapla.engine.compiler import build_host, engine_sources
+from qapla.runs import Run
+from qapla.workflow.chain import run_notebook
+from qapla.workflow.diagnosing import diagnose
+from qapla.workflow.training import finish
+
+
+@pytest.fixture(scope="module")
+def sound(small_recipe, small_corpus, tmp_path_factory):
+    return qapla.train(small_recipe, corpus=small_corpus, out=tmp_path_factory.mktemp("r") / "run")
+
+
+def copy_of(run, folder, **manifest):
+    shutil.copytree(run.path, folder)
+    (folder / "manifest.json").write_text(json.dumps(run.manifest | manifest))
+    return Run(folder)
+
+
+def cut_short(run, folder, step, state):
+    copy = copy_of(run, folder, step=step, state=state)
+    copy.write_curve("board", {name: column[:step] for name, column in run.curve().items()})
+    return copy
+
+
+def compared(run):
+    run.write_curve("host", replay_host(run).curve)
+    run.write_curve("numpy", replay_numpy(run).curve)
+    return verdicts(run)
+
+
+def test_a_sound_run_passes_and_has_the_hosts_weights(sound, tmp_path):
+    found = compared(copy_of(sound, tmp_path / "run"))
+    assert found["host"].passed
+    assert found["numpy"].passed
+    assert np.array_equal(replay_host(sound).best_weights, sound.weights)
+
+
+def test_a_run_pulled_midway_is_replayed_that_far(sound, tmp_path):
+    run = cut_short(sound, tmp_path / "run", 25, "training")
+    assert all(verdict.passed for verdict in compared(run).values())
+    assert run.curve("host")["step"][-1] == 25
+
+
+def test_a_board_that_diverges_alone_fails(sound, tmp_path):
+    verdict = compared(cut_short(sound, tmp_path / "run", 25, "diverged"))["host"]
+    assert (verdict.passed, verdict.first_step) == (False, 26)
+
+
+def test_a_board_that_diverges_with_the_host_passes(small_recipe, small_corpus, tmp_path):
+    with pytest.raises(Diverged):
+        recipe = small_recipe.replace(learning_rate=1e20)
+        qapla.train(recipe, corpus=small_corpus, out=tmp_path / "run")
+    assert compared(Run(tmp_path / "run"))["host"].passed
+
+
+def test_a_curve_changed_after_pulling_is_told_from_a_faulty_board(sound, tmp_path):
+    run = copy_of(sound, tmp_path / "run")
+    curve = run.curve()
+    curve["loss"][12] += 1e-3
+    run.write_curve("board", curve)
+    assert compared(run)["host"].first_step == 13
+    assert "changed after it was pulled" in diagnose(run)
+    shutil.rmtree(run.path / "board")
+    assert "cannot be asked" in diagnose(run)
+
+
+def test_the_notebook_names_a_faulty_boards_step_and_tensor(small_export, tmp_path, monkeypatch):
+    replaced = {path for path in engine_sources() if path.name in ("trainer.c", "update.c")}
+    sources = [path for path in standin_sources("virtual") if path not in replaced]
+    faulty = Path(__file__).parents[1] / "board" / "faulty_trainer.c"
+    firmware = build_host([*sources, faulty], headers=[small_export.directory])
+    victim = next(each for each in small_export.layout.tensors if each.name == "block0.w_up")
+    monkeypatch.setenv("FAULT", "update")
+    monkeypatch.setenv("FAULT_AT", str(victim.offset))
+    with BoardProcess([str(firmware), ".", "--wait"], tmp_path / "flash") as process:
+        with connect(process.port) as board:
+            board.start(small_export.recipe, small_export.corpus)
+            run = finish(board, tmp_path / "run")
+        parameters = {"run": str(run.path), "board": process.port}
+        run_notebook("15_compare", tmp_path / "15.ipynb", parameters)
+    cells = nbformat.read(tmp_path / "15.ipynb", 4).cells
+    shown = str([cell.get("outputs") for cell in cells])
+    assert "update of step 22 went wrong, first in block0.w_up" in shown
+    failure = f"first differs from the host engine at step {verdicts(run)['host'].first_step}:"
+    assert failure in shown
+    assert failure in (run.path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_side_by_side_notebook(sound, tmp_path):
+    folders = [str(sound.path), str(copy_of(sound, tmp_path / "again").path)]
+    run_notebook("17_side_by_side", tmp_path / "17.ipynb", {"runs": folders})
+    cells = nbformat.read(tmp_path / "17.ipynb", 4).cells
+    assert "Same bits: run (virtual board), again" in str([cell.get("outputs") for cell in cells])
