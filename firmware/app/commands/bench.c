@@ -53,8 +53,9 @@ static void send_profile(uint32_t steps) {
     }
 }
 
-/* On the stack, which is internal RAM on every board, and with no staging. */
-static void send_kernel(const char *name, kernel *multiply) {
+/* On the stack, which is internal RAM on every board, and with no staging. Not inlined, or the
+ * matrices would still be there while the run is loaded again. */
+__attribute__((noinline)) static void send_kernel(const char *name, kernel *multiply) {
     _Alignas(16) float a[SIDE * SIDE], c[SIDE * SIDE];
     qp_core core = {0};
     for (int i = 0; i < SIDE * SIDE; i++)

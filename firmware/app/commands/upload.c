@@ -75,11 +75,17 @@ static bool refuse_storage(void) {
                      upload.size);
 }
 
+static uint32_t free_slot(void) {
+    if (qp_run_has_record())
+        return !qp_run.record.text_slot;
+    return qp_run.record.token == QP_UNKNOWN_TOKEN && qp_store_has(QP_TEXT_FILE(0));
+}
+
 static bool open_file(uint32_t size, uint32_t hash) {
     if (!qp_store_mounted())
         return qp_refuse("storage", "The flash partition is unreadable: erase the board first.", 0);
     qp_upload_forget();
-    upload.slot = qp_run_has_record() ? !qp_run.record.text_slot : qp_store_has(QP_TEXT_FILE(0));
+    upload.slot = free_slot();
     upload.hash = hash;
     upload.size = size;
     upload.have = 0;

@@ -36,6 +36,9 @@ void qp_run_boot(void) {
         begin_header_run();
     else
         qp_run_load();
+    /* An upload that no run took up is forgotten by now, and only wastes flash. */
+    if (qp_run.is_loaded && qp_run.is_stored)
+        qp_store_remove(QP_TEXT_FILE(!qp_run.record.text_slot));
     if (waits && qp_run.state == QP_TRAINING)
         qp_run.state = QP_PAUSED;
 }

@@ -1,0 +1,141 @@
+/* A port that a test steps through: the chip's storage code on simulated flash, with a simulated
+ * clock. Orders come on standard input, one a line, and each is answered by what the board sent
+ * meanwhile and a line "# operations milliseconds longest-without-breathing frames-shown". */
+#include "app/port.h"
+#include "app/run/run.h"
+#include "flash.h"
+#include "ports/host/host.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static qp_board board = {.kind = "virtual",
+                         .profile = "",
+                         .reset_cause = "power-on",
+                         .channels = QP_PORT_CHANNELS,
+                         .block_write_us = 70000,
+                         .has_display = true};
+
+static qp_cores cores;
+static uint64_t other_microseconds, breathed_at_us, longest_breathless_us;
+static uint32_t poll_us = 1000, frames_shown;
+static bool has_idled, is_deaf;
+
+static struct {
+    uint8_t bytes[1 << 16];
+    uint32_t start, end;
+} inputs[QP_PORT_CHANNELS];
+
+static uint64_t now_us(void) {
+    return flash_microseconds + other_microseconds;
+}
+
+const qp_board *qp_port_board(void) {
+    return &board;
+}
+
+qp_cores *qp_port_cores(void) {
+    return &cores;
+}
+
+void qp_port_breathe(void) {
+    if (now_us() - breathed_at_us > longest_breathless_us)
+        longest_breathless_us = now_us() - breathed_at_us;
+    breathed_at_us = now_us();
+}
+
+void qp_port_idle(uint32_t milliseconds) {
+    other_microseconds += milliseconds * 1000;
+    has_idled = true;
+}
+
+void qp_port_show(const uint8_t *frame) {
+    (void)frame;
+    frames_shown++;
+}
+
+uint32_t qp_port_microseconds(void) {
+    return (uint32_t)now_us();
+}
+
+uint32_t qp_port_cycles(void) {
+    static uint32_t ticks;
+    return ticks++;
+}
+
+void qp_port_instructions(qp_instructions *executed) {
+    *executed = (qp_instructions){0};
+}
+
+uint32_t qp_port_serial_read(uint32_t channel, uint8_t *bytes, uint32_t capacity) {
+    uint32_t count = qp_least(capacity, inputs[channel].end - inputs[channel].start);
+    memcpy(bytes, inputs[channel].bytes + inputs[channel].start, count);
+    inputs[channel].start += count;
+    return count;
+}
+
+bool qp_port_serial_write(uint32_t channel, const uint8_t *bytes, uint32_t size, bool may_wait) {
+    assert(size <= 512);
+    if (is_deaf)
+        other_microseconds += may_wait ? 250000 : 0;
+    else
+        printf("%u%.*s", channel, (int)size, (const char *)bytes);
+    return !is_deaf;
+}
+
+static void poll_once(void) {
+    other_microseconds += poll_us;
+    qp_app_poll();
+}
+
+static void deliver(uint32_t channel, uint32_t size) {
+    inputs[channel].start = 0;
+    inputs[channel].end = (uint32_t)fread(inputs[channel].bytes, 1, size, stdin);
+    while (inputs[channel].start < inputs[channel].end)
+        poll_once();
+    poll_once();
+}
+
+static void obey(const char *order, uint32_t a, uint32_t b) {
+    has_idled = false;
+    if (!strcmp(order, "boot"))
+        qp_app_start();
+    else if (!strcmp(order, "send"))
+        deliver(a, b);
+    else if (!strcmp(order, "cut"))
+        flash_cut_at(a, (tear)b);
+    else if (!strcmp(order, "ram"))
+        qp_host_limit_ram(a);
+    else if (!strcmp(order, "wait"))
+        board.waits_for_host = true;
+    else if (!strcmp(order, "deaf"))
+        is_deaf = a;
+    else if (!strcmp(order, "pace"))
+        poll_us = a;
+    else if (!strcmp(order, "poll"))
+        while (a--)
+            poll_once();
+    else if (!strcmp(order, "until")) /* step a, or rest, or b polls */
+        while (!has_idled && qp_run.ledger.common.step < a && b--)
+            poll_once();
+    else
+        abort();
+}
+
+int main(int count, char **arguments) {
+    assert(count == 3);
+    flash_attach(arguments[1]);
+    board.firmware = arguments[2];
+    char line[64], order[16];
+    for (uint32_t a, b; fgets(line, sizeof line, stdin);) {
+        if (sscanf(line, "%15s %u %u", order, &a, &b) != 3)
+            abort();
+        obey(order, a, b);
+        printf("# %u %u %u %u\n", flash_operations, (uint32_t)(now_us() / 1000),
+               (uint32_t)(longest_breathless_us / 1000), frames_shown);
+        fflush(stdout);
+    }
+    return 0;
+}
