@@ -20,7 +20,7 @@ class Replay(NamedTuple):
 
 def steps_to_replay(run: RunData) -> int:
     """For a run that diverged, one more: the host must fail at the same step."""
-    return int(run.manifest["step"]) + (run.manifest["state"] == "diverged")
+    return int(run.manifest["step"] + (run.manifest["state"] == "diverged"))
 
 
 def replay_host(run: RunData, on_step: Callable[[], object] = lambda: None) -> Replay:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from qapla.analysis.comparison import paired
+from qapla.analysis.run_data import Curve
 from qapla.board.divergence import locate_divergence
 from qapla.errors import QaplaError
 from qapla.runs import Run
@@ -17,7 +18,7 @@ def diagnose(run: Run, board: str | None = None) -> str:
     try:
         with attach(board or ("auto" if run.board_kind == "esp32s3" else run.path)) as attached:
             history = attached.history()
-            held = {"step": history.steps, "loss": history.losses}
+            held: Curve = {"step": history.steps, "loss": history.losses}
             steps, saved, on_board = paired(run.curve("board"), held)
             if not steps.size or not np.array_equal(saved, on_board, equal_nan=True):
                 return (

@@ -1,5 +1,7 @@
 """A run's loss: against the host's, against what it cost, and against the baselines."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -19,7 +21,8 @@ from qapla.analysis.scores import Standing
 from qapla.analysis.style import Plot, literal
 
 BITS = "bits per character"
-_LINES = {
+_NAMES = {"host": "host C engine", "numpy": "numpy"}
+_LINES: dict[str, dict[str, Any]] = {
     "board": {"color": style.SKY, "lw": 5.0},
     "host": {"color": style.BLACK, "lw": 1.0},
     "numpy": {"color": style.RED, "lw": 1.6, "ls": (0, (2, 3))},
@@ -32,31 +35,36 @@ def title(run: RunData) -> str:
 
 def plot_comparison(run: RunData) -> Plot:
     """The board's curve under the host engine's and numpy's, and how far each is from it."""
-    figure = Plot(height=5.4)
-    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    names = {"board": literal(board_name(run)), "host": "host C engine", "numpy": "numpy"}
-    curves = {source: run.curve(source) for source in names if run.has_curve(source)}
+    curves = {source: run.curve(source) for source in _LINES if run.has_curve(source)}
+    if len(curves) == 1:
+        figure = Plot()
+        above = figure.subplots()
+        above.set_xlabel("step")
+    else:
+        figure = Plot(height=5.4)
+        above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+        _draw_differences(below, run, curves)
     board = curves["board"]
     above.plot(board["step"], board["loss"] * BITS_PER_NAT, color=style.LIGHT_GREY, lw=0.6)
     for source, curve in curves.items():
         # On the board's own steps, so that a thinned history is smoothed like the others.
         steps, _, loss = paired(board, curve)
-        above.plot(steps, training_bits({"loss": loss}), label=names[source], **_LINES[source])
+        name = _NAMES.get(source) or literal(board_name(run))
+        above.plot(steps, training_bits({"loss": loss}), label=name, **_LINES[source])
     above.set(title=f"Training loss: {title(run)}", ylabel=f"{BITS}\n(smoothed; grey: each step)")
     above.legend()
+    return figure
+
+
+def _draw_differences(axes: Axes, run: RunData, curves: dict[str, Curve]) -> None:
     for source, verdict in verdicts(run).items():
-        steps, ours, theirs = paired(board, curves[source])
+        steps, ours, theirs = paired(curves["board"], curves[source])
         outcome = {"host": "identical to the bit", "numpy": "within its limits"}[source]
         if not verdict.passed:
             outcome = f"differs from step {verdict.first_step}" if verdict.first_step else "too far"
         colour, width = _LINES[source]["color"], 2.0 if source == "host" else 0.7
-        label = f"{names[source]}: {outcome}"
-        below.plot(steps, np.abs(ours - theirs), color=colour, lw=width, label=label)
-    _finish_differences(below)
-    return figure
-
-
-def _finish_differences(axes: Axes) -> None:
+        label = f"{_NAMES[source]}: {outcome}"
+        axes.plot(steps, np.abs(ours - theirs), color=colour, lw=width, label=label)
     limit = f"numpy's limit for {EARLY_STEPS} steps"
     axes.plot([1, EARLY_STEPS], [EARLY_TOLERANCE] * 2, color=style.BLUE, lw=3, label=limit)
     axes.set_yscale("symlog", linthresh=1e-8, linscale=1.5)

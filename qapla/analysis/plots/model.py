@@ -14,8 +14,8 @@ from qapla.corpus import Corpus
 from qapla.model.inference import attention_weights
 
 _CHARACTERS_A_ROW = 64
-_ATTENTION_WINDOW = 24
-_HEADS_SHOWN = 16
+_ATTENTION_WINDOW = 16
+_HEADS_SHOWN = 12
 
 
 def example_sentence(corpus: Corpus) -> str:
@@ -51,17 +51,17 @@ def plot_surprise(run: RunData, sentence: str) -> Plot:
     bits = surprise(run, text)
     rows = math.ceil(len(text) / _CHARACTERS_A_ROW)
     width = math.ceil(len(text) / rows)
-    figure = Plot(height=0.8 + 1.8 * rows)
+    figure = Plot(height=1 + 1.8 * rows)
     panels = figure.subplots(rows, sharey=True, squeeze=False)[:, 0]
     for start, axes in zip(range(0, len(text), width), panels, strict=True):
         piece = slice(start, start + width)
         axes.bar(range(len(text[piece])), bits[piece], color=style.BLUE)
         guess = math.log2(len(run.corpus.alphabet))
-        axes.axhline(guess, color=style.GREY, ls="--", lw=1, label="a blind guess")
+        axes.axhline(guess, color=style.GREY, ls="--", lw=1)
         label_characters(axes.xaxis, text[piece], size=11)
         axes.set(xlim=(-1, width), ylabel="surprise (bits)")
-    panels[0].set_title(f"{title(run)}: {bits.mean():.2f} bits per character")
-    panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    panels[0].set_title(title(run))
+    panels[-1].set_xlabel(f"{bits.mean():.2f} bits per character; dashed: a blind guess")
     return figure
 
 
@@ -71,7 +71,7 @@ def plot_attention(run: RunData, sentence: str) -> Plot:
     weights = attention_weights(run.weights, run.recipe, run.corpus.alphabet.encode(text))
     heads = list(np.ndindex(weights.shape[:2]))
     shown = heads[:_HEADS_SHOWN]
-    columns = len(shown) if len(shown) <= 3 else 4
+    columns = 2 if len(shown) == 4 else min(len(shown), 3)
     rows = math.ceil(len(shown) / columns)
     side = min(3.6, (style.WIDTH - 1) / columns)
     figure = Plot(height=rows * (side + 0.3) + 0.6, width=max(5.5, columns * side + 1))
@@ -83,7 +83,7 @@ def plot_attention(run: RunData, sentence: str) -> Plot:
             label_characters(axis, text, size=min(10, 60 * side / len(text)))
     for axes in panels[len(shown) :]:
         axes.set_axis_off()
-    figure.colorbar(image, ax=panels, label="attention weight", shrink=0.8)
+    figure.colorbar(image, ax=panels, label="attention weight", shrink=0.8 / rows)
     left_out = f" (the first {len(shown)} of {len(heads)} heads)" if heads != shown else ""
     figure.suptitle(title(run) + left_out)
     figure.supxlabel("character looked at", size=10)
