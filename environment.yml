@@ -14,6 +14,7 @@ dependencies:
   - matplotlib-base
   - numpy>=2
   - papermill
+  - pillow
   - platformdirs
   - psutil
   - pyserial

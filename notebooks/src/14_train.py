@@ -108,8 +108,8 @@ plot_learning(result)
 # %% [markdown]
 # ## What it wrote on the way
 #
-# At each evaluation the board generates a line. Common letters come first, then syllables, then
-# whole words.
+# Now and then the board generates a line with its weights as they are. Common letters come first,
+# then syllables, then whole words.
 
 # %%
 summary.stage_samples(result)
@@ -124,13 +124,12 @@ summary.stage_samples(result)
 plot_screen(result.screen, result.board_kind) if result.screen else Paragraph("It was not read.")
 
 # %% [markdown]
-# ## What was pulled
+# ## Using the model
 #
-# The folder stands alone, with its text and alphabet, so it can be moved to another computer.
-# `qapla generate` and `qapla score` use its model, and so does Python:
+# The [run's folder](../docs/run-folder.md) stands alone, with its text and alphabet, so it can be
+# moved to another computer. `qapla generate` and `qapla score` use its model, and so does Python:
 
 # %%
-print(*sorted(path.name for path in result.path.glob("[!.]*")), sep="  ", end="\n\n")
 print(*qapla.generate(result, count=4, temperature=0.7), sep="\n")
 
 # %% [markdown]

@@ -48,6 +48,8 @@ def _run_lines(run: "Run") -> list[str]:
     steps = f"{manifest['steps']:,} steps"
     if manifest["state"] != "finished":
         steps = f"{manifest['state']} at step {manifest['step']:,} of {manifest['steps']:,}"
+    if manifest.get("resumed_from_step"):
+        steps += f", resumed from step {manifest['resumed_from_step']:,}"
     rows = [
         ("run", f"{run.recipe.name}, seed {manifest['seed']}, {steps}"),
         ("board", run.board_kind + _BOARD_NOTES.get(run.board_kind, "")),
@@ -60,6 +62,7 @@ def _run_lines(run: "Run") -> list[str]:
         if manifest[key] is not None:
             rows.append((label, f"{manifest[key]:.3f} bits per character"))
     rows += [("" if i else "samples", sample) for i, sample in enumerate(run.samples[:3])]
+    rows += [("note", note) for note in manifest.get("notes", ())]
     rows.append(("folder", str(run.path)))
     if (run.path / names.REPORT).exists():
         rows.append(("report", str(run.path / names.REPORT)))

@@ -90,7 +90,7 @@ class Run:
 
     @cached_property
     def stages(self) -> list[dict[str, Any]]:
-        """At each evaluation: `step`, `val_bpc`, `seconds` on the board's clock, and `samples`."""
+        """Where the board evaluated or sampled: `step`, `val_bpc`, `seconds` and `samples`."""
         with self._reading(names.STAGES) as file:
             return list(json.loads(file.read_bytes()))
 

@@ -69,14 +69,16 @@ def _curve(pulled: BoardRun) -> Curve:
 
 
 def _stages(pulled: BoardRun) -> list[dict[str, Any]]:
+    """The board evaluates at even spaces, but samples mostly early on, when its text changes."""
+    evaluations = {evaluation.step: evaluation for evaluation in pulled.evaluations}
     return [
         {
-            "step": evaluation.step,
-            "val_bpc": finite(evaluation.val_bpc),
-            "seconds": evaluation.seconds,
-            "samples": [s.text for s in pulled.stage_samples if s.step == evaluation.step],
+            "step": step,
+            "val_bpc": finite(evaluations[step].val_bpc) if step in evaluations else None,
+            "seconds": evaluations[step].seconds if step in evaluations else None,
+            "samples": [sample.text for sample in pulled.stage_samples if sample.step == step],
         }
-        for evaluation in pulled.evaluations
+        for step in sorted({*evaluations, *(sample.step for sample in pulled.stage_samples)})
     ]
 
 

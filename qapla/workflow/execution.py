@@ -5,13 +5,11 @@ import logging
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 import nbformat
 import papermill
-import psutil
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
@@ -19,17 +17,11 @@ from papermill.exceptions import PapermillExecutionError
 from qapla.errors import QaplaError
 from qapla.files import write_text
 from qapla.notebook import refuse_unknown
-from qapla.progress import NOTEBOOK_BAR
-from qapla.workflow.kernel import kernel_manager_class
-from qapla.workflow.notebooks import Notebook
+from qapla.progress import NOTEBOOK_BAR, printable
+from qapla.workflow.kernel import Kernel
+from qapla.workflow.notebooks import TRAINING, Notebook
 
 _CLEARED_BAR = {"text/plain": ""}
-_KERNEL_ENVIRONMENT = {
-    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-    # The matrices are small and notebooks run side by side: more threads would only fight.
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-}
 
 # Its warnings repeat what is raised here, in the middle of the progress bars.
 logging.getLogger("papermill").addHandler(logging.NullHandler())
@@ -52,28 +44,35 @@ class Execution:
         self.cells_done = 0
         self.seconds = 0.0
         self._parameters = dict(parameters or {})
-        self._environment = {**_KERNEL_ENVIRONMENT, **(environment or {})}
+        self._environment = environment or {}
         self._document = notebook.read()
         self.cells = len(self._document.cells) + bool(self._parameters)
         self._stopped = False
-        self._sockets: str | None = None
+        self._kernel: Kernel | None = None
         refuse_unknown(list(self._parameters), notebook.parameters())
 
     def run(self) -> None:
         """Execute it and save the copy. A failure is saved too, and names its cell."""
         start = time.monotonic()
-        try:
-            self._run_papermill()
-        except PapermillExecutionError as error:
-            kind = "" if error.ename in _error_names(QaplaError) else f"{error.ename}: "
-            self._fail(error.exec_count, error.source, f"{kind}{error.evalue}")
-        except DeadKernelError:
-            cells = self._document.cells[: self.cells_done + 1]
-            self._fail(
-                sum(cell.cell_type == "code" for cell in cells),
-                cells[-1].source,
-                "Its kernel died. It may have been killed, or have run out of memory.",
-            )
+        with tempfile.TemporaryDirectory(prefix="qapla-", ignore_cleanup_errors=True) as scratch:
+            self._kernel = kernel = Kernel(Path(scratch), self._environment)
+            try:
+                self._run_papermill(kernel)
+            except PapermillExecutionError as error:
+                kind = "" if error.ename in _error_names(QaplaError) else f"{error.ename}: "
+                self._fail(error.exec_count, error.source, f"{kind}{error.evalue}")
+            except DeadKernelError:
+                cells = self._document.cells[: self.cells_done + 1]
+                self._fail(
+                    sum(cell.cell_type == "code" for cell in cells),
+                    cells[-1].source,
+                    "Its kernel died. It may have been killed, or have run out of memory.",
+                )
+            except RuntimeError as error:
+                raise QaplaError(
+                    f"The kernel for {self.name} did not start: {error}.\n{kernel.last_words()}\n"
+                    "Try `pip install --force-reinstall ipykernel`."
+                ) from None
         self._save()
         self.seconds = time.monotonic() - start
 
@@ -85,36 +84,33 @@ class Execution:
             return False
 
     def stop(self) -> None:
-        """End the kernel now, and with it any stand-in board that it started."""
         self._stopped = True
-        for process in psutil.Process().children():
-            with suppress(psutil.Error):
-                if self._sockets and any(self._sockets in word for word in process.cmdline()):
-                    for victim in (*process.children(recursive=True), process):
-                        with suppress(psutil.NoSuchProcess):
-                            victim.kill()
+        if self._kernel:
+            self._kernel.kill()
 
     @property
     def inner_progress(self) -> str:
-        """The text of the progress bar that the running cell shows, if it shows one."""
-        for output in self._document.cells[self.cells_done].get("outputs", []):
+        """The running cell's own progress bar or, from a long build or flashing, its last line."""
+        for output in reversed(self._document.cells[self.cells_done].get("outputs", [])):
             if NOTEBOOK_BAR in output.get("metadata", {}):
-                return str(output.data["text/plain"])
+                return printable(output.data["text/plain"])
+            if self.name == TRAINING and output.output_type == "stream":
+                return printable(output.text.strip().rpartition("\n")[2])
         return ""
 
-    def _run_papermill(self) -> None:
-        with tempfile.TemporaryDirectory(prefix="qapla-") as sockets:
-            self._sockets = sockets
-            papermill.execute_notebook(
-                self._document,
-                None,
-                self._parameters,
-                progress_bar=False,
-                start_timeout=300,
-                kernel_manager_class=kernel_manager_class(Path(sockets), self._environment),
-                on_notebook_start=self._started,
-                on_cell_start=self._next_cell,
-            )
+    def _run_papermill(self, kernel: Kernel) -> None:
+        # Given paths, papermill would read braces in them as fields, and write them in place.
+        papermill.execute_notebook(
+            self._document,
+            None,
+            self._parameters,
+            progress_bar=False,
+            start_timeout=300,
+            kernel_manager_class=kernel.manager_class(),
+            shutdown_kernel="immediate",
+            on_notebook_start=self._started,
+            on_cell_start=self._next_cell,
+        )
 
     def _started(self, notebook: NotebookNode) -> None:
         self._document = notebook

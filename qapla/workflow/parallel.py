@@ -45,7 +45,7 @@ def execute_all(
                     bar.set_postfix_str(execution.inner_progress)
                 for future in done:
                     execution, bar = running.pop(future)
-                    bar.close()
+                    _close(bar)
                     try:
                         future.result()
                     except QaplaError as error:
@@ -64,6 +64,12 @@ def _bar(execution: Execution) -> Bar:
     )
 
 
+def _close(bar: Bar) -> None:
+    if not bar.disable:
+        bar.close()
+        sys.stderr.write("\r")  # tqdm leaves the cursor at the end of any row but the first
+
+
 def _say_done(execution: Execution) -> None:
     """Leave a full bar as a line of its own, which a log file gets as well."""
     cells = execution.cells
@@ -77,4 +83,4 @@ def _stop(running: _Running) -> None:
             execution.stop()
         wait(running, _REFRESH_SECONDS)
     for _, bar in running.values():
-        bar.close()
+        _close(bar)

@@ -27,7 +27,8 @@ def test_the_folder_keeps_the_contract(trained):
     assert [path.name for path in trained.path.glob("loss_*")] == ["loss_board.csv"]
     assert len(list(trained.path.glob("headers/*.h"))) == 2
     assert trained.samples and all(trained.samples)
-    assert [stage["step"] for stage in trained.stages] == [10, 20, 30, 40]
+    assert [stage["step"] for stage in trained.stages if stage["val_bpc"]] == [10, 20, 30, 40]
+    assert sum(len(stage["samples"]) for stage in trained.stages) > 4
     assert not (trained.path / "unfinished.json").exists()
 
 
