@@ -65,7 +65,7 @@ def test_octal_psram_keeps_its_pins(fake_idf, small_export):
 def test_a_build_reports_its_parts_and_warnings(fake_idf, small_export, monkeypatch):
     monkeypatch.setenv("FAKE_IDF_SAYS", "a.c:1:2: \x1b[01;35m\x1b[Kwarning: \x1b[m\x1b[Kunused")
     image = build_image(small_export)
-    assert image.storage == Region(0x500000, 0xB00000)
+    assert image.storage == Region(0x480000, 0xB80000)
     assert image.summary()["warnings"] == ["a.c:1:2: warning: unused"]
     assert image.firmware.encode() in image.app.read_bytes()
     assert not image.project.is_relative_to(firmware_dir())

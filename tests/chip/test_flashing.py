@@ -6,12 +6,13 @@ from contextlib import ExitStack
 import pytest
 
 from qapla.board.chip import Display, build_image, flasher, install, installing
-from qapla.board.frames import REPLY, Decoder, encode
+from qapla.board.frames import Decoder
 from qapla.errors import QaplaError
 from qapla.prepare import prepare
+from support.boards import reply
 from support.rom_loader import MIB, RomLoader
 
-APP, FILES = 0x10000, 0x500000
+APP, FILES = 0x10000, 0x480000
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +41,7 @@ def attach(fake_idf):
 
     def make(**memories):
         chip = stack.enter_context(RomLoader(**memories))
-        chip.protocol = 1
+        chip.protocol, chip.run = 1, {"state": "training"}
         chip.firmware = lambda connection: answer_status(chip, connection)
         return chip
 
@@ -57,10 +58,9 @@ def answer_status(chip, connection):
     while (note := flashed_note(chip)) and (received := connection.recv(512)):
         board = {"protocol": chip.protocol, "kind": "esp32s3", "layout": "0" * 8}
         board |= {"profile": note["profile"], "firmware": note["QAPLA_FIRMWARE"]}
-        lines = {"board": board, "memory": {"memory_bytes": 1}, "run": {"state": "training"}}
+        lines = {"board": board, "memory": {"memory_bytes": 1}, "run": chip.run}
         for request in decoder.feed(received):
-            for word, fields in {**lines, "ok": {"lines": len(lines)}}.items():
-                connection.sendall(encode(REPLY, request.number, word, fields))
+            connection.sendall(reply(request, *lines.items()))
 
 
 def preload(chip, export):
@@ -107,6 +107,15 @@ def test_flashing_again_keeps_the_checkpoints(attach, exports, change):
     )
     assert installed.flashed and flashed_note(chip)["QAPLA_FIRMWARE"] == installed.firmware
     assert chip.flash[APP:FILES] != before[APP:FILES] and chip.flash[FILES:] == before[FILES:]
+
+
+def test_a_run_that_nobody_has_collected_is_not_stopped_for_a_new_one(attach, exports):
+    chip = attach()
+    preload(chip, exports("N16R8"))
+    chip.run |= {"replaceable": 0, "layout": exports("N16R8").layout.sha256[:8]}
+    with pytest.raises(QaplaError, match=r"(?s)not been collected.*--overwrite"):
+        install(chip.port, lambda name: exports(name, feed_forward=32), any_settings=True)
+    assert chip.sessions == 0
 
 
 def test_a_profile_that_moves_the_files_needs_overwrite(attach, exports):

@@ -34,6 +34,7 @@ class Image:
     profile: str
     parts: Mapping[int, Path]  # bootloader, partition table and application, by flash address
     project: Path  # an ESP-IDF project, in which idf.py works as usual
+    elf: Path  # for decoding a panic's backtrace, until this profile is built again
     warnings: tuple[str, ...]
 
     @property
@@ -56,6 +57,7 @@ class Image:
             "app_bytes": self.app_bytes,
             "parts": {hex(address): str(path) for address, path in sorted(self.parts.items())},
             "project": str(self.project),
+            "elf": str(self.elf),
             "warnings": list(self.warnings),
         }
 
@@ -80,7 +82,7 @@ def build_image(
         output = _run([*command, "-C", str(project), "-B", str(build), *options, "build"], log)
         parts = _keep_parts(build, cache_dir("esp32s3", "images", firmware))
     warnings = tuple(dict.fromkeys(re.findall(r"^.*\bwarning: .*$", output, re.MULTILINE)))
-    return Image(firmware, export.profile.name, parts, project, warnings)
+    return Image(firmware, export.profile.name, parts, project, build / "qapla.elf", warnings)
 
 
 def _run(command: Sequence[str], log: Path) -> str:

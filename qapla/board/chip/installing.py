@@ -44,9 +44,9 @@ def install(
 ) -> Installed:
     """Check the chip, build for it, flash it and see that it starts. Checkpoints are kept.
 
-    `export_for` writes the headers for a profile. With `any_settings`, firmware that differs only
-    in steps, seed or rates is good enough: the caller will send those. `overwrite` allows a change
-    of profile that moves the files, and so loses them. `force` flashes whatever the board has now,
+    `export_for` writes the headers for a profile. `any_settings` is for a caller that will start a
+    run itself: firmware that differs only in steps, seed or rates is then good enough. `overwrite`
+    allows what would lose or displace the stored run. `force` flashes whatever the board has now,
     and takes `profile`'s word for the PSRAM.
     """
     port = ports.find_port(port)
@@ -64,6 +64,8 @@ def install(
         ):
             say(f"The board on {port} has this firmware already.")
             return Installed(port, export, running.firmware, flashed=False)
+        if any_settings and not overwrite:
+            _refuse_to_strand_run(port, running, export)
 
     idf_command()  # refuse now, before the chip has been reset
     serial = ports.serial_number(port)
@@ -88,6 +90,17 @@ def install(
     for note in status.notes:
         say(note)
     return Installed(port, export, image.firmware, flashed=True)
+
+
+def _refuse_to_strand_run(port: str, running: Status, export: Export) -> None:
+    """The board would refuse the new run anyway, but only once flashing had stopped this one."""
+    run = running.lines["run"]
+    if run.get("replaceable") == "0" and not export.layout.sha256.startswith(run.get("layout", "")):
+        raise QaplaError(
+            f"The board on {port} holds a run of another model, at step {running.step:,} of "
+            f"{running.steps:,}, that has not been collected. Nothing was written.\n"
+            "Collect it with `qapla pull` once it has finished, or replace it with --overwrite."
+        )
 
 
 def _choose_profile(chip: flasher.Chip, asked: str | None, present: str | None, force: bool) -> str:
