@@ -14,7 +14,7 @@ run: .venv/installed
 	$(PY) -m qapla run $(ARGS)
 
 lab: .venv/installed
-	$(PY) -m jupyterlab $(ARGS)
+	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_start.ipynb $(ARGS)
 
 test: lint
 	$(PY) -m pytest -n 2 --dist worksteal $(ARGS)
@@ -55,5 +55,5 @@ notebooks: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.12"; exit 1; }
 	@echo "Setting up .venv, which takes a minute or two the first time."
-	$(PY) -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
+	@$(PY) -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv .venv
 	@touch $@

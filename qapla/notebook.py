@@ -86,18 +86,21 @@ def open_inputs(
 
 def open_run(run: str | None = None) -> "Run":
     """The run in that folder. For None, the latest in results/, trained now if there is none."""
-    from qapla.runs import Run
-
-    return open_runs([])[-1] if run is None else Run(run)
+    return open_runs([] if run is None else [run])[-1]
 
 
 def open_runs(runs: Sequence[str]) -> list["Run"]:
     """The runs in those folders. For none, all in results/, oldest first, and at least one."""
     from qapla.runs import Run
-    from qapla.runs.places import finished_runs
+    from qapla.runs.places import finished_runs, workspace_folder
+
+    def find(folder: Path) -> Path:
+        """JupyterLab starts a kernel in notebooks/, where `results/NAME` should work too."""
+        beside = workspace_folder() / folder
+        return beside if beside.exists() and not folder.exists() else folder
 
     if folders := runs or finished_runs():
-        return [Run(folder) for folder in folders]
+        return [Run(find(Path(str(folder)))) for folder in folders]
 
     from qapla.workflow.training import train
 

@@ -27,7 +27,7 @@ def monitor(board: options.RunningBoard = "auto", as_json: options.Json = False)
 
 def pull(
     dump: Annotated[
-        Path | None, Argument(metavar="[DUMP]", help="With --from-flash: a dump made earlier.")
+        Path | None, Argument(metavar="DUMP", help="With --from-flash: a dump made earlier.")
     ] = None,
     board: options.RunningBoard = "auto",
     out: options.Out = None,

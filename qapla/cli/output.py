@@ -90,7 +90,7 @@ def _cell(value: object) -> str:
 def _flattened(result: Mapping[str, Any]) -> Iterable[tuple[str, object]]:
     for key, value in result.items():
         if isinstance(value, Mapping):
-            yield from _flattened(value)
+            yield from ((f"{key}.{inner}", item) for inner, item in _flattened(value))
         elif isinstance(value, list | tuple):
             yield from ((key, item) for item in value)
         elif value not in (None, ""):

@@ -23,7 +23,7 @@ Values = list[str] | None
 
 def sweep(
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A TOML grid; flags replace its keys.")
+        Path | None, Argument(metavar="FILE", help="A TOML grid; flags replace its keys.")
     ] = None,
     recipe: Annotated[Values, _values(metavar="NAME|FILE", text="Recipes.")] = None,
     corpus: Annotated[Values, _values(metavar="FILE|klingon", text="Texts.")] = None,

@@ -10,14 +10,18 @@ from qapla.runs.names import MANIFEST
 REFERENCE = "reference"
 
 
-def results_folder() -> Path:
-    """results/ in the working directory, or beside notebooks/ for a kernel started in there."""
+def workspace_folder() -> Path:
+    """The working directory, or the folder above notebooks/ for a kernel started in there."""
     here = Path.cwd()
     if here.name == "notebooks":
-        return here.parent / "results"
+        return here.parent
     if here.name == "src" and here.parent.name == "notebooks":
-        return here.parents[1] / "results"
-    return here / "results"
+        return here.parents[1]
+    return here
+
+
+def results_folder() -> Path:
+    return workspace_folder() / "results"
 
 
 def finished_runs() -> list[Path]:

@@ -26,6 +26,8 @@ class Run:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
+        if self.path.name == names.MANIFEST:
+            self.path = self.path.parent
         if not (self.path / names.MANIFEST).is_file():
             raise QaplaError(_why_no_run(Path(path), self.path))
         with self._reading(names.MANIFEST) as file:

@@ -55,7 +55,7 @@ def describe(board: Board) -> dict[str, Any]:
         "resumed_from_step": now.resumed_from_step,
         "boots": int(said["boots"]),
         "reset_cause": said["reset"],
-        "display": said["display"],
+        "display_found": said["display"] == "1",
         "selftest_passed": selftest["passed"] == "1",
         "fused_multiply_add": selftest["fused"] == "1",
         "kernels": selftest["kernels"],

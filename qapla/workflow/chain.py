@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Unpack
 
-from qapla.board import STANDINS
 from qapla.model.presets import DEFAULT
 from qapla.progress import say
 from qapla.runs import Run, names
@@ -44,8 +43,8 @@ def run_request(request: Request) -> Run:
         # Nothing is flashed or trained until every derivation has passed its checks.
         _execute(before, folder, offered, skip_done=True)
         _execute([training], folder, offered, skip_done=has_ended(folder))
-        port = None if request.board in STANDINS else request.board
-        _execute(after, folder, {"run": str(folder), "board": port}, skip_done=is_reported)
+        offered = {"run": str(folder), "board": request.board.port}
+        _execute(after, folder, offered, skip_done=is_reported)
         return Run(folder)
 
 
@@ -82,7 +81,7 @@ def training_parameters(request: Request) -> dict[str, object]:
         "fold_rare": False,
         "steps": request.recipe.steps,
         "seed": request.recipe.seed,
-        "board": request.board,
+        "board": request.board.port or request.board.kind,
         "overwrite": request.overwrite,
         "resume": request.resume,
         "checkpoint_every": request.checkpoint_every,

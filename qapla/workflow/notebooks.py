@@ -9,6 +9,7 @@ from nbformat import NotebookNode
 from qapla.errors import QaplaError
 from qapla.notebook import assigned_names
 from qapla.resources import notebooks_dir
+from qapla.runs.places import workspace_folder
 
 TRAINING = "14_train"
 SIDE_BY_SIDE = "17_side_by_side"
@@ -77,5 +78,5 @@ def notebooks_in(folder: Path) -> list[Notebook]:
 
 def notebooks_in_use() -> Path:
     """The notebooks of the workspace in the working directory, else the installed ones."""
-    own = Notebook(Path.cwd() / "notebooks", TRAINING)
+    own = Notebook(workspace_folder() / "notebooks", TRAINING)
     return own.folder if own.ipynb.exists() or own.source.exists() else notebooks_dir()

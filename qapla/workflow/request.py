@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack
 
 from qapla.board import STANDINS, NoAnswer, connect
 from qapla.board.chip import Display, find_port
@@ -36,11 +36,16 @@ class Options(InputOptions, Placement):
     """All that `train` and `run` take beside the recipe."""
 
 
+class Location(NamedTuple):
+    kind: str
+    port: str | None  # None for a stand-in that is to be started
+
+
 @dataclass(frozen=True)
 class Request:
     recipe: Recipe
     corpus: Corpus
-    board: str  # a stand-in's kind, or a port
+    board: Location
     out: str | Path | None
     overwrite: bool
     resume: bool
@@ -50,13 +55,17 @@ class Request:
     name: str  # of the folder in results/, when there is no `out`
 
     def claim(self) -> AbstractContextManager[Path]:
-        identity = Identity.of(self.recipe, self.corpus, board_kind(self.board))
+        identity = Identity.of(self.recipe, self.corpus, self.board.kind)
         return claim(self.out, self.name, identity, overwrite=self.overwrite, resume=self.resume)
 
 
 def make_request(source: RecipeSource, **options: Unpack[Options]) -> Request:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    for flag in ("overwrite", "resume", "fold_rare"):
+        # papermill passes `-p overwrite false` on as a word, which Python would take for true.
+        if not isinstance(value := options.get(flag, False), bool):
+            raise QaplaError(f"`{flag}` is {value!r}, but must be True or False.")
     recipe, corpus = choose_inputs(
         source,
         options.get("corpus"),
@@ -80,26 +89,23 @@ def make_request(source: RecipeSource, **options: Unpack[Options]) -> Request:
         checkpoint_every=checkpoint_every,
         profile=profile,
         display=options.get("display", Display()),
-        name=default_name(recipe, corpus, board_kind(board)),
+        name=default_name(recipe, corpus, board.kind),
     )
 
 
-def locate(board: str) -> str:
-    """A stand-in's kind or a chip's port, once it is clear that the board can be used."""
+def locate(board: str) -> Location:
+    """Find the board, and make sure that it can be used."""
     if board == "xtensa":
         require_tools()
     if board in STANDINS:
-        return board
+        return Location(board, None)
     port = find_port(board)
     try:
-        connect(port, patience=ASK_SECONDS).close()
+        with connect(port, patience=ASK_SECONDS) as answering:
+            return Location(answering.status().kind, port)
     except NoAnswer:
         idf_command()  # it will have to be flashed
-    return port
-
-
-def board_kind(board: str) -> str:
-    return board if board in STANDINS else CHIP
+        return Location(CHIP, port)
 
 
 def check_checkpoint_every(steps: int | None) -> None:

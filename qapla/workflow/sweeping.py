@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from qapla.board import STANDINS
 from qapla.board.chip import Display
 from qapla.errors import QaplaError
 from qapla.files import write_text
@@ -22,7 +21,7 @@ from qapla.workflow.execution import Execution
 from qapla.workflow.grid import KLINGON, SOURCES, Point, as_grid, points_of, read_grid
 from qapla.workflow.notebooks import SIDE_BY_SIDE, Notebook
 from qapla.workflow.parallel import execute_all, usable_cores
-from qapla.workflow.request import board_kind, locate, make_request
+from qapla.workflow.request import Location, locate, make_request
 from qapla.workflow.training import refuse_diverged
 
 TABLE = "sweep.csv"
@@ -86,21 +85,21 @@ def sweep(
         raise QaplaError(f"--jobs is {jobs}, but must be 1 or more.")
     values = as_grid(grid) if isinstance(grid, Mapping) else read_grid(grid)
     points = points_of(values, options.get("encoding"), options.get("fold_rare", False))
-    board = locate(board)
+    location = locate(board)
     folder = Path(out).expanduser().resolve() if out else results_folder() / "sweep"
     if (folder / names.MANIFEST).exists() or (folder / names.UNFINISHED).exists():
         raise QaplaError(f"{folder} holds a single run.\nGive the sweep a folder of its own.")
     with locked(folder):
-        planned = [_plan(point, board, folder, options) for point in points]
+        planned = [_plan(point, location, folder, options) for point in points]
         # Two points can be the same run, as a preset and a file that copies it are.
         entries = list({entry.name or id(entry): entry for entry in planned}.values())
         waiting = [entry for entry in entries if entry.status == "waiting"]
         say(f"{len(waiting)} of {len(entries)} runs to do, in {folder}")
-        _train(waiting, folder, (jobs or usable_cores()) if board in STANDINS else 1)
-        return _conclude(entries, folder, board_kind(board))
+        _train(waiting, folder, 1 if location.port else jobs or usable_cores())
+        return _conclude(entries, folder, location.kind)
 
 
-def _plan(point: Point, board: str, folder: Path, options: SweepOptions) -> _Entry:
+def _plan(point: Point, board: Location, folder: Path, options: SweepOptions) -> _Entry:
     entry = _Entry(point)
     overwrite = options.get("overwrite", False)
     try:
@@ -108,7 +107,7 @@ def _plan(point: Point, board: str, folder: Path, options: SweepOptions) -> _Ent
             raise QaplaError(point.error)
         recipe, corpus = point.inputs
         request = make_request(recipe, corpus=corpus, resume=not overwrite, **options)
-        entry.name = point.name(board_kind(board))
+        entry.name = point.name(board.kind)
         if has_ended(folder / entry.name) and not overwrite:
             refuse_diverged(Run(folder / entry.name))
             entry.status = "skipped"
@@ -119,8 +118,7 @@ def _plan(point: Point, board: str, folder: Path, options: SweepOptions) -> _Ent
     recipe_file = folder / "recipes" / f"{entry.name}.toml"
     save_recipe(recipe, recipe_file)
     entry.parameters = {
-        **training_parameters(request),
-        "board": board,
+        **training_parameters(replace(request, board=board)),
         "recipe": str(recipe_file),
         "corpus": point.corpus_file,
         "encoding": options.get("encoding"),

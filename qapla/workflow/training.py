@@ -1,11 +1,10 @@
 """Export, build, train on a board and pull the results."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Unpack
 
-from qapla.board import STANDINS, Board, connect, start_standin
+from qapla.board import Board, connect, start_standin
 from qapla.board.chip import install
 from qapla.board.errors import Diverged
 from qapla.export import Export
@@ -16,7 +15,7 @@ from qapla.runs import Run, names
 from qapla.runs.claim import has_ended
 from qapla.runs.saving import save_inputs, save_run
 from qapla.workflow.inputs import RecipeSource, say_notes
-from qapla.workflow.request import Options, Request, make_request
+from qapla.workflow.request import CHIP, Options, Request, make_request
 from qapla.workflow.watching import showing_transfers, watch
 
 
@@ -72,26 +71,24 @@ def refuse_diverged(run: Run) -> Run:
     return run
 
 
-@contextmanager
-def _ready_board(request: Request, folder: Path) -> Iterator[Board]:
+def _ready_board(request: Request, folder: Path) -> AbstractContextManager[Board]:
     """A board that runs firmware for the request's shapes."""
 
     def export_for(profile: str | None) -> Export:
         return prepare(request.recipe, request.corpus, folder / names.HEADERS, profile)
 
-    connection: AbstractContextManager[Board]
-    if request.board in STANDINS:
-        export = export_for(request.profile)
-        connection = start_standin(request.board, export, folder / names.BOARD_FLASH)
-    else:
-        installed = install(
-            request.board,
+    kind, port = request.board
+    if port is None:
+        return start_standin(kind, export_for(request.profile), folder / names.BOARD_FLASH)
+    if kind == CHIP:
+        port = install(
+            port,
             export_for,
             request.profile,
             request.display,
             any_settings=True,
             overwrite=request.overwrite,
-        )
-        connection = connect(installed.port, corpus=request.corpus)
-    with connection as board:
-        yield board
+        ).port
+    else:
+        export_for(request.profile)  # a stand-in that someone else started cannot be flashed
+    return connect(port, corpus=request.corpus)

@@ -20,11 +20,11 @@ def watch(board: Board, samples: bool = False) -> None:
             bar.update(report.step - bar.n)
             for message in report.messages:
                 say(message)
-            if report.val_bpc not in told and not in_notebook():
+            if report.val_bpc not in told and report.step < report.steps and not in_notebook():
                 told.add(report.val_bpc)
                 say(
                     f"{status.kind} board, step {report.step:,} of {report.steps:,}: "
-                    f"validation {report.val_bpc:.3f} bits per character"
+                    f"last validation {report.val_bpc:.3f} bits per character"
                 )
             if samples and report.sample:
                 say(f"    {report.sample}")

@@ -1,14 +1,17 @@
 """How notebooks are executed, shown on toy ones in a workspace."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import jupytext
 import nbformat
 import pytest
 
 from qapla.errors import QaplaError
+from qapla.notebook import open_run
 from qapla.workflow.chain import run_notebook
 from qapla.workflow.notebooks import Notebook
 from support.commands import qapla, refusal, write_notebook
@@ -76,3 +79,12 @@ def test_of_two_twins_the_one_saved_last_is_executed(workspace):
         source.touch()
         os.utime(older, (0, 0))
         assert notebook.read().cells[0].source == expected
+
+
+def test_a_kernel_in_the_notebooks_folder_finds_the_workspaces_runs(trained, monkeypatch):
+    shutil.copytree(trained.path, "results/mine")
+    Path("notebooks").mkdir()
+    monkeypatch.chdir("notebooks")
+    assert open_run(None).name == open_run("results/mine").name == "mine"
+    with pytest.raises(QaplaError, match="14_train"):
+        open_run("results/other")

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from qapla.board import launch_standin
-from qapla.board.chip import Installed
+from qapla.board.chip import Display, Installed
 from qapla.engine import HostEngine
 from qapla.prepare import prepare
 from qapla.runs import Run
-from support.commands import contents, qapla, refusal
+from qapla.workflow.request import Location
+from support.commands import contents, qapla, refusal, write_notebook
 
 
 @pytest.fixture(scope="module")
@@ -50,18 +51,40 @@ def test_pull_makes_the_folder_that_training_does_from_the_board_alone(board, tr
     assert qapla("pull", *board, "--json").json == first
 
 
-def test_train_on_a_port_sets_the_run_over_serial_and_resumes_it(board, tiny, monkeypatch):
-    """All but the flashing, which tests/chip covers."""
-
-    def install(port, export_for, *_, **__):
-        return Installed(port, export_for("N16R8"), "", flashed=False)
-
-    monkeypatch.setattr("qapla.workflow.training.install", install)
-    command = ("train", "--recipe", tiny, *board, "--seed", 8, "--json")
-    run = Run(qapla(*command, "--out", "first").json["folder"])
+def test_train_on_a_port_sets_the_run_over_serial_and_resumes_it(board, tiny):
+    command = ("train", "--recipe", tiny, *board, "--seed", 8)
+    qapla(*command, "--out", "first")
+    run = Run("first")
     assert (run.recipe.seed, run.board_kind) == (8, "virtual")
     assert np.array_equal(run.weights, HostEngine(run.recipe, run.corpus).train().best_weights)
     assert "Going on from step 40" in qapla(*command, "--out", "elsewhere", "--resume").err
+    assert "another layout" in refusal("train", *board)
+
+
+def test_a_chip_is_flashed_first_and_may_come_back_on_another_port(board, tiny, monkeypatch):
+    """Flashing itself is tested in tests/chip."""
+    asked = []
+
+    def install(port, export_for, profile, display, **options):
+        asked.append((port, profile, display, options))
+        return Installed(board[1], export_for(profile), "", flashed=True)
+
+    monkeypatch.setattr("qapla.workflow.request.locate", lambda port: Location("esp32s3", port))
+    monkeypatch.setattr("qapla.workflow.training.install", install)
+    chip = ("--board", "COM7", "--profile", "N4", "--display", "ssd1306", "--sda", 5, "--scl", 6)
+    qapla("train", "--recipe", tiny, *chip, "--out", "out")
+    options = {"any_settings": True, "overwrite": False}
+    assert asked == [("COM7", "N4", Display("ssd1306", 5, 6), options)]
+    assert Run("out").manifest["state"] == "finished"
+
+
+def test_a_sweep_on_one_board_takes_its_runs_in_turn(board, tiny, workspace):
+    train = "import qapla\nqapla.train(recipe, board=board, out=out)"
+    write_notebook(workspace, "14_train", train, parameters="recipe = board = out = None")
+    write_notebook(workspace, "17_side_by_side", "runs", parameters="runs = []")
+    rows = qapla("sweep", "--recipe", tiny, "--seeds", "1,2", *board, "--json").json["runs"]
+    assert [row["status"] for row in rows] == ["finished"] * 2
+    assert qapla("status", *board, "--json").json["val_bpc"] == rows[1]["val_bpc"]
 
 
 def test_generate_needs_no_folder_and_refuses_anothers(board, trained, new_text):

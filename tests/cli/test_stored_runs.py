@@ -38,8 +38,8 @@ def test_format_1_is_read():
     run = Run(FORMAT_1)
     assert (run.manifest["format"], run.board_kind, run.recipe.width) == (1, "virtual", 8)
     assert load_recipe(FORMAT_1 / "recipe.toml") == run.recipe
-    assert run.curve()["step"].tolist() == list(range(1, 61))
-    assert [stage["step"] for stage in run.stages if stage["val_bpc"]] == [20, 40, 60]
+    assert run.curve()["step"].tolist() == list(range(1, 91))
+    assert [stage["step"] for stage in run.stages if stage["val_bpc"]] == [30, 60, 90]
     assert run.samples and run.stages[0]["samples"] and len(run.screen) == 1024
     assert qapla("generate", FORMAT_1, "--prompt", "čŋ").out.startswith("čŋ")
     scored = qapla("score", FORMAT_1, FORMAT_1 / "text" / "test.txt", "--json").json

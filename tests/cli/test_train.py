@@ -28,8 +28,12 @@ def test_the_folder_keeps_the_contract(trained):
     assert len(list(trained.path.glob("headers/*.h"))) == 2
     assert trained.samples and all(trained.samples)
     assert [stage["step"] for stage in trained.stages if stage["val_bpc"]] == [10, 20, 30, 40]
-    assert sum(len(stage["samples"]) for stage in trained.stages) > 4
     assert not (trained.path / "unfinished.json").exists()
+
+
+def test_samples_are_kept_from_steps_that_were_not_evaluated(tiny):
+    first = api.train(tiny, steps=64).stages[0]
+    assert (first["step"], first["val_bpc"], len(first["samples"])) == (1, None, 1)
 
 
 def test_the_files_hold_the_host_engines_bits(trained):
@@ -47,7 +51,6 @@ def test_json_is_the_manifest_and_a_second_run_gets_a_folder_of_its_own(tiny, wo
     folder = workspace / "results" / "tiny-virtual-seed3"
     assert first.json == {"folder": str(folder), **Run(folder).manifest}
     assert second.json["folder"] == f"{folder}-2"
-    assert "validation" in first.err
 
 
 def test_a_finished_run_is_replaced_only_when_asked(tiny, copied):
@@ -169,3 +172,8 @@ def test_a_message_cannot_command_the_terminal():
 def test_python_refuses_an_unknown_keyword():
     with pytest.raises(TypeError, match="stepz"):
         api.train(stepz=3)
+
+
+def test_the_word_false_does_not_overwrite(tiny, copied):
+    with pytest.raises(api.QaplaError, match="True or False"):
+        api.train(tiny, out=copied, overwrite="false")
