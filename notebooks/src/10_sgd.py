@@ -556,12 +556,23 @@ with caught("each entry clipped alone"):
 # a high floor soon, and a low rate reaches a low floor late. A schedule takes the speed of the one
 # and then the floor of the other.
 #
-# The theory asks only for "high, then low"; the two shapes are conventions that work well. To build
-# the cosine, count the steps already taken since warm-up, $s - 1 - W$, out of $n - W$. That
-# fraction runs from 0 towards 1, its cosine after multiplying by $\pi$ runs from 1 towards $-1$,
-# and adding 1 and halving makes that 1 towards 0. To build the line, count the steps that remain,
-# this one included, $n - s + 1$, out of the $\kappa n$ of the cool-down. Both would reach zero on
-# step $n + 1$, so the last real step still moves.
+# We can even ask which rate makes the next loss least. Differentiate $L_s$ with respect to
+# $\eta_s$, and set the result to zero:
+#
+# $$
+# -2h\,(1 - \eta_s h)\,L_{s-1} + h\,\eta_s\sigma^2 = 0
+# \quad\Longrightarrow\quad \eta_s = \frac{1}{h + \sigma^2/(2L_{s-1})} .
+# $$
+#
+# While the loss is large that is $1/h$, as if there were no noise. Once it is small, the best rate
+# falls in proportion to it.
+#
+# In a real network we know neither $h$ nor $\sigma$, so we keep only "high, then low", and the two
+# shapes are conventions that work well. To build the cosine, count the steps already taken since
+# warm-up, $s - 1 - W$, out of $n - W$. That fraction runs from 0 towards 1, its cosine after
+# multiplying by $\pi$ runs from 1 towards $-1$, and adding 1 and halving makes that 1 towards 0. To
+# build the line, count the steps that remain, this one included, $n - s + 1$, out of the $\kappa n$
+# of the cool-down. Both would reach zero on step $n + 1$, so the last real step still moves.
 #
 # Warm-up answers a different problem. The limit on $\eta h$ holds from the first step, when the
 # curvature at the random starting point may be high and the optimiser's running sums have seen
@@ -604,6 +615,7 @@ def shares(f, steps, *settings):
 #
 # The shapes are checked against the table and the package. The formula for the expected loss is
 # checked by experiment: 20,000 noisy runs at once, whose mean should be right to a per cent or two.
+# Central differences check its slope.
 
 # %%
 check("cosine, by hand", shares(cosine_schedule, 5, 2), [0.5, 1, 1, 0.75, 0.25])
@@ -626,6 +638,9 @@ w = np.full(20_000, 3.0)
 for rate in peak * cosine:
     w -= rate * (w + rng.normal(size=w.shape))
 check("the last loss, by experiment", 0.5 * (w**2).mean(), expected_losses(peak * cosine)[-1], 0.03)
+loss, h = 0.5 * 3**2, 1
+slope = -2 * h * (1 - peak * h) * loss + h * peak
+check_gradient("the slope in the rate", [slope], lambda rate: expected_losses(rate)[0], np.r_[peak])
 check("the floor", expected_losses([peak] * 300)[-1], peak / (2 * (2 - peak)))
 
 # %%

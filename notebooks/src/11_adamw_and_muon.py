@@ -371,7 +371,9 @@ plt.show()
 #
 # The columns $u_k$ of $U$ are perpendicular input directions of length 1, so $U^\top U = I$, and
 # likewise the columns $v_k$ of $V$ for outputs. The diagonal matrix $\Sigma$ holds the *singular
-# values* $\sigma_k \ge 0$. In words: $G$ sends $u_k$ to $v_k$, stretched by $\sigma_k$.
+# values* $\sigma_k \ge 0$. Writing them as rows, like all our vectors, $u_k G = \sigma_k v_k$: the
+# matrix sends $u_k$ to $v_k$, stretched by $\sigma_k$. (Until the end of this section, $V$ and $B$
+# are not the sizes that they were.)
 #
 # To *orthogonalise* $G$ is to set every $\sigma_k$ to 1, which leaves $U V^\top$. Muon is momentum,
 # orthogonalised. For $w$, $m$ and $g$ of shape $[\text{inputs}, \text{outputs}]$:
@@ -409,29 +411,29 @@ plt.show()
 # unstretched, and $X = U V^\top$ does that for every $k$ at once. No allowed move does better.
 #
 # **Getting there with products alone.** Computing $U$ and $V$ is slow and intricate. But see what
-# happens to $X = U \Sigma V^\top$ when it is multiplied by its *Gram matrix* $A = X X^\top$:
+# happens to $X = U \Sigma V^\top$ when it is multiplied by its *Gram matrix* $\Gamma = X X^\top$:
 #
 # $$
-# A = U \Sigma\,V^\top V\,\Sigma\,U^\top = U \Sigma^2 U^\top, \qquad
-# A X = U \Sigma^2\,U^\top U\,\Sigma V^\top = U \Sigma^3 V^\top, \qquad
-# A^2 X = U \Sigma^5 V^\top .
+# \Gamma = U \Sigma\,V^\top V\,\Sigma\,U^\top = U \Sigma^2 U^\top, \qquad
+# \Gamma X = U \Sigma^2\,U^\top U\,\Sigma V^\top = U \Sigma^3 V^\top, \qquad
+# \Gamma^2 X = U \Sigma^5 V^\top .
 # $$
 #
-# The directions never change, so the three can be mixed:
+# The directions never change, so the three can be mixed, with any numbers $A$, $B$ and $C$:
 #
 # $$
-# aX + (bA + cA^2)\,X = U\,(a\Sigma + b\Sigma^3 + c\Sigma^5)\,V^\top .
+# (A I + B\,\Gamma + C\,\Gamma^2)\,X = U\,(A\Sigma + B\Sigma^3 + C\Sigma^5)\,V^\top .
 # $$
 #
 # This is one *Newton-Schulz step*. It passes every singular value through the polynomial
-# $\varphi(\sigma) = a\sigma + b\sigma^3 + c\sigma^5$, without ever finding them. We use Keller
-# Jordan's $(a, b, c) = (3.4445, -4.7750, 2.0315)$, which give up exactness for speed: a small value
+# $\varphi(\sigma) = A\sigma + B\sigma^3 + C\sigma^5$, without ever finding them. We use Keller
+# Jordan's $(A, B, C) = (3.4445, -4.7750, 2.0315)$, which give up exactness for speed: a small value
 # grows 3.4 times a step, and a value that has arrived bounces between about 0.7 and 1.2.
 #
 # The polynomial explodes beyond about 1.26, so the values must start below that. The sum of a
-# matrix's squared entries is the sum of $A$'s diagonal, which is $\sum_k \sigma_k^2$ since each
-# $u_k$ has length 1. Dividing $X$ by the root of that sum puts every $\sigma_k$ at or under 1. In
-# the hand case the root is 25, the values start at 0.96 and 0.28, and one step makes them
+# matrix's squared entries is the sum of $\Gamma$'s diagonal, which is $\sum_k \sigma_k^2$ since
+# each $u_k$ has length 1. Dividing $X$ by the root of that sum puts every $\sigma_k$ at or under 1.
+# In the hand case the root is 25, the values start at 0.96 and 0.28, and one step makes them
 # $3.307 - 4.225 + 1.656 = 0.738$ and $0.964 - 0.105 + 0.003 = 0.863$.
 #
 # **The two details.** $g_s + \mu\,m_s$ is what $m$ would be at the *next* step if the gradient
@@ -543,11 +545,12 @@ check_c("an update", [w, m], ours)
 
 # %% [markdown]
 # With $r$ the shorter side of the matrix and $l$ the longer, a Newton-Schulz step is three
-# products: $r^2 l$ multiply-adds for $A$, $r^3$ for $A^2$ and $r^2 l$ to apply the factor. Unlike
-# the passes, this does not shrink with the batch, so Muon pays only if the batch is large beside
-# the width. It stores one number a weight, and borrows its scratch space from activations that are
-# no longer needed. Only a block's six matrices use it. Tables are looked up a row at a time and are
-# not maps between directions, so they stay with AdamW, as do the head and the vectors.
+# products: $r^2 l$ multiply-adds for $\Gamma$, $r^3$ for $\Gamma^2$ and $r^2 l$ to apply the
+# factor. Unlike the passes, this does not shrink with the batch, so Muon pays only if the batch is
+# large beside the width. It stores one number a weight, and borrows its scratch space from
+# activations that are no longer needed. Only a block's six matrices use it. Tables are looked up a
+# row at a time and are not maps between directions, so they stay with AdamW, as do the head and the
+# vectors.
 
 
 # %%
@@ -566,8 +569,8 @@ cost("Muon, if each recipe used it", muon_costs)
 # %% [markdown]
 # ### The usual mistake
 #
-# Writing $A^2$ as `gram**2`, which squares each entry. The hand case cannot tell, because its Gram
-# matrix is diagonal. A matrix of no special form can.
+# Writing $\Gamma^2$ as `gram**2`, which squares each entry. The hand case cannot tell, because its
+# Gram matrix is diagonal. A matrix of no special form can.
 
 
 # %%
@@ -591,7 +594,7 @@ with caught("gram**2 for gram @ gram"):
 #
 # <details><summary>Answer</summary>
 #
-# While it is small it grows by $a$ a step: 0.034, 0.12, 0.40, and on the fourth step 1.09. A
+# While it is small it grows $A$ times a step: 0.034, 0.12, 0.40, and on the fourth step 1.09. A
 # direction a hundred times fainter than the whole gradient is likely to be mostly the batch's
 # noise. Exact orthogonalisation would give it a full-sized step; three rounds leave it at 0.4.
 #
@@ -645,8 +648,10 @@ with caught("gram**2 for gram @ gram"):
 # $$
 #
 # So the average lags by a tenth of the run so far, until that reaches the limit set by $d$.
-#
 # ### In numpy, with checks
+#
+# Each of the three results can be measured. Central differences find the factors: nudge the weight
+# at one step of its path, and see how much of the nudge reaches the last average.
 
 # %%
 mean = 0.0
@@ -670,6 +675,13 @@ def follow(update, path, decay, *count):
         means.append(mean.copy())
     return np.array(means)
 
+
+def last_average(recent):
+    return follow(average_update, np.vstack([np.zeros((20, 1)), recent]), 0.5)[-1, 0]
+
+
+ages = np.arange(6)[::-1, None]
+check_gradient("the factors", (1 - 0.5) * 0.5**ages, last_average, rng.normal(size=(6, 1)))
 
 s = np.arange(1.0, 101)[:, None]  # a weight that equals the step's number reveals the mean age
 check("the lag", s - follow(average_update, s, 0.995), (s - 1) / 10)

@@ -49,7 +49,8 @@ def check_gradients(recipe: Recipe) -> dict[str, float]:
 def small_twin(recipe: Recipe) -> Recipe:
     """The same layers, wired the same way, with few enough weights to nudge each in turn.
 
-    Whatever the recipe has several of, this has several of.
+    Whatever the recipe has several of, this has several of. There are only 512 twins, and the
+    tests pass them all, so an unlucky draw of weights cannot refuse a sound recipe.
     """
     return Recipe(
         name="gradient check",
@@ -61,9 +62,8 @@ def small_twin(recipe: Recipe) -> Recipe:
         symbols=4,
         norm=recipe.norm,
         positions=recipe.positions,
-        rotary_base=recipe.rotary_base,
-        conv_taps=min(recipe.conv_taps, 3),
-        bigram_rows=min(recipe.bigram_rows, 5),
+        conv_taps=3 if recipe.conv_taps else 0,
+        bigram_rows=5 if recipe.bigram_rows else 0,
         biases=recipe.biases,
         tied_head=recipe.tied_head,
         batch=3,

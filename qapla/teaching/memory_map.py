@@ -39,7 +39,7 @@ def draw_memory_map(plan: MemoryPlan, layout: Layout, profile: Profile) -> Figur
     tensors = [_Piece(t.name, 4 * t.offset, 4 * t.size, style.BLUE) for t in layout.tensors]
     strips.append(("Inside the weights", tensors, plan["weights"].bytes))
     strips.append(("Inside the activations", _places(plan), plan["activations"].bytes))
-    figure, axes = plt.subplots(len(strips), figsize=(style.WIDTH, 1.9 * len(strips)))
+    figure, axes = plt.subplots(len(strips), figsize=(style.WIDTH, 2.05 * len(strips)))
     for ax, (title, pieces, length) in zip(axes, strips, strict=True):
         _draw_strip(ax, pieces, length)
         ax.set(title=title, xlabel="KiB from the start")
