@@ -71,10 +71,6 @@ class Board:
     def status(self) -> Status:
         return replies.parse_status(self.link.request("status", {}))
 
-    def require_layout(self, recipe: Recipe) -> None:
-        """Refuse a board whose firmware was built for another recipe."""
-        starting.require_firmware(self.status(), recipe)
-
     def start(
         self,
         recipe: Recipe,

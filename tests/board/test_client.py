@@ -38,6 +38,16 @@ def test_a_pull_tells_the_whole_run(undisturbed_run):
     assert run.weights.tobytes() == engine.weights.tobytes()
 
 
+def test_the_parts_of_a_run_can_be_asked_for_singly(board):
+    with pytest.raises(QaplaError, match="no model yet"):
+        board.weights()
+    run = train(board, TINY)
+    assert (board.evaluations(), board.samples()) == (run.evaluations, run.samples)
+    assert board.history().losses.tobytes() == run.history.losses.tobytes()
+    assert board.weights().tobytes() == run.weights.tobytes()
+    assert board.corpus() == run.corpus
+
+
 def test_settings_travel_over_serial(board):
     recipe = TINY.replace(steps=7, seed=2**32 - 1, learning_rate=0.0123)
     run = train(board, recipe)
