@@ -25,19 +25,8 @@ import numpy as np
 from qapla.analysis.style import use_style
 from qapla.notebook import check_parameters
 from qapla.teaching import preset_sizes, show, table
-from qapla.teaching.checks import (
-    caught,
-    check,
-    check_gradient,
-)
-from qapla.teaching.drawing import (
-    BACKWARD,
-    FORWARD,
-    arrow,
-    box,
-    canvas,
-    label,
-)
+from qapla.teaching.checks import caught, check, check_gradient
+from qapla.teaching.drawing import BACKWARD, FORWARD, arrow, box, canvas, label
 
 check_parameters()
 use_style()

@@ -23,16 +23,8 @@ import numpy as np
 from qapla.analysis.style import use_style
 from qapla.notebook import check_parameters
 from qapla.teaching import show
-from qapla.teaching.checks import (
-    caught,
-    central_differences,
-    check,
-    check_gradient,
-    relative_error,
-)
-from qapla.teaching.drawing import (
-    NEUTRAL,
-)
+from qapla.teaching.checks import caught, central_differences, check, check_gradient, relative_error
+from qapla.teaching.drawing import NEUTRAL
 
 check_parameters()
 use_style()
@@ -146,9 +138,9 @@ for name, error in [("float64", error64), ("float32", error32)]:
 assert error64.min() < 1e-9 < 1e-6 < error32.min()
 
 # %% [markdown]
-# Each curve is a V. Its right arm is truncation, the same in both precisions; its left arm is
-# rounding. The float32 curve goes flat at an error of 1 where $h$ is so small that $x + h$ rounds
-# back to $x$ and the measured slope is zero.
+# Each curve is a V. Its right arm is truncation, which does not depend on the precision, and its
+# left arm is rounding. The float32 curve goes flat at an error of 1 where $h$ is so small that
+# $x + h$ rounds back to $x$ and the measured slope is zero.
 #
 # In float64 a wide range of steps is good to far better than one part in a million. In float32 no
 # step is, even for this one gentle function, and a deep network is worse. Hence the project's

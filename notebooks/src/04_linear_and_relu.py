@@ -23,16 +23,8 @@ from qapla.engine.layers import c_layers
 from qapla.model.layers import linear, relu
 from qapla.notebook import check_parameters
 from qapla.teaching import cost, show, show_c
-from qapla.teaching.checks import (
-    blank_like,
-    caught,
-    check,
-    check_c,
-    check_gradient,
-)
-from qapla.teaching.drawing import (
-    draw_matrix,
-)
+from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.drawing import draw_matrix
 
 check_parameters()
 use_style()
@@ -246,7 +238,8 @@ plt.show()
 # ### In C
 #
 # The backward pass is two functions, one for the input and one for the weights. Neither needs the
-# other's result, so the chip's two cores can take one each.
+# other's result, so the chip's two cores can take one each. The argument `core` stands for the one
+# doing the work, and our Python wrapper supplies it.
 
 # %%
 show_c("layers/linear.c", "qp_linear_forward", "qp_linear_backward", "qp_linear_backward_weights")

@@ -30,19 +30,8 @@ from qapla.model.layers.cross_entropy import cross_entropy_backward, cross_entro
 from qapla.model.presets import PRESETS
 from qapla.notebook import check_parameters
 from qapla.teaching import cost, show, show_c
-from qapla.teaching.checks import (
-    blank_like,
-    caught,
-    check,
-    check_c,
-    check_gradient,
-)
-from qapla.teaching.drawing import (
-    BACKWARD,
-    NEUTRAL,
-    draw_matrix,
-    letters,
-)
+from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.drawing import BACKWARD, NEUTRAL, draw_matrix, letters
 
 check_parameters()
 use_style()
@@ -174,7 +163,7 @@ plt.show()
 # %% [markdown]
 # Each position's gradient goes home to its symbol's row. The two heavy arrows arrive at the same
 # row and are added; rows with no arrow stay zero. In a real batch a common letter's row collects
-# dozens of contributions.
+# many contributions.
 #
 # ### In C
 #
@@ -277,7 +266,7 @@ check("rows against the package", pair_rows, lookup.bigram_index(inputs, V, R))
 # $$
 #
 # So $\mathrm{d}P$ is $\mathrm{d}x$ summed over the windows of the batch. Pairs that collide share a
-# row, exactly as the two `a`s did.
+# row, exactly as both copies of `a` did.
 
 # %%
 position, bigram = rng.normal(size=(T, D)), rng.normal(size=(R, D))
@@ -533,8 +522,10 @@ plt.show()
 show_c("layers/head.c", "qp_head_forward", "qp_head_backward", "qp_head_backward_weights")
 
 # %% [markdown]
-# Both the head and the look-up *add* to the table's gradient, so to tie them we hand both the same
-# array. The kernels want an even number of rows, so our five get a sixth of zeros.
+# Both the head and the look-up *add* to the table's gradient, so to tie them we can hand both the
+# same array. (The firmware totals the two parts separately and adds them once a step, which keeps
+# the order of its sums fixed.) The kernels want an even number of rows, so our five get a sixth of
+# zeros.
 
 # %%
 c_x, c_dlogits = (np.float32(np.pad(array, ((0, 1), (0, 0)))) for array in (x, dlogits))

@@ -29,22 +29,8 @@ from qapla.engine.layers import c_layers
 from qapla.model.layers import norm
 from qapla.notebook import check_parameters
 from qapla.teaching import cost, show, show_c
-from qapla.teaching.checks import (
-    blank_like,
-    caught,
-    check,
-    check_c,
-    check_gradient,
-)
-from qapla.teaching.drawing import (
-    BACKWARD,
-    FORWARD,
-    NEUTRAL,
-    arrow,
-    box,
-    canvas,
-    label,
-)
+from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
 
 check_parameters()
 use_style()

@@ -27,16 +27,8 @@ from qapla.model.layers import attention
 from qapla.model.layers.softmax import softmax_forward
 from qapla.notebook import check_parameters
 from qapla.teaching import cost, show, show_c
-from qapla.teaching.checks import (
-    blank_like,
-    caught,
-    check,
-    check_c,
-    check_gradient,
-)
-from qapla.teaching.drawing import (
-    draw_matrix,
-)
+from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.drawing import draw_matrix
 
 check_parameters()
 use_style()
@@ -115,9 +107,9 @@ draw_steps(
 # %% [markdown]
 # Follow the last row. The query of `l` is $(2, 0, 0, 0)$. Its dot products with the four keys are
 # $(0, 4, 0, 0)$, so its scores are $(0, 2, 0, 0)$. Their exponentials are $(1, 7.39, 1, 1)$, with a
-# total of 10.39, so the weights are $(0.10, 0.71, 0.10, 0.10)$. The output is mostly the value of
-# `a`: in channel 1 it is $0.71 \cdot 2 + 0.10 \cdot (-1) \approx 1.33$. The first row is simpler.
-# `Q` can see only itself, so its output is its own value.
+# total of 10.39, so the weights are $(0.096, 0.711, 0.096, 0.096)$. The output is mostly the value
+# of `a`: in channel 1 it is $0.711 \cdot 2 + 0.096 \cdot (-1) \approx 1.33$. The first row is
+# simpler. `Q` can see only itself, so its output is its own value.
 #
 # Now we undo the four steps, last first.
 #
@@ -125,12 +117,20 @@ draw_steps(
 #
 # In $y_{tc} = \sum_u p_{tu} v_{uc}$, both factors need a gradient. A weight $p_{tu}$ affects every
 # channel of one output, $y_t$, each at the rate $v_{uc}$. A value $v_{uc}$ affects one channel of
-# every output that reads it, each at the rate $p_{tu}$. Summing over the outputs affected:
+# every output that reads it, each at the rate $p_{tu}$. With letters of its own for the output,
 #
 # $$
-# \mathrm{d}p_{tu} = \sum_c \mathrm{d}y_{tc} \, v_{uc},
+# \frac{\partial y_{mj}}{\partial p_{tu}} = [m = t] \, v_{uj},
 # \qquad
-# \mathrm{d}v_{uc} = \sum_t p_{tu} \, \mathrm{d}y_{tc} .
+# \frac{\partial y_{mj}}{\partial v_{uc}} = [j = c] \, p_{mu} .
+# $$
+#
+# Multiply by $\mathrm{d}y_{mj}$ and sum over $m$ and $j$. Each bracket removes one of the sums:
+#
+# $$
+# \mathrm{d}p_{tu} = \sum_j \mathrm{d}y_{tj} \, v_{uj},
+# \qquad
+# \mathrm{d}v_{uc} = \sum_m p_{mu} \, \mathrm{d}y_{mc} .
 # $$
 #
 # These are the linear layer's two sums, with $p$ as the input and $v$ as the weights:
@@ -168,8 +168,8 @@ show(last_row_of_dp=dp[3], channel_1_of_dv=dv[:, 1])
 # \Bigr) .
 # $$
 #
-# In the last row the weighted average is $0.71 \cdot (-2) + 0.10 \cdot 1 \approx -1.33$. So the
-# score of `a` gets $0.71 \cdot (-2 + 1.33) \approx -0.48$, and the other three get positive
+# In the last row the weighted average is $0.711 \cdot (-2) + 0.096 \cdot 1 \approx -1.33$. So the
+# score of `a` gets $0.711 \cdot (-2 + 1.33) \approx -0.48$, and the other three get positive
 # gradients. To lower the loss, `l` should attend to `a` still more.
 
 # %%

@@ -27,17 +27,8 @@ from qapla.engine.layers import c_layers
 from qapla.model.layers import convolution, rotary
 from qapla.notebook import check_parameters
 from qapla.teaching import cost, show, show_c
-from qapla.teaching.checks import (
-    blank_like,
-    caught,
-    check,
-    check_c,
-    check_gradient,
-)
-from qapla.teaching.drawing import (
-    draw_matrix,
-    label,
-)
+from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.drawing import draw_matrix, label
 
 check_parameters()
 use_style()

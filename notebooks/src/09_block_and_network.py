@@ -54,11 +54,7 @@ from qapla.teaching.checks import (
     check_tensors,
     relative_error,
 )
-from qapla.teaching.drawing import (
-    BACKWARD,
-    NEUTRAL,
-    draw_matrix,
-)
+from qapla.teaching.drawing import BACKWARD, NEUTRAL, draw_matrix
 from qapla.teaching.network_diagram import draw_network
 
 check_parameters()
@@ -291,10 +287,11 @@ plt.show()
 # chain rule's sum runs over all three:
 #
 # $$
-# \mathrm{d}a_{ni} = \sum_o \mathrm{d}q_{no} \, (w_q)_{io} + \sum_o \mathrm{d}k_{no} \, (w_k)_{io} +
-# \sum_o \mathrm{d}v_{no} \, (w_v)_{io},
-# \qquad
-# \mathrm{d}a = \mathrm{d}q \, w_q^\top + \mathrm{d}k \, w_k^\top + \mathrm{d}v \, w_v^\top .
+# \begin{aligned}
+# \mathrm{d}a_{ni} &= \sum_o \mathrm{d}q_{no} \, (w_q)_{io} + \sum_o \mathrm{d}k_{no} \,
+# (w_k)_{io} + \sum_o \mathrm{d}v_{no} \, (w_v)_{io} \\
+# \mathrm{d}a &= \mathrm{d}q \, w_q^\top + \mathrm{d}k \, w_k^\top + \mathrm{d}v \, w_v^\top .
+# \end{aligned}
 # $$
 #
 # ### In numpy
@@ -573,4 +570,6 @@ plt.show()
 #
 # </details>
 #
-# We have the gradient. Next: [10 · SGD](10_sgd.ipynb) decides what to do with it.
+# We have the gradient, and it remains to use it.
+#
+# Next: [10 · From a gradient to a step](10_sgd.ipynb).

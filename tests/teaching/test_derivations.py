@@ -87,6 +87,9 @@ def gaps(root):
         if path.stem not in sections:
             found.append(f"{name} has no derivation: tag one with derives:{path.stem}")
             continue
+        measured = any(section.calls("check_gradient") for section in sections[path.stem])
+        if path.parent.name == "layers" and not measured:
+            found.append(f"the derivation of {path.stem} lacks central differences")
         found += [
             f"{function} of {name} is not in its derivation"
             for function in unused_functions(path, sections[path.stem])
@@ -145,7 +148,9 @@ def test_something_new_without_a_derivation_is_noticed(copy, file, addition, gap
     assert any(gap in found for found in gaps(copy))
 
 
-@pytest.mark.parametrize("part", ["$$", "check_c(", "show_c(", "caught(", "<details>"])
+@pytest.mark.parametrize(
+    "part", ["$$", "check_gradient(", "check_c(", "show_c(", "caught(", "<details>"]
+)
 def test_a_derivation_with_a_part_missing_is_noticed(copy, part):
     notebook = copy / "notebooks/src/07_attention.py"
     source = notebook.read_text(encoding="utf-8")
