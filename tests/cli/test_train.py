@@ -33,7 +33,7 @@ def test_the_folder_keeps_the_contract(trained):
 
 def test_samples_are_kept_from_steps_that_were_not_evaluated(tiny):
     first = api.train(tiny, steps=64).stages[0]
-    assert (first["step"], first["val_bpc"], len(first["samples"])) == (1, None, 1)
+    assert (first["step"], first["val_bpc"], len(first["samples"])) == (0, None, 1)
 
 
 def test_the_files_hold_the_host_engines_bits(trained):
