@@ -147,7 +147,7 @@ plt.show()
 # &= \sum_i \mathrm{d}p_i \, [i = j] \, p_i - \sum_i \mathrm{d}p_i \, p_i \, p_j
 # && \text{split the sum} \\
 # &= \mathrm{d}p_j \, p_j - p_j \sum_i \mathrm{d}p_i \, p_i
-# && \text{the bracket keeps one term; } p_j \text{ is a common factor} \\
+# && \text{the bracket keeps one term} \\
 # &= p_j \Bigl( \mathrm{d}p_j - \sum_i \mathrm{d}p_i \, p_i \Bigr) .
 # \end{aligned}
 # $$
