@@ -2,8 +2,8 @@
 
 import dataclasses
 import random
-import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ from support.firmware_build import app_sources, build_rig
 from support.firmware_rig import MINIATURE, Flash, Rig
 
 
-@pytest.mark.skipif(not shutil.which("size"), reason="needs `size`, from binutils")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the table of GNU `size`")
 def test_the_applications_static_ram_is_within_its_share(export, tmp_path):
     """With this computer's pointers, which are no smaller than the chip's."""
     options = ["-std=c11", "-fno-pic", "-fno-common", f"-I{export.directory}", "-c"]

@@ -7,6 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
 from qapla.engine.compiler import build_host, engine_sources
@@ -27,6 +28,8 @@ def app_sources():
 
 
 def build_rig(export, flags=()):
+    if sys.platform == "win32":
+        pytest.skip("the rig maps its flash with POSIX mmap")
     ports = firmware_dir() / "ports"
     port = [*sorted(RIG.glob("*.c")), ports / "littlefs" / "files.c", ports / "host" / "memory.c"]
     sources = [*engine_sources(), *app_sources(), *port]
