@@ -172,12 +172,13 @@ check("the gradient's size does not matter", direction[1], direction[0], 1e-9)
 # %% [markdown]
 # No table can beat the counted shares themselves, $p_{ij} = n_{ij}/n_i$. So we can plot how far
 # each row still is from perfect, after the same number of steps of each optimiser, each at about
-# the rate that suits it best.
+# the rate that suits it best. We leave out the few rows with nothing to decide, such as `c`, which
+# only `h` ever follows.
 
 # %%
 by_sgd = fit(lambda w, m, v, g, step: sgd.sgd_update(w, m, g, 80, 0.9, 0))
 counted = n / n_row
-has_choice = counted.max(axis=1) < 0.9  # not foregone rows like c, which only h follows
+has_choice = counted.max(axis=1) < 0.9
 
 fig, ax = plt.subplots()
 for name, w, marker in (("Adam", by_adam, "o"), ("SGD with momentum", by_sgd, "s")):
@@ -233,7 +234,7 @@ with caught("no correction for starting at zero"):
 # %% [markdown]
 # ### Exercise
 #
-# A row of the embedding has had no gradient for a thousand steps, and then gets one, $g$. How far
+# A row of the embedding has had no gradient for ten thousand steps, and then gets one, $g$. How far
 # does it move on that step?
 #
 # <details><summary>Answer</summary>
@@ -313,7 +314,8 @@ check_c("by hand", one_step(c.adamw_update, np.float32, 2), [1.9, 0.019])
 # %% [markdown]
 # In the C above, the decay is the factor `kept`: one more multiplication a weight, and nothing
 # stored. The layout applies it to matrices and tables. Gains, biases and the convolution's taps are
-# left alone: they are too few to memorise anything, and zero is not their neutral value.
+# left alone: they are too few to memorise anything, and a gain or a first tap is neutral at 1, not
+# at 0.
 #
 # ### The usual mistake
 #
@@ -344,7 +346,7 @@ plt.show()
 # ### Exercise
 #
 # Under AdamW, how large can a weight grow if its gradient is steady? And if it gets no gradient,
-# how long does it take to fade? Try `best`'s $\eta = 0.01$ and $\lambda = 0.25$.
+# how long does it take to fade? Try $\eta = 0.01$ and $\lambda = 0.25$.
 #
 # <details><summary>Answer</summary>
 #
@@ -372,8 +374,8 @@ plt.show()
 # The columns $u_k$ of $U$ are perpendicular input directions of length 1, so $U^\top U = I$, and
 # likewise the columns $v_k$ of $V$ for outputs. The diagonal matrix $\Sigma$ holds the *singular
 # values* $\sigma_k \ge 0$. Writing them as rows, like all our vectors, $u_k G = \sigma_k v_k$: the
-# matrix sends $u_k$ to $v_k$, stretched by $\sigma_k$. (Until the end of this section, $V$ and $B$
-# are not the sizes that they were.)
+# matrix sends $u_k$ to $v_k$, stretched by $\sigma_k$. (In this section, $V$ and $B$ are not the
+# model's sizes.)
 #
 # To *orthogonalise* $G$ is to set every $\sigma_k$ to 1, which leaves $U V^\top$. Muon is momentum,
 # orthogonalised. For $w$, $m$ and $g$ of shape $[\text{inputs}, \text{outputs}]$:
@@ -395,11 +397,11 @@ plt.show()
 #
 # ### Derivation
 #
-# **Why $U V^\top$.** Gradient descent was the best move of a given *length*. For a matrix there is
-# a more telling limit. Moving $w$ by $-\eta X$ changes the layer's output for an input $a$ by
-# $-\eta\,a X$, and it is the outputs that the rest of the network feels. So allow any $X$ that
-# stretches no input by more than 1, and ask which lowers the loss most. To first order the loss
-# falls by $\eta$ times
+# **Why $U V^\top$.** Let $G$ be the gradient. Plain descent was the best move of a given *length*.
+# For a matrix there is a more telling limit. Moving $w$ by $-\eta X$ changes the layer's output for
+# an input $a$ by $-\eta\,a X$, and it is the outputs that the rest of the network feels. So allow
+# any $X$ that stretches no input by more than 1, and ask which lowers the loss most. To first order
+# the loss falls by $\eta$ times
 #
 # $$
 # \sum_{ij} G_{ij} X_{ij} = \sum_k \sigma_k \sum_{ij} U_{ik}\,X_{ij}\,V_{jk}
@@ -650,8 +652,8 @@ with caught("gram**2 for gram @ gram"):
 # So the average lags by a tenth of the run so far, until that reaches the limit set by $d$.
 # ### In numpy, with checks
 #
-# Each of the three results can be measured. Central differences find the factors: nudge the weight
-# at one step of its path, and see how much of the nudge reaches the last average.
+# The factors, the gain and the lag can all be measured. Central differences find the factors: nudge
+# the weight at one step of its path, and see how much of the nudge reaches the last average.
 
 # %%
 mean = 0.0
@@ -807,7 +809,7 @@ table(["Host, one seed", "Best rate", "Validation (bits per character)", "$m$ an
 # differently. Muon is also the most forgiving of a wrong rate, and needs less memory than Adam,
 # having no $v$ for those matrices. It pays in arithmetic, as the table of costs showed.
 #
-# This is one short run with one seed, and gaps of a hundredth or two can change with the seed.
+# This is one short run with one seed, and gaps of a few hundredths can change with the seed.
 # [Notebook 18](18_speed.ipynb) measures what Muon is worth over whole runs.
 #
 # We now have all the mathematics of training, in exact numbers. The chip has 32 bits for each.

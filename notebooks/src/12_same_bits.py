@@ -15,7 +15,7 @@
 # difference at all is then a fault, and the step where it first appears says where to look.
 #
 # This notebook shows why that does not happen by itself, and derives the four rules that make it
-# happen. Each is tested the hard way, by predicting the C's output bit for bit in numpy.
+# happen. We test them the hard way, by predicting the C's output bit for bit in numpy.
 
 # %%
 import hashlib
@@ -131,24 +131,19 @@ bits(flipped.weights)[0] ^= 1
 losses = np.array([[run.step() for run in (host, reference, flipped)] for _ in range(small.steps)])
 check("the first 20 losses, C against numpy", losses[:20, 0], losses[:20, 1], 1e-4)
 
+# %%
 steps = np.arange(1, small.steps + 1)
+smooth = np.lib.stride_tricks.sliding_window_view(losses, 30, axis=0).mean(axis=-1)
+gaps = np.ma.masked_equal(np.abs(losses - losses[:, :1]), 0)
+
 fig, (left, right) = plt.subplots(1, 2)
-names = ("host, float32", "numpy, float64", "host, one bit flipped")
-for run, colour, line in zip(
-    range(3), (style.BLACK, style.BLUE, style.ORANGE), ("-", "--", ":"), strict=True
+left.plot(steps[29:], smooth[:, 0], color=style.BLACK, label="host, float32")
+for run, name, colour, line, marker in (
+    (1, "numpy, float64", style.BLUE, "--", "."),
+    (2, "host, one bit flipped", style.ORANGE, ":", "x"),
 ):
-    smooth = np.convolve(losses[:, run], np.ones(30) / 30, "valid")
-    left.plot(steps[29:], smooth, line, color=colour, label=names[run])
-    if run:
-        gap = np.abs(losses[:, run] - losses[:, 0])
-        right.semilogy(
-            steps,
-            np.where(gap > 0, gap, np.nan),
-            " .x"[run],
-            ms=2.5,
-            color=colour,
-            label=names[run],
-        )
+    left.plot(steps[29:], smooth[:, run], line, color=colour, label=name)
+    right.semilogy(steps, gaps[:, run], marker, ms=2.5, color=colour, label=name)
 left.set(title="Three runs", xlabel="step", ylabel="loss, mean of 30 steps (nats)")
 right.set(title="Distance from the host's float32 run", xlabel="step")
 right.set(ylabel="difference in loss (nats)")
@@ -159,8 +154,8 @@ plt.show()
 # %% [markdown]
 # For a while the differences stay at the size of rounding. Then one ReLU input falls on different
 # sides of zero, and within a few dozen steps they are thousands of times larger. The flipped bit
-# does as much as the change of precision, so float32 is not *worse* here: any disturbance sends a
-# run down a neighbouring path, which is about as good. Two things follow.
+# does much the same as the change of precision, so float32 is not *worse* here: any disturbance
+# sends a run down a neighbouring path, which is about as good. Two things follow.
 #
 # - numpy can be compared with the C closely over the first steps, and only loosely at the end.
 #   [Notebook 15](15_compare.ipynb) does both.
@@ -168,9 +163,8 @@ plt.show()
 #
 # ## Rule 1: say where to round
 #
-# Nearly all of the work is $a \cdot b + c$. Done as two operations it rounds twice. Most
-# processors, the ESP32-S3 among them, also have a *fused multiply-add*, which keeps the product
-# exact and rounds once. The two differ:
+# Nearly all of the work is $a \cdot b + c$. Done as two operations it rounds twice. Most processors
+# also have a *fused multiply-add*, which keeps the product exact and rounds once. The two differ:
 #
 # $$
 # (1 + 2^{-12})^2 - 1 = 2^{-11} + 2^{-24} .
@@ -181,9 +175,10 @@ plt.show()
 #
 # Given `a * b + c`, a C compiler may choose either, and different compilers choose differently. So
 # the engine is compiled with `-ffp-contract=off`, which forbids fusing, and calls `qp_fma` wherever
-# it wants it. numpy has no such function, but float64 can stand in: the product of two 24-bit
-# numbers fits exactly in its 53 bits. (The sum is then rounded twice, to 53 bits and to 24, which
-# can change the result only in a rare near-tie.)
+# it wants it. (The ESP32-S3's `madd.s` is fused in its emulator. We have not seen it on silicon, so
+# the firmware tests it at every boot.) numpy has no such function, but float64 can stand in: the
+# product of two 24-bit numbers fits exactly in its 53 bits. (The sum is then rounded twice, to 53
+# bits and to 24, which can change the result only in a rare near-tie.)
 
 
 # %%

@@ -26,6 +26,7 @@ profile = None  # the kind of board; None is an N16R8
 
 # %%
 import difflib
+import textwrap
 from unittest import mock
 
 import matplotlib.pyplot as plt
@@ -209,7 +210,7 @@ table(
 
 # %%
 for refusal in refusals[:1]:
-    print(refusal)
+    print(textwrap.fill(str(refusal), 90))
 
 # %% [markdown]
 # ## The gate
@@ -239,7 +240,7 @@ with mock.patch("qapla.model.block.relu_backward", lambda dy, y: dy):
     try:
         prepare(chosen, text, folder, board)
     except QaplaError as refusal:
-        print(refusal)
+        print(textwrap.fill(str(refusal), 90))
 assert not any(folder.iterdir()), "a wrong gradient was exported"
 
 # %% [markdown]

@@ -68,7 +68,9 @@ def assert_same_steps(engine):
             at_a_kink += 1
         else:
             for name, in_c in layout.views(engine.gradients).items():
-                assert_agrees(in_c, gradients[name], f"{name}'s gradient at step {step}")
+                # Training may silence all of a tiny layer's units, and then both must find zero.
+                if step == 1 or in_c.any() or gradients[name].any():
+                    assert_agrees(in_c, gradients[name], f"{name}'s gradient at step {step}")
 
         before = weights.copy(), model.copy()
         optimiser.update(engine.gradients.astype(np.float64), step)
@@ -122,6 +124,7 @@ def test_the_same_scores_and_samples(engine):
 @pytest.mark.slow
 def test_every_triple_of_options(small_corpus):
     for recipe in covering_recipes(strength=3):
+        print(recipe)  # the last one printed is the one that failed
         assert_same_steps(HostEngine(recipe, small_corpus))
 
 
