@@ -144,7 +144,7 @@ def _flash_bytes(recipe: Recipe, corpus: Corpus, sizes: dict[str, int]) -> int:
     """The most that the files hold at once: while a checkpoint or a best model is replaced."""
     files = [
         *2 * [sum(sizes[name] for name in STORED_REGIONS)],
-        *3 * [sizes["weights"]],
+        *2 * [sizes["weights"]],
         len(corpus_image(corpus)),
         min(8 * recipe.steps, _MOST_HISTORY_BYTES),
     ]

@@ -31,7 +31,7 @@ class Profile:
 PROFILES = {
     profile.name: profile
     for profile in (
-        Profile("N16R8", 16 * MIB, 8 * MIB, 256 * KIB, 0x4F0000, 0xB00000),
+        Profile("N16R8", 16 * MIB, 8 * MIB, 256 * KIB, 0x470000, 0xB80000),
         Profile("N8R8", 8 * MIB, 8 * MIB, 256 * KIB, 0x270000, 0x580000),
         Profile("N8R2", 8 * MIB, 2 * MIB, 256 * KIB, 0x270000, 0x580000),
         Profile("N4", 4 * MIB, 0, 256 * KIB, 0xF0000, 0x300000),

@@ -1,0 +1,82 @@
+import dataclasses
+
+import pytest
+
+from qapla.errors import QaplaError
+from qapla.model.presets import BEST, CLASSIC, PRESETS, QUICK, load_recipe
+from qapla.model.recipe import Recipe
+from qapla.resources import checkout_dir
+
+
+def from_file(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "my récipe.toml"
+    path.write_bytes(text.encode(encoding))
+    return load_recipe(path)
+
+
+def test_quick_is_the_default(tmp_path):
+    assert load_recipe() is QUICK
+    assert from_file(tmp_path, "steps = 10") == QUICK.replace(name="my récipe", steps=10)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_changes_its_base(tmp_path, encoding):
+    text = 'format = 1\r\nbase = "best"\r\nname = "č"\r\ndropout = 0\r\n'
+    assert from_file(tmp_path, text, encoding) == BEST.replace(name="č", dropout=0.0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("widht = 64", "no key 'widht'. Did you mean 'width'"),
+        ("self = 1", "no key 'self'"),
+        ("[model]\nwidth = 64", "no key 'model'"),
+        ("steps = -5", "`steps` is -5, but must be a whole number from 1"),
+        ("steps = 1.5", "whole number"),
+        ("steps = true", "whole number"),
+        ("learning_rate = nan", "`learning_rate` is nan"),
+        ("width = 30", "multiple of 4, such as 32"),
+        ("heads = 3", "multiple of 12"),
+        ("context = 4\nconv_taps = 5", "further back than the context"),
+        ('norm = "batch"', '"layer" or "rms"'),
+        ('biases = "no"', "true or false"),
+        ("norm = rms", "not valid TOML"),
+        ('base = "fast"', "classic, quick, best"),
+        ("format = 2", "Upgrade"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(QaplaError, match=message):
+        from_file(tmp_path, text)
+
+
+def test_a_missing_recipe_lists_the_presets():
+    with pytest.raises(QaplaError, match="classic, quick, best"):
+        load_recipe("qiuck")
+
+
+def test_a_text_sets_the_symbols_and_leaves_out_headwords_it_lacks(klingon):
+    assert BEST.for_corpus(klingon) == BEST.replace(symbols=32)
+    assert BEST.for_corpus(dataclasses.replace(klingon, extra="")).headwords == 0
+    with pytest.raises(QaplaError, match="No room for: 'u' 'v' 'w' 'y'"):
+        QUICK.replace(symbols=28).for_corpus(klingon)
+    with pytest.raises(QaplaError, match="needs 33"):
+        CLASSIC.for_corpus(dataclasses.replace(klingon, train="Qapla'\n"))
+
+
+def test_every_key_is_documented():
+    manual = (checkout_dir() / "docs/recipes.md").read_text("utf-8")
+    assert [f.name for f in dataclasses.fields(Recipe) if f"`{f.name}`" not in manual] == []
+
+
+def test_the_presets_keep_their_meaning():
+    """Users' recipe files state only what differs from a preset, so none may ever change."""
+    found = {
+        name: (r.sha256[:12], r.steps, r.seed, r.learning_rate, r.muon_rate)
+        for name, r in PRESETS.items()
+    }
+    assert found == {
+        "classic": ("44136fa355b3", 5000, 1701, 0.025, 0.02),
+        "quick": ("006ab84b659b", 750, 1701, 0.02, 0.05),
+        "best": ("b9bace1fcec4", 2000, 1701, 0.02, 0.02),
+    }
