@@ -1,0 +1,49 @@
+"""`qapla bench`: quality, speed, instructions and memory from real runs, each beside a peer."""
+
+import json
+from collections.abc import Callable, Sequence
+from importlib import resources
+from typing import Any
+
+from qapla.bench import chip, emulated, host, quality, scaling
+from qapla.corpus import Corpus, load_corpus
+from qapla.errors import QaplaError
+from qapla.progress import say
+
+BENCH_FORMAT = 1
+
+_PARTS: dict[str, Callable[[Corpus], dict[str, Any]]] = {
+    "quality": quality.measure_quality,
+    "memory": scaling.measure_memory,
+    "host": host.measure_host,
+    "xtensa": emulated.measure_instructions,
+    "scaling": scaling.measure_scaling,
+    "chain": host.measure_chain,
+    "ablation": quality.measure_ablation,
+}
+PARTS = tuple(_PARTS)
+# The ablation takes longer than all the others together.
+DEFAULT_PARTS = PARTS[:-1]
+
+
+def benchmark(parts: Sequence[str] | None = None, *, board: str | None = None) -> dict[str, Any]:
+    """Measure these parts; with a `board` and no parts, only that board."""
+    if parts is None:
+        parts = () if board else DEFAULT_PARTS
+    if unknown := [part for part in parts if part not in _PARTS]:
+        raise QaplaError(
+            f"The benchmark has no part {unknown[0]!r}. Choose from {', '.join(PARTS)}."
+        )
+    results: dict[str, Any] = {"format": BENCH_FORMAT, "computer": host.describe_computer()}
+    if board:
+        results["board"] = chip.measure_board(board)
+    for part in parts:
+        say(f"Measuring: {part}")
+        results[part] = _PARTS[part](load_corpus())
+    return results
+
+
+def recorded() -> dict[str, Any]:
+    """The results that docs/measurements.md shows."""
+    text = resources.files(__name__).joinpath("recorded.json").read_text("utf-8")
+    return dict(json.loads(text))

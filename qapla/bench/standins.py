@@ -1,0 +1,43 @@
+"""Throw-away stand-in boards for the benchmark."""
+
+import dataclasses
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qapla.board import Board, start_standin
+from qapla.board.results import BoardRun
+from qapla.corpus import Corpus
+from qapla.model.recipe import Recipe
+from qapla.prepare import prepare
+from qapla.progress import progress
+
+
+@contextmanager
+def trained_board(kind: str, recipe: Recipe, corpus: Corpus) -> Iterator[Board]:
+    """A stand-in that has finished a run, with no samples."""
+    with tempfile.TemporaryDirectory(prefix="qapla-") as folder:
+        export = prepare(recipe, corpus, Path(folder, "headers"))
+        with start_standin(kind, export, Path(folder, "flash")) as board:
+            board.start(export.recipe, samples=0)
+            with progress(recipe.steps, f"{recipe.name} on {kind}") as bar:
+                for report in board.follow():
+                    bar.update(report.step - bar.n)
+            yield board
+
+
+def finished_run(kind: str, recipe: Recipe, corpus: Corpus) -> BoardRun:
+    with trained_board(kind, recipe, corpus) as board:
+        return board.pull()
+
+
+def with_short_held_out(corpus: Corpus, lines: int) -> Corpus:
+    """For runs that are about the steps: scoring all the held-out text would take longer."""
+
+    def first_lines(text: str) -> str:
+        return "".join(f"{line}\n" for line in text.split("\n")[:lines])
+
+    return dataclasses.replace(
+        corpus, validation=first_lines(corpus.validation), test=first_lines(corpus.test)
+    )

@@ -1,0 +1,163 @@
+"""The benchmark's results as Markdown tables, which read as well in a terminal."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from qapla.bench.bars import check_bars
+
+Results = Mapping[str, Any]
+Rows = list[list[str]]
+_NONE = "-"
+
+
+def render(results: Results) -> dict[str, str]:
+    """A table under each title, for the parts that were measured."""
+    tables: dict[str, str] = {}
+    for part, titled in _TABLES.items():
+        if part in results:
+            tables |= {title: _markdown(rows) for title, rows in titled(results[part])}
+    if bars := check_bars(results):
+        rows = [[bar.figure, bar.limit, bar.found, "yes" if bar.met else "NO"] for bar in bars]
+        tables["Against the bars"] = _markdown([["Figure", "Bar", "Found", "Met"], *rows])
+    return tables
+
+
+def _quality(part: Results) -> Iterator[tuple[str, Rows]]:
+    rows = [["Model", "Parameters", "Multiply-adds", "Seeds", "Validation", "Test"]]
+    for name, r in part["recipes"].items():
+        work = f"{r['multiply_adds_per_step'] * r['steps'] / 1e9:,.1f}e9"
+        scores = [_with_error(r), f"{r['test_bpc']:.3f}"]
+        rows.append([name, f"{r['parameters']:,}", work, str(r["seeds"]), *scores])
+    for name, r in part["ngrams"].items():
+        rows.append([name, _NONE, _NONE, _NONE, f"{r['val_bpc']:.3f}", f"{r['test_bpc']:.3f}"])
+    yield "Bits per character on Klingon (host engine)", rows
+
+
+def _ablation(part: Results) -> Iterator[tuple[str, Rows]]:
+    rows = [["Recipe", "Change", "Seeds", "Validation", "Difference"]]
+    for name, changes in part.items():
+        whole = next(iter(changes.values()))["val_bpc"]
+        for label, r in changes.items():
+            rows.append(
+                [name, label, str(r["seeds"]), _with_error(r), f"{r['val_bpc'] - whole:+.3f}"]
+            )
+    yield "Ablation, in bits per character (host engine)", rows
+
+
+def _memory(part: Results) -> Iterator[tuple[str, Rows]]:
+    recipes = part.values()
+    regions = next(iter(recipes))["regions"]
+    yield (
+        "RAM in bytes (planned for an N16R8; the total as the virtual board allocated it)",
+        [
+            ["Region", *part],
+            *([name, *(f"{r['regions'][name]:,}" for r in recipes)] for name in regions),
+            ["total", *(f"{r['memory_bytes']:,}" for r in recipes)],
+            ["of that, internal", *(f"{r['internal_bytes']:,}" for r in recipes)],
+            ["fits", *(" ".join(r["profiles"]) for r in recipes)],
+        ],
+    )
+
+
+def _host(part: Results) -> Iterator[tuple[str, Rows]]:
+    peer = f"PyTorch {part['pytorch']}" if "pytorch" in part else "PyTorch (pip install torch)"
+    rows = [["Recipe", "Threads", "Engine", peer, "Ratio", "Loss gap, 20 steps"]]
+    for race in part["races"]:
+        ours, theirs = race["engine_seconds"], race.get("pytorch_seconds")
+        compared = [_NONE] * 3
+        if theirs:
+            compared = [f"{theirs:.2f}", f"{theirs / ours:.1f}", f"{race['early_loss_gap']:.0e}"]
+        rows.append([race["recipe"], str(race["threads"]), f"{ours:.2f}", *compared])
+    yield "Seconds for all the steps (host)", rows
+    whole = [[name, f"{seconds:.2f}"] for name, seconds in part["virtual_board_seconds"].items()]
+    yield "Seconds with evaluation and saving (virtual board)", [["Recipe", "Seconds"], *whole]
+    yield "Microseconds a step (host, one thread)", _layers(part["layer_seconds_per_step"], 1e6)
+
+
+def _xtensa(part: Results) -> Iterator[tuple[str, Rows]]:
+    if "skipped" in part:
+        yield "Xtensa instructions", [["Not counted"], [part["skipped"]]]
+        return
+    recipes = part["recipes"]
+
+    def row(label: str, cell: Callable[[Results], str]) -> list[str]:
+        return [label, *map(cell, recipes.values())]
+
+    yield (
+        "Instructions of a whole run (xtensa board, emulated)",
+        [
+            ["Count", *recipes],
+            row("steps emulated", lambda r: f"{r['emulated_steps']:,} of {r['steps']:,}"),
+            row("training", lambda r: _billions(r["training"])),
+            row("evaluation", lambda r: _billions(r["evaluation"])),
+            row("along the busier core", lambda r: _billions(r["busier_core"])),
+            row("per multiply-add of a step", lambda r: f"{r['per_multiply_add']:.3f}"),
+        ],
+    )
+    layers = {name: r["layers"] for name, r in recipes.items()}
+    yield "Thousands of instructions a step (xtensa board, emulated)", _layers(layers, 1e-3)
+    projected = [r["projected_seconds"] for r in recipes.values()]
+    terms = [[term, *(_span(seconds[term]) for seconds in projected)] for term in projected[0]]
+    yield "PROJECTION for an N16R8, in seconds (not measured)", [["Term", *recipes], *terms]
+
+
+def _scaling(part: Results) -> Iterator[tuple[str, Rows]]:
+    rows = [["Run", "Text bytes", "RAM bytes", "ms a step (host)", "Instructions a step (xtensa)"]]
+    for name, r in part.items():
+        count = f"{r['instructions_per_step']:,.0f}" if "instructions_per_step" in r else _NONE
+        sizes = [f"{r['text_bytes']:,}", f"{r['memory_bytes']:,}"]
+        rows.append([name, *sizes, f"{1000 * r['host_seconds_per_step']:.3f}", count])
+    yield "Scaling (RAM as the virtual board allocated it)", rows
+
+
+def _board(part: Results) -> Iterator[tuple[str, Rows]]:
+    where = f"{part['kind']} {part['profile']}".strip()
+    rows = [["Figure", "Value"], ["seconds a step", f"{part['seconds_per_step']:.4f}"]]
+    for name, cycles in part["kernel_cycles_per_multiply_add"].items():
+        rows.append([f"cycles a multiply-add, {name}", f"{cycles:.2f}"])
+    for way in ("read", "write"):
+        for ram, rate in part[f"{way}_bytes_per_second"].items():
+            rows.append([f"MB/s, {way}, {ram} RAM", f"{rate / 1e6:.1f}"])
+    yield f"Recipe {part['recipe']}, measured by the attached board ({where})", rows
+    per_step = _layers({part["recipe"]: part["layer_cycles"]}, 1e-3 / part["steps"])
+    yield f"Thousands of cycles a step, both cores' added ({where})", per_step
+
+
+def _layers(profiles: Mapping[str, Mapping[str, float]], unit: float) -> Rows:
+    def cell(profile: Mapping[str, float], layer: str) -> str:
+        share = profile[layer] / (sum(profile.values()) or 1)
+        return f"{profile[layer] * unit:,.0f} ({share:.0%})" if profile[layer] else _NONE
+
+    layers = next(iter(profiles.values()))
+    return [["Work", *profiles], *([n, *(cell(p, n) for p in profiles.values())] for n in layers)]
+
+
+def _with_error(result: Results) -> str:
+    return f"{result['val_bpc']:.3f} ± {result['val_error']:.3f}"
+
+
+def _billions(count: float) -> str:
+    return f"{count / 1e9:,.2f}e9"
+
+
+def _span(seconds: Sequence[float]) -> str:
+    """Two digits: a projection has no more."""
+    low, high = (f"{float(f'{end:.2g}'):,g}" for end in seconds)
+    return low if low == high else f"{low} to {high}"
+
+
+def _markdown(rows: Rows) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
+
+
+_TABLES: dict[str, Callable[[Results], Iterator[tuple[str, Rows]]]] = {
+    "board": _board,
+    "quality": _quality,
+    "ablation": _ablation,
+    "memory": _memory,
+    "host": _host,
+    "xtensa": _xtensa,
+    "scaling": _scaling,
+}
