@@ -1,7 +1,9 @@
 """The one plotting style, in Okabe and Ito's colours, which the colour-blind can tell apart."""
 
 import io
+import sys
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import matplotlib as mpl
@@ -57,8 +59,14 @@ TEXT_FONT = "DejaVu Sans Mono"
 
 
 def use_style() -> None:
-    """Apply the style to every later figure."""
+    """Apply the style to every later figure, and in a notebook store each one compactly."""
     mpl.rcParams.update(STYLE)
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    if shell and "inline" in mpl.get_backend():
+        # Started now, or the first figure would start it and undo the next line.
+        import_module("matplotlib.pyplot").switch_backend(mpl.get_backend())
+        shell.display_formatter.formatters["image/png"].for_type(Figure, png_bytes)
 
 
 def show_whitespace(text: str) -> str:
@@ -97,7 +105,7 @@ class Plot(Figure):
     """A figure in the style that needs no pyplot, and shows when it ends a notebook's cell."""
 
     def __init__(self, height: float = 3.4, width: float = WIDTH) -> None:
-        use_style()
+        mpl.rcParams.update(STYLE)
         super().__init__(figsize=(width, height))
 
     def _repr_png_(self) -> bytes:
@@ -107,7 +115,8 @@ class Plot(Figure):
 def png_bytes(figure: Figure) -> bytes:
     """With a palette, which takes a third of the bytes."""
     drawn = io.BytesIO()
-    figure.savefig(drawn, format="png", dpi="figure", pil_kwargs={"compress_level": 0})
+    crop = None if isinstance(figure, Plot) else "tight"
+    figure.savefig(drawn, dpi="figure", format="png", bbox_inches=crop)
     picture = Image.open(drawn).convert("RGB")
     buffer = io.BytesIO()
     picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(buffer, "png")
