@@ -105,6 +105,7 @@ for t in range(len(text) - 1):
 # | $x \odot y$ | product entry by entry | `x * y` |
 # | $w^\top$ | transpose | `w.T`, or `w.mT` for a stack of matrices |
 # | $x_n$ | row $n$ of a matrix, or entry $n$ of a vector, from 0 | `x[n]` |
+# | $x \cdot y$ | dot product of two vectors, $\sum_i x_i y_i$ | `x @ y` |
 # | $[i = j]$ | 1 if the statement holds, otherwise 0 | `i == j` |
 # | $\log$ | natural logarithm | `np.log` |
 # | $[N, D]$ | a shape: $N$ rows of $D$ numbers | `x.shape` |
@@ -117,21 +118,21 @@ for t in range(len(text) - 1):
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # The table of sizes
 meanings = {
-    "B": "windows in a batch",
-    "T": "positions in a window",
-    "N": "positions in a batch, $B \\cdot T$",
-    "V": "symbols in the alphabet",
-    "D": "width: numbers, or *channels*, at each position",
-    "F": "width inside the feed-forward layer",
-    "H": "attention heads",
-    "S": "width of one head, $D / H$",
+    "B": ("windows in a batch", "batch"),
+    "T": ("positions in a window", "length"),
+    "N": ("positions in a batch, $B \\cdot T$", "rows"),
+    "V": ("symbols in the alphabet", "vocabulary"),
+    "D": ("width: numbers, or *channels*, at each position", "width"),
+    "F": ("width inside the feed-forward layer", "feed_forward"),
+    "H": ("attention heads", "heads"),
+    "S": ("width of one head, $D / H$", "head_size"),
 }
 presets = preset_sizes()
 table(
-    ["Size", *presets],
+    ["Size", "In C", *presets],
     [
-        [f"${letter}$, {meaning}", *(getattr(sizes, letter) for sizes in presets.values())]
-        for letter, meaning in meanings.items()
+        [f"${letter}$, {meaning}", f"`{name}`", *(getattr(s, letter) for s in presets.values())]
+        for letter, (meaning, name) in meanings.items()
     ],
 )
 
@@ -275,9 +276,9 @@ with caught("only one of the two uses of x"):
 
 # %% [markdown]
 # The C listings are read from the firmware's source when the notebook runs, and the functions are
-# compiled and called on your computer, the *host*. A quantity has the same name in the numpy and in
+# compiled and called on your computer, the *host*. An array has the same name in the numpy and in
 # the C, so you can match them line by line. Equations use that name too, or a single letter for it,
-# given where it first appears.
+# given where it first appears. The C spells out the sizes, as in the table above.
 #
 # Cells that only draw a picture or lay out a table are folded away. Click one to see its code.
 

@@ -246,16 +246,17 @@ show_c("layers/linear.c", "qp_linear_forward", "qp_linear_backward", "qp_linear_
 
 # %% [markdown]
 # The letters after `qp_matmul_` say which factor is transposed: `nn` neither, `nt` the second, `tn`
-# the first. No transpose is ever copied out. The same array is read with its two strides swapped,
-# and all three products come down to this loop, which the fast kernels must match to the bit.
+# the first. A transpose needs no copy: the same array is read with its two *strides*, the distances
+# to the next row and to the next column, swapped. So all three products come down to this loop,
+# which the fast kernels must match to the bit.
 # `qp_fma(a, b, c)` is $a \cdot b + c$, rounded once.
 
 # %%
 show_c("kernels/matmul_naive.c", "qp_product_naive")
 
 # %% [markdown]
-# The kernels want sizes that are multiples of 4, so we pad our example with zeros, which add
-# nothing to any sum. The weights' gradients are *added* to what is there, so that a batch can go
+# The engine's sizes are all multiples of 4, so we pad our example with zeros, which add nothing to
+# any sum. The weights' gradients are *added* to what is there, so that a batch can go
 # through in several parts.
 
 

@@ -92,12 +92,12 @@ show(symbols=symbols, x=x)
 # \mathrm{d}x_{nk} .
 # $$
 #
-# For the matrix form, let $Y$ be the one-hot matrix of the symbols, $Y_{nv} = [s_n = v]$.
+# For the matrix form, let $M$ be the $[N, V]$ one-hot matrix of the symbols, $M_{nv} = [s_n = v]$.
 # Multiplying by a one-hot row picks out a row, so the look-up is a linear layer in disguise,
-# $x = YE$. Our sum is notebook 04's $\mathrm{d}w = x^\top \mathrm{d}y$ for that layer:
+# $x = ME$. Our sum is notebook 04's $\mathrm{d}w = x^\top \mathrm{d}y$ for that layer:
 #
 # $$
-# \boxed{\; \mathrm{d}E = Y^\top \mathrm{d}x,
+# \boxed{\; \mathrm{d}E = M^\top \mathrm{d}x,
 # \qquad\text{that is,}\qquad
 # \mathrm{d}E_v = \sum_{n \,:\, s_n = v} \mathrm{d}x_n \;}
 # $$
@@ -189,7 +189,7 @@ cost(
     "One table",
     lambda s: {
         "additions backward, $ND$": s.N * s.D,
-        "multiply-adds, were it done as $Y^\\top \\mathrm{d}x$, $NVD$": s.N * s.V * s.D,
+        "multiply-adds, were it done as $M^\\top \\mathrm{d}x$, $NVD$": s.N * s.V * s.D,
         "symbols saved, $N$": s.N,
     },
 )
@@ -210,7 +210,21 @@ with caught("a repeated row overwritten"):
     check_gradient("dembedding", wrong, loss_of_embedding, embedding)
 
 # %% [markdown]
-# ### Two more tables
+# ### Exercise
+#
+# Which rows of $E$ get a gradient from the look-up in one step? What is the sum of all the rows of
+# $\mathrm{d}E$?
+#
+# <details><summary>Answer</summary>
+#
+# Only the rows of symbols that occur in the batch, so a rare letter learns seldom. Every row of
+# $\mathrm{d}x$ is added to exactly one row of $\mathrm{d}E$, so the two arrays have the same sum of
+# rows. That is a quick test for the mistake above, which loses a row.
+#
+# </details>
+
+# %% [markdown] tags=["derives:embedding"]
+# ## Two more tables
 #
 # Every `a` now has the same vector, wherever it stands and whatever came before it. A recipe can
 # add rows from two more tables to tell them apart. Writing position $t$ of window $b$ in place of
@@ -234,10 +248,25 @@ with caught("a repeated row overwritten"):
 # \bmod R .
 # $$
 #
-# A newline, symbol 0, stands in for whatever came before the window. Different pairs may *collide*
-# in one row. With $V = 8$ and $R = 6$, the pair `Qa` is number $3 \cdot 8 + 4 = 28$; the product,
-# less multiples of $2^{32}$, is 1,309,757,276; dropping 16 bits leaves 19,985; and the remainder is
-# row 5. Here is a batch of two windows.
+# A newline, symbol 0, stands in for whatever came before the window. `classic` has the first of
+# these tables, and `quick` the second.
+#
+# ### By hand
+#
+# With $V = 8$ and $R = 6$, the pair `Qa` is number $3 \cdot 8 + 4 = 28$; the product, less
+# multiples of $2^{32}$, is 1,309,757,276; dropping 16 bits leaves 19,985; and the remainder is
+# row 5. Here is a batch of two windows, `Qapl` and `apla`, with one channel of a gradient that the
+# network might send back:
+#
+# | letter | `Q` | `a` | `p` | `l` | `a` | `p` | `l` | `a` |
+# |:--|--:|--:|--:|--:|--:|--:|--:|--:|
+# | row of $P$, $t$ | 0 | 1 | 2 | 3 | 0 | 1 | 2 | 3 |
+# | row of $G$, $r_{bt}$ | 0 | 5 | 3 | 3 | 5 | 3 | 3 | 4 |
+# | $\mathrm{d}x$, channel 0 | 1 | 2 | 0 | −1 | 3 | 1 | 2 | −2 |
+#
+# Row 0 of $P$ went into the first letter of both windows, so its gradient is $1 + 3 = 4$. The pairs
+# `ap` and `pl` *collide* in row 3 of $G$, and each occurs twice, so that row's gradient is
+# $0 - 1 + 1 + 2 = 2$.
 
 # %%
 windows = ["Qapl", "apla"]
@@ -250,27 +279,40 @@ pair_rows = ((previous * V + inputs) * 2654435761 % 2**32 >> 16) % R
 places = np.tile(np.arange(T), (B, 1))
 
 show(places=places, pair_rows=pair_rows)
-assert pair_rows[0, 1] == 5  # "Qa", found by hand
+check("the table above", pair_rows, [[0, 5, 3, 3], [5, 3, 3, 4]])
 check("rows against the package", pair_rows, lookup.bigram_index(inputs, V, R))
 
 # %% [markdown]
+# ### The derivation
+#
 # The three rows are added, and the backward of a sum is a copy, so each table receives the same
 # $\mathrm{d}x$. The hash needs no derivative: it only chooses a row, and contains no weights. Each
-# table is then a look-up with its own index, and one formula serves all three. For positions the
-# index is $t$ itself, and the bracket removes the sum over places:
+# table is then a look-up with its own index:
 #
 # $$
-# \mathrm{d}P_{uk} = \sum_b \sum_t [t = u] \, \mathrm{d}x_{btk} = \sum_b \mathrm{d}x_{buk},
+# \frac{\partial x_{btc}}{\partial P_{uk}} = [t = u] \, [c = k],
 # \qquad
-# \mathrm{d}G_{jk} = \sum_b \sum_t [r_{bt} = j] \, \mathrm{d}x_{btk} .
+# \frac{\partial x_{btc}}{\partial G_{jk}} = [r_{bt} = j] \, [c = k] .
+# $$
+#
+# Multiply by $\mathrm{d}x_{btc}$ and sum over $b$, $t$ and $c$. In both, $[c = k]$ removes the sum
+# over channels. For $P$ the other bracket removes the sum over places too, and for $G$ it stays:
+#
+# $$
+# \boxed{\; \mathrm{d}P_u = \sum_b \mathrm{d}x_{bu}
+# \qquad
+# \mathrm{d}G_j = \sum_{b,\,t \,:\, r_{bt} = j} \mathrm{d}x_{bt} \;}
 # $$
 #
 # So $\mathrm{d}P$ is $\mathrm{d}x$ summed over the windows of the batch. Pairs that collide share a
 # row, exactly as both copies of `a` did.
+#
+# ### In numpy
 
 # %%
 position, bigram = rng.normal(size=(T, D)), rng.normal(size=(R, D))
 batch_dx = rng.integers(-3, 4, (B, T, D)).astype(float)
+batch_dx[..., 0] = [[1, 2, 0, -1], [3, 1, 2, -2]]
 
 
 def embed(position, bigram):
@@ -282,6 +324,9 @@ for b, t in np.ndindex(B, T):
     dposition[t] += batch_dx[b, t]
     dbigram[pair_rows[b, t]] += batch_dx[b, t]
 
+assert dposition[0, 0] == 4 and dbigram[3, 0] == 2  # the two entries found by hand
+
+# %%
 check("dposition, collapsed", batch_dx.sum(axis=0), dposition)
 check("dbigram, collapsed", embedding_backward(batch_dx, pair_rows, R), dbigram)
 check_gradient("dposition", dposition, lambda p: np.sum(batch_dx * embed(p, bigram)), position)
@@ -295,14 +340,11 @@ check(
 )
 check("dbigram against the package", dbigram, lookup.embedding_backward(batch_dx, pair_rows, R))
 
-with caught("positions averaged over the batch, when the loss has already divided by N"):
-    check_gradient(
-        "dposition", batch_dx.mean(axis=0), lambda p: np.sum(batch_dx * embed(p, bigram)), position
-    )
-
 # %% [markdown]
-# In C, each table adds its rows to `x`, at a cost of $ND$ additions each way. The hash is computed
-# again in the backward pass, so nothing more is saved.
+# ### In C
+#
+# Each table adds its rows to `x`, at a cost of $ND$ additions each way and no multiply-adds. The
+# hash is computed again in the backward pass, so nothing more is saved.
 
 # %%
 show_c(
@@ -328,7 +370,25 @@ check_c("dposition", c_dposition, dposition)
 check_c("dbigram", c_dbigram, dbigram)
 
 # %% [markdown]
-# How much do collisions matter? Here is the Klingon training text in the `quick` recipe's table.
+# ### A picture: one gradient, sorted two ways
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the two scatters
+fig, axes = plt.subplots(1, 3, figsize=(8.5, 3.4))
+common = {"digits": 0, "limit": 5, "xlabel": "channel", "columns": range(D)}
+homes = zip("".join(windows), places.ravel(), pair_rows.ravel(), strict=True)
+names = [f"{letter} {t} {r}" for letter, t, r in homes]
+draw_matrix(axes[0], batch_dx.reshape(-1, D), "dx", rows=names, ylabel="letter, t, r", **common)
+draw_matrix(axes[1], dposition, "dposition: added by t", rows=range(T), ylabel="t", **common)
+draw_matrix(axes[2], dbigram, "dbigram: added by r", rows=range(R), ylabel="r", **common)
+plt.show()
+
+# %% [markdown]
+# Each row of `dx` is added in twice, once by its place and once by its pair. Every row of
+# `dposition` collects one row from each window. The rows of `dbigram` collect anything from four to
+# none.
+#
+# How much do collisions matter at full size? Here is the Klingon training text in `quick`'s table.
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Counting and drawing the collisions
@@ -360,18 +420,45 @@ print(f"{top_uses.sum() / uses.sum():.0%} of look-ups are by the commonest pair 
 # has the largest say in what it learns. The embedding still tells the colliding pairs' last letters
 # apart.
 #
-# ### Exercise
+# ### The usual mistakes
 #
-# A model has been trained only on windows whose first 16 places were used, though its table $P$ has
-# 32 rows. What is in the other 16 rows? And which rows of $E$ get a gradient from the look-up in
-# one step?
+# One is to average $\mathrm{d}P$ over the windows, when the loss has already divided by $N$. The
+# other is to hash the batch as one long row, so that a window's first letter is paired with the
+# last letter of the window before, and its gradient goes to a row that it never read.
+
+# %%
+with caught("positions averaged over the batch"):
+    wrong = batch_dx.mean(axis=0)
+    check_gradient("dposition", wrong, lambda p: np.sum(batch_dx * embed(p, bigram)), position)
+
+run_together = lookup.bigram_index(inputs.reshape(1, -1), V, R).reshape(B, T)
+with caught("a pair that spans two windows"):
+    wrong = embedding_backward(batch_dx, run_together, R)
+    check_gradient("dbigram", wrong, lambda g: np.sum(batch_dx * embed(position, g)), bigram)
+
+# %% [markdown]
+# ### Exercises
+#
+# **1.** A model has been trained only on windows of 16 places, though its table $P$ has 32 rows.
+# What is in the other 16 rows?
 #
 # <details><summary>Answer</summary>
 #
 # Those rows were never looked up, so their gradient was always zero, and they hold the random
 # numbers they started with (shrunk, if there is weight decay). Learned positions know nothing about
-# places they have not seen; notebook 08 has an alternative. In the same way, only the rows of
-# symbols that occur in the batch get a gradient from the look-up. The next section changes that.
+# places they have not seen; notebook 08 has an alternative.
+#
+# </details>
+#
+# **2.** Why scramble at all? With $V = 32$ and $R = 96$, which pairs would collide if the row were
+# just the pair's number modulo $R$?
+#
+# <details><summary>Answer</summary>
+#
+# The number is $32\,s_{t-1} + s_t$ and $96 = 3 \cdot 32$, so the row would be
+# $32\,(s_{t-1} \bmod 3) + s_t$. The table would know the current letter, which the embedding knows
+# already, and only which of three groups the previous letter is in. After scrambling, the pairs in
+# a row mostly differ in their last letter, and the embedding can tell them apart.
 #
 # </details>
 
@@ -439,7 +526,7 @@ print(f"{top_uses.sum() / uses.sum():.0%} of look-ups are by the commonest pair 
 #
 # $$
 # \boxed{\; \mathrm{d}W = \underbrace{\mathrm{d}z^\top x^\text{out}}_{\text{as the head}}
-# + \underbrace{Y^\top \mathrm{d}x^\text{in}}_{\text{as the embedding}} \;}
+# + \underbrace{M^\top \mathrm{d}x^\text{in}}_{\text{as the embedding}} \;}
 # $$
 #
 # The first part is the first weight gradient of the backward pass, and the second is the last.
@@ -522,22 +609,28 @@ plt.show()
 show_c("layers/head.c", "qp_head_forward", "qp_head_backward", "qp_head_backward_weights")
 
 # %% [markdown]
-# Both the head and the look-up *add* to the table's gradient, so to tie them we can hand both the
-# same array. (The firmware totals the two parts separately and adds them once a step, which keeps
-# the order of its sums fixed.) The kernels want an even number of rows, so our five get a sixth of
-# zeros.
+# With a tied head, the firmware sums the head's part in an array of its own, `dtable`, and joins it
+# to the look-up's part once, at the end of the step. Adding both straight into one array would be
+# the same mathematics, but the order of the additions, and so their rounding, would depend on how
+# many windows go through at a time. Notebook 12 explains why that matters.
+
+# %%
+show_c("network/network.c", "head_gradient", "qp_network_finish_gradients")
+
+# %% [markdown]
+# We do the same. The kernels want an even number of rows, so our five get a sixth of zeros.
 
 # %%
 c_x, c_dlogits = (np.float32(np.pad(array, ((0, 1), (0, 0)))) for array in (x, dlogits))
-c_logits, c_dx, c_dweights = blank_like(c_dlogits, c_x, weights)
+c_logits, c_dx, c_dtable, c_dembedding = blank_like(c_dlogits, c_x, weights, weights)
 
 c.head_forward(c_logits, c_x, np.float32(weights), 6, D, V)
 c.head_backward(c_dx, c_dlogits, np.float32(weights), 6, D, V)
-c.head_backward_weights(c_dweights, c_dlogits, c_x, 6, D, V)
-c.embedding_backward(c_dweights, c_dx, np.uint16(seen), 5, D)
+c.head_backward_weights(c_dtable, c_dlogits, c_x, 6, D, V)
+c.embedding_backward(c_dembedding, c_dx, np.uint16(seen), 5, D)
 
 check_c("logits", c_logits[:5], logits)
-check_c("the tied table's gradient", c_dweights, dweights)
+check_c("the tied table's gradient", c_dembedding + c_dtable, dweights)
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # The cost at each recipe's sizes
@@ -576,7 +669,7 @@ for mistake, part in [("the head's part lost", as_embedding), ("the look-up's pa
 # holds. But order matters in text: in Klingon, `c` is always followed by `h`, and `h` is seldom
 # followed by `c`. In the real model the blocks change $x$ between the look-up and the head, which
 # breaks the symmetry. That takes up some of their capacity, and a table of 32 rows is cheap, which
-# is why the smaller recipes give the head a table of its own.
+# is why `quick` and `best` give the head a table of its own.
 #
 # </details>
 #

@@ -42,8 +42,8 @@ c = c_layers()
 # it is looking for, its **key** $k_t$ says what it can be found by, and its **value** $v_t$ is what
 # it hands over when found. For one window, $q$, $k$ and $v$ have shape $[T, S]$.
 #
-# We write $t$ for the position that reads and $u$ for the position that is read. There are four
-# steps:
+# We write $t$ for the position that reads, $u$ for the position that is read and $c$ for a channel.
+# The scores $s$ become weights $p$, and those give the output $y$, in four steps:
 #
 # $$
 # \begin{aligned}
@@ -307,7 +307,30 @@ draw_steps(
 # `l` gets nothing. Information flows only forward in the text, so blame flows only backward. This
 # is how a mistake late in a window teaches the model what to notice early in it.
 #
-# ### Several heads
+# ### In C
+#
+# The functions handle one head of one window. `dp` and `dscores` share one array, and the scale is
+# applied once, to `dscores`, and not to both products. The loops' `s` is our $u$, and `width` is
+# the distance from one row to the next, which for a single head is $S$.
+
+# %%
+show_c("layers/attention.c", "qp_attention_forward", "qp_attention_backward")
+
+# %%
+c_q, c_k, c_v = np.float32([q, k, v])
+c_y, c_p, c_dq, c_dk, c_dv, c_dscores = blank_like(y, p, q, k, v, p)
+c.attention_forward(c_y, c_p, c_q, c_k, c_v, T, S, S)
+c.attention_backward(c_dq, c_dk, c_dv, c_dscores, np.float32(dy), c_p, c_q, c_k, c_v, T, S, S)
+
+check_c("p", c_p, p)
+check_c("y", c_y, y)
+check_c("scaled dscores", c_dscores, scale * dscores)
+check_c("dq", c_dq, dq)
+check_c("dk", c_dk, dk)
+check_c("dv", c_dv, dv)
+
+# %% [markdown]
+# ## Several heads
 #
 # One softmax gives each position one set of weights, so it can look for one thing. To look for
 # several, we cut the $D$ channels of $q$, $k$ and $v$ into $H$ **heads** of $S = D/H$ channels, run
@@ -319,15 +342,59 @@ draw_steps(
 # y_{t,\, hS + c} = y^{(h)}_{tc} .
 # $$
 #
-# With $D = 8$ and two heads, channels 0 to 3 are head 0 and channels 4 to 7 are head 1, so channel
-# 6 is channel 2 of head 1.
+# ### By hand
 #
-# Splitting moves each number to exactly one new place. The chain rule's sum then has a single term,
-# with slope 1: $\mathrm{d}q_{t,\, hS + c} = \mathrm{d}q^{(h)}_{tc}$. So **the backward of a
-# rearrangement is the opposite rearrangement**. We split $\mathrm{d}y$ because the forward pass
-# merged $y$, and we merge $\mathrm{d}q$, $\mathrm{d}k$ and $\mathrm{d}v$ because it split them.
-# Heads share no numbers with each other, and nor do the windows of a batch, so there is nothing to
-# add up.
+# Take two positions, $D = 4$ and two heads, and number the entries so that we can follow them:
+#
+# $$
+# q = \begin{pmatrix} 0 & 1 & 2 & 3 \\ 4 & 5 & 6 & 7 \end{pmatrix}, \qquad
+# q^{(0)} = \begin{pmatrix} 0 & 1 \\ 4 & 5 \end{pmatrix}, \qquad
+# q^{(1)} = \begin{pmatrix} 2 & 3 \\ 6 & 7 \end{pmatrix} .
+# $$
+#
+# The 6 is $q_{12}$, and it becomes $q^{(1)}_{10}$ and nothing else. Nudging one is nudging the
+# other, so whatever gradient head 1 finds for its entry $(1, 0)$ is $\mathrm{d}q_{12}$.
+#
+# ### The derivation
+#
+# Pick one entry of the whole, $q_{mj}$, and sum over everything that the split puts out:
+#
+# $$
+# \frac{\partial q^{(h)}_{tc}}{\partial q_{mj}} = [t = m] \, [hS + c = j],
+# \qquad
+# \mathrm{d}q_{mj} = \sum_h \sum_t \sum_c \mathrm{d}q^{(h)}_{tc} \, [t = m] \, [hS + c = j] .
+# $$
+#
+# Only one $h$ and one $c$ make $j$, its quotient and remainder on division by $S$, so one term is
+# left:
+#
+# $$
+# \boxed{\; \mathrm{d}q_{t,\, hS + c} = \mathrm{d}q^{(h)}_{tc} \;}
+# $$
+#
+# **The backward of a rearrangement is the opposite rearrangement.** We split $\mathrm{d}y$ because
+# the forward pass merged $y$, and we merge $\mathrm{d}q$, $\mathrm{d}k$ and $\mathrm{d}v$ because
+# it split them. Heads share no numbers with each other, and nor do the windows of a batch, so there
+# is nothing to add up.
+#
+# ### In numpy
+#
+# First one head of one window at a time, as a slice of channels. The numbers are random, and the
+# sizes all differ: 2 windows, 5 positions, 3 heads of 4 channels.
+
+# %%
+H = 3
+many_q, many_k, many_v, many_dy = rng.normal(size=(4, 2, 5, H * S))
+
+loop_dq, loop_dk, loop_dv = np.zeros((3, *many_q.shape))
+for b, h in np.ndindex(2, H):
+    at = np.s_[b, :, h * S : (h + 1) * S]
+    inputs = many_q[at], many_k[at], many_v[at]
+    _, head_p = head_forward(*inputs)
+    loop_dq[at], loop_dk[at], loop_dv[at] = head_backward(many_dy[at], *inputs, head_p)
+
+# %% [markdown]
+# Collapsed, the heads become an axis, and all of them go through together.
 
 
 # %%
@@ -352,13 +419,7 @@ def attention_backward(dy, q, k, v, p):
     return [merge_heads(gradient) for gradient in gradients]
 
 
-# %% [markdown]
-# The real test has random numbers everywhere, and four different sizes: 2 windows, 5 positions, 3
-# heads of 4 channels.
-
 # %%
-H = 3
-many_q, many_k, many_v, many_dy = rng.normal(size=(4, 2, 5, H * S))
 many_y, many_p = attention_forward(many_q, many_k, many_v, H)
 many_dq, many_dk, many_dv = attention_backward(many_dy, many_q, many_k, many_v, many_p)
 
@@ -367,6 +428,7 @@ def loss(q=many_q, k=many_k, v=many_v):
     return np.sum(many_dy * attention_forward(q, k, v, H)[0])
 
 
+check("collapsed against the loop", (many_dq, many_dk, many_dv), (loop_dq, loop_dk, loop_dv))
 check_gradient("dq", many_dq, lambda q: loss(q=q), many_q)
 check_gradient("dk", many_dk, lambda k: loss(k=k), many_k)
 check_gradient("dv", many_dv, lambda v: loss(v=v), many_v)
@@ -377,27 +439,52 @@ check("y against the package", many_y, package_y)
 check("dq, dk, dv against the package", (many_dq, many_dk, many_dv), package)
 
 # %% [markdown]
+# ### A picture: where the numbers go
+#
+# A bare `reshape` to $[H, T, S]$ gives the right shape without `swapaxes`, and that is the danger.
+# Here is the hand case both ways.
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the split
+numbered = np.arange(8.0).reshape(1, 2, 4)
+right, bare = split_heads(numbered, 2)[0], numbered.reshape(2, 2, 2)
+panels = {"q": numbered[0], "head 0": right[0], "head 1": right[1]}
+panels |= {"wrong: head 0": bare[0], "wrong: head 1": bare[1]}
+fig, axes = plt.subplots(1, 5, figsize=(9, 2), width_ratios=(2, 1, 1, 1, 1))
+for ax, (title, values) in zip(axes, panels.items(), strict=True):
+    ticks = {"rows": range(2), "columns": range(values.shape[1])}
+    draw_matrix(ax, values, title, xlabel="channel", digits=0, limit=7, **ticks)
+axes[0].set_ylabel("position")
+plt.show()
+
+# %% [markdown]
+# A real head has some channels of every position. A wrong one has all the channels of some
+# positions, and takes them for a window.
+#
 # ### In C
 #
-# The functions handle one head of one window. They never split or merge anything: a head is a
-# pointer to its first channel, with rows `width` apart. `dp` and `dscores` share one array, and the
-# scale is applied once, to `dscores`, and not to both products.
+# The C is our loop, and never splits or merges anything. A head is a pointer to its first channel,
+# with rows `width` apart, handed to the same two functions.
 
 # %%
-show_c("layers/attention.c", "qp_attention_forward", "qp_attention_backward")
+show_c("network/block.c", "head_start", "heads_backward")
+
+# %% [markdown]
+# We do that for three heads of one window, cut to four positions to suit the kernels.
 
 # %%
-c_q, c_k, c_v = np.float32([q, k, v])
-c_y, c_p, c_dq, c_dk, c_dv, c_dscores = blank_like(y, p, q, k, v, p)
-c.attention_forward(c_y, c_p, c_q, c_k, c_v, T, S, S)
-c.attention_backward(c_dq, c_dk, c_dv, c_dscores, np.float32(dy), c_p, c_q, c_k, c_v, T, S, S)
+four = [x[:1, :T] for x in (many_q, many_k, many_v, many_dy)]
+c_q, c_k, c_v, c_dy = (np.float32(x[0]) for x in four)
+c_y, c_dq, c_dk, c_dv = blank_like(c_q, c_q, c_q, c_q)
+for h in range(H):
+    at = np.s_[:, h * S :]
+    inputs, gradients = (c_q[at], c_k[at], c_v[at]), (c_dq[at], c_dk[at], c_dv[at])
+    c.attention_forward(c_y[at], c_p, *inputs, T, S, H * S)
+    c.attention_backward(*gradients, c_dscores, c_dy[at], c_p, *inputs, T, S, H * S)
 
-check_c("p", c_p, p)
-check_c("y", c_y, y)
-check_c("scaled dscores", c_dscores, scale * dscores)
-check_c("dq", c_dq, dq)
-check_c("dk", c_dk, dk)
-check_c("dv", c_dv, dv)
+four_y, four_p = attention_forward(*four[:3], H)
+check_c("y", c_y, four_y[0])
+check_c("dq, dk, dv", (c_dq, c_dk, c_dv), np.vstack(attention_backward(four[3], *four[:3], four_p)))
 
 # %% [markdown]
 # There are two products forward and four backward, each of $T \cdot T \cdot S$ multiply-adds for a
@@ -420,7 +507,7 @@ cost(
 )
 
 # %% [markdown]
-# ### The usual mistakes
+# ## The usual mistakes
 #
 # $p$ and $\mathrm{d}s$ are square whatever sizes you test with, so numpy can never object to a
 # missing transpose here. The scale is easy to forget, as it has no weights. And heads merged with a
@@ -452,7 +539,7 @@ for x in changed:
 check("earlier outputs are unmoved", attention_forward(*changed, H)[0][:, :-1], many_y[:, :-1])
 
 # %% [markdown]
-# ### Exercises
+# ## Exercises
 #
 # **1.** What is the gradient of the first position's query, $\mathrm{d}q_0$?
 #
@@ -479,6 +566,18 @@ check("earlier outputs are unmoved", attention_forward(*changed, H)[0][:, :-1], 
 # Raising a score moves the output from where it is, $y_t$, towards that position's value, $v_u$.
 # The gradient is negative when that is a move downhill. In the example,
 # $\mathrm{d}y_3 \cdot y_3 = -1.33$, the average that we found by hand.
+#
+# </details>
+#
+# **3.** Keep $D$, and double the number of heads. What happens to the number of weights, to the
+# multiply-adds and to the saved activations?
+#
+# <details><summary>Answer</summary>
+#
+# The linear layers that make $q$, $k$ and $v$ are $[D, D]$ however their outputs are cut up, so the
+# weights are the same. There are twice as many products, each half the size, so the multiply-adds
+# are the same too. But each head has a $[T, T]$ table $p$ of its own, so that part of the memory
+# doubles, and so does the number of exponentials.
 #
 # </details>
 #

@@ -9,9 +9,9 @@
 # %% [markdown]
 # # 09 · Block and network
 #
-# Two small operations remain, dropout and the residual connection. After them there is nothing left
-# to derive, and we write out the whole backward pass, from the loss to the embedding, and check it
-# in every weight.
+# Two small operations remain, dropout and the residual connection. With them we can stack layers
+# into blocks, write out the whole backward pass, from the loss to the embedding, and check it in
+# every weight.
 
 # %%
 import matplotlib.pyplot as plt
@@ -68,7 +68,8 @@ c = c_layers()
 # The Klingon corpus is small enough to memorise. **Dropout** makes that harder: at each training
 # step it sets a random share $\rho$ of the numbers to zero, so the model cannot lean on any one of
 # them. The survivors are scaled up to keep the average the same, and so outside training the layer
-# is simply left out. With a *mask* $m$ of ones and zeros, and all three arrays of shape $[N, D]$:
+# is simply left out. Only `best` uses it, and lightly, beside notebook 11's weight decay. With a
+# *mask* $m$ of ones and zeros, and all three arrays of shape $[N, D]$:
 #
 # $$
 # y_{nc} = \frac{m_{nc}}{1 - \rho} \, x_{nc} .
@@ -100,8 +101,8 @@ c = c_layers()
 #
 # ### In numpy
 #
-# The project's random numbers are a hash of a key and a counter, so a key stands for a whole mask.
-# This one happens to give the mask above.
+# In code $\rho$ is `rate` and $m$ is `keep`. The project's random numbers are a hash of a key and a
+# counter, so a key stands for a whole mask. This one happens to give the mask above.
 
 # %%
 rate, key = 0.25, 37
@@ -201,11 +202,19 @@ with caught("a fresh mask"):
 # y = x + f(x) .
 # $$
 #
-# For a single number, let $f(x) = 0.1\,x$. The slope of $f$ alone is 0.1, and ten such layers in a
-# row would pass back $10^{-10}$ of the gradient. The slope of $x + f(x)$ is 1.1, and ten of those
-# pass back 2.6 times what they were given.
+# ### By hand
 #
-# In general, the input reaches the output directly and through the branch:
+# Let the branch be an RMS norm and nothing more, with the numbers of notebook 06. There
+# $x = (3, 1, -1, 5)$ gave $f(x) = x/3$, so $y = (4, \tfrac43, -\tfrac43, \tfrac{20}{3})$. Take
+# $\mathrm{d}y = (1, 0, 0, 0)$ again. Raising $x_0$ raises $y_0$ directly, one for one, which is
+# worth $\mathrm{d}y_0 = 1$. It also acts through the norm, which we found to be worth $9/36$. So
+# $\mathrm{d}x_0 = 45/36$. The other inputs reach $y_0$ only through the norm, and
+# $\mathrm{d}x = \tfrac{1}{36} \, (45, -1, 1, -5)$.
+#
+# ### The derivation
+#
+# Write one entry, $y_i = x_i + f_i(x)$, differentiate it, and sum over the outputs. The bracket
+# keeps one term:
 #
 # $$
 # \frac{\partial y_i}{\partial x_j} = [i = j] + \frac{\partial f_i}{\partial x_j},
@@ -219,8 +228,110 @@ with caught("a fresh mask"):
 # \boxed{\; \mathrm{d}x = \mathrm{d}y + f_\text{backward}(\mathrm{d}y) \;}
 # $$
 #
-# So the gradient is a stream too, flowing the other way, which each branch reads and adds to. Here
-# is a stack of twelve feed-forward branches with small weights, with and without the stream.
+# So the gradient is a stream too, flowing the other way, which each branch reads and adds to.
+#
+# ### In numpy
+
+# %%
+x, dy = np.array([[3.0, 1.0, -1.0, 5.0]]), np.array([[1.0, 0.0, 0.0, 0.0]])
+
+out, rstd = rms_norm_forward(x)
+y = x + out
+
+dx, dout = dy, dy  # y = x + out: the backward of a sum is a copy
+dx = dx + rms_norm_backward(dout, out, rstd)  # x was used twice
+
+
+def residual_loss(x):
+    return np.sum(dy * (x + rms_norm_forward(x)[0]))
+
+
+check("dx by hand, which left epsilon out", dx, np.array([[45, -1, 1, -5]]) / 36, 1e-5)
+check_gradient("dx", dx, residual_loss, x)
+
+# %% [markdown]
+# ### In C
+#
+# Forward, the join is the last line here: it adds the branch's output to the stream in place.
+
+# %%
+show_c("network/residual.c", "qp_join_forward")
+
+# %% [markdown]
+# Backward, it takes no code at all. One array holds the stream's gradient, so $\mathrm{d}y$ is in
+# it already. Every branch begins with a norm, and the norms' backward functions *add* to `dx`. So
+# the connection costs $ND$ additions forward, no multiply-adds of its own and no saved activations.
+
+# %%
+c_out, c_rstd = blank_like(out, rstd)
+c.rms_norm_forward(c_out, c_rstd, np.float32(x), 1, 4)
+
+c_dx = np.float32(dy)
+c.rms_norm_backward(c_dx, np.float32(dy), c_out, c_rstd, 1, 4)
+check_c("dx", c_dx, dx)
+
+# %% [markdown]
+# ### The usual mistake
+#
+# It is to write `dx = backward(dy)`, as for any other layer, and forget the stream.
+
+# %%
+with caught("the stream forgotten"):
+    check_gradient("dx", rms_norm_backward(dy, out, rstd), residual_loss, x)
+
+# %% [markdown]
+# ### One after another
+#
+# A network is many such connections in a row. Number them from $l = 0$, each with weights $w^{(l)}$
+# of its own. The stream $x^{(l)}$ reaches the loss only through $x^{(l+1)}$, so the gradient that
+# one connection returns is the $\mathrm{d}y$ of the one before:
+#
+# $$
+# x^{(l+1)} = x^{(l)} + f^{(l)}\bigl(x^{(l)}\bigr), \qquad
+# \mathrm{d}x^{(l)} = \mathrm{d}x^{(l+1)} + f^{(l)}_\text{backward}\bigl(\mathrm{d}x^{(l+1)}\bigr) .
+# $$
+#
+# By hand, take single numbers and two branches $f^{(l)}(x) = w^{(l)} x$, with weights 0.5 and 2.
+# From $x^{(0)} = 2$ the stream is 2, 3, 9. Go back from $\mathrm{d}x^{(2)} = 1$:
+#
+# | branch | the $x$ it saved | the gradient it is given | its $\mathrm{d}w$ | what it hands on |
+# |:--|--:|--:|--:|--:|
+# | 1 | 3 | 1 | $3 \cdot 1 = 3$ | $1 + 2 \cdot 1 = 3$ |
+# | 0 | 2 | 3 | $2 \cdot 3 = 6$ | $3 + 0.5 \cdot 3 = 4.5$ |
+#
+# The saved values are wanted in the opposite order to that in which they were made, so **every
+# branch must keep its own** until the backward pass returns to it. Memory grows with depth, just as
+# arithmetic does. The usual mistake is one buffer for all, in which the last branch overwrites the
+# others.
+
+
+# %%
+def chain(w):
+    saved = [2.0]
+    for weight in w:
+        saved.append(saved[-1] + weight * saved[-1])
+    return saved
+
+
+w = np.array([0.5, 2.0])
+saved = chain(w)
+dx, dw, overwritten = 1.0, np.zeros(2), np.zeros(2)
+for branch in (1, 0):
+    dw[branch] = saved[branch] * dx
+    overwritten[branch] = saved[1] * dx
+    dx = dx + w[branch] * dx
+
+check("the table above", [*dw, dx], [6, 3, 4.5])
+check_gradient("dw", dw, lambda w: chain(w)[-1], w)
+with caught("one buffer for every branch"):
+    check_gradient("dw", overwritten, lambda w: chain(w)[-1], w)
+
+# %% [markdown]
+# ### A picture: why there is a stream
+#
+# Ten layers of slope 0.1 in a row would pass back $10^{-10}$ of the gradient. As branches they have
+# slope 1.1, and pass back 2.6 times what they were given. Here is the same with matrices: twelve
+# feed-forward branches with small weights, with and without the stream.
 
 # %%
 ups, downs = rng.normal(0, 0.15, (2, 12, 16, 16))
@@ -255,12 +366,27 @@ plt.show()
 # %% [markdown]
 # Read it from right to left, as the gradient travels. Without the stream, almost nothing reaches
 # the early layers.
+#
+# ### Exercise
+#
+# In the two-branch case, multiply out $\partial x^{(2)} / \partial x^{(0)}$. What does each term
+# stand for, and how many are there with $n$ branches?
+#
+# <details><summary>Answer</summary>
+#
+# It is $(1 + w^{(0)})(1 + w^{(1)}) = 1 + 0.5 + 2 + 1 = 4.5$. Each term is a route: round both
+# branches, through the first only, through the second only, and through both. With $n$ branches
+# there are $2^n$ routes, and the backward pass adds them all up in $n$ steps. One of them goes
+# through no branch, and has slope 1 however deep the network is.
+#
+# </details>
 
 # %% [markdown]
 # ## The whole network
 #
 # A **block** is two branches, attention and then feed-forward. Each begins with an *entrance*: a
-# norm, and the convolution if the recipe has one.
+# norm, and the convolution if the recipe has one. Rotary positions, if it has those, turn $q$ and
+# $k$ just before attention, and a last linear layer, $w_o$, mixes the heads' outputs.
 #
 # $$
 # \begin{aligned}
@@ -383,7 +509,8 @@ def feed_forward_branch(x, w, dw, block, recipe):
 
 # %% [markdown]
 # And the network. Several blocks need nothing new: the gradient of one block's input is the
-# gradient of the previous block's output, so the backward pass is the same loop, reversed.
+# gradient of the previous block's output, so the backward pass is the same loop, reversed. Each
+# place where dropout acts is a numbered `site`, with a mask of its own.
 
 
 # %%
@@ -412,7 +539,7 @@ def run_network(batch, w, recipe):
     head = "embedding" if recipe.tied_head else "head"
     losses, p = cross_entropy_forward(head_forward(a, w[head]), batch.targets)
 
-    def backward(stream=1):  # stream=0 makes the mistake of the last section
+    def backward(stream=1):  # stream=0 is a mistake that we will make on purpose
         dlogits = cross_entropy_backward(p, batch.targets)
         da, dtable = head_backward(dlogits, a, w[head])
         dw[head] += dtable
@@ -461,8 +588,8 @@ for title, (batch, w, recipe) in problems.items():
 # ### In C
 #
 # The firmware makes the same walk. Each *stage* is a few of the layer functions we have read,
-# shared between the two cores. There is no line for the residual's addition, because the norm's
-# backward function adds to `dx` where it stands.
+# shared between the two cores. `qp_join_backward` is only the branch's dropout, and the stream's
+# addition happens inside `qp_entrance_backward`, in the norm.
 
 # %%
 show_c("network/block.c", "qp_block_forward", "qp_block_backward")
@@ -471,6 +598,9 @@ show_c("network/block.c", "qp_block_forward", "qp_block_backward")
 show_c("network/network.c", "qp_network_forward", "qp_network_backward")
 
 # %% [markdown]
+# After the batch's last window, notebook 05's `qp_network_finish_gradients` adds in a tied head's
+# part.
+#
 # Now the real thing: the full-sized `quick` model on Klingon. We let the C engine take twenty
 # training steps on the host, to get away from its initial weights. Then the engine and our numpy
 # each compute the gradient for the next batch.
@@ -521,12 +651,12 @@ def step_cost(s):
 cost("One step, forward and backward", step_cost)
 
 # %% [markdown]
-# ### The usual mistake
+# ### Finding a mistake
 #
-# It is to write `dx = backward(dx)` for a branch, and forget the stream. The layers nearest the
-# loss are still right, and everything before the first forgotten addition is wrong. That pattern is
-# how to find any mistake in a backward pass: **go back from the loss, and look just after the last
-# tensor that is right.**
+# Forget the stream again, this time in the whole network. The layers nearest the loss are still
+# right, and everything before the first forgotten addition is wrong. That pattern is how to find
+# any mistake in a backward pass: **go back from the loss, and look just after the last tensor that
+# is right.**
 
 # %%
 batch, w, recipe = problems["like quick"]
@@ -562,11 +692,11 @@ plt.show()
 # <details><summary>Answer</summary>
 #
 # All the logits are 0, so the first loss is exactly $\log V$. At step 1 the head gets
-# $\mathrm{d}z^\top a$, which is not zero, but it passes back $\mathrm{d}z \, U = 0$, so nothing
-# else learns. At step 2 the head is no longer zero and the gradient flows down the stream, to the
-# look-up tables and to $w_o$ and $w_\text{down}$. Those two still block the way into their
-# branches, so $w_q$, $w_k$, $w_v$, $w_\text{up}$ and the taps first learn at step 3. Without the
-# stream, the head's input would have been zero as well, and nothing would ever start.
+# $\mathrm{d}z^\top a$, which is not zero, but what it passes back is $\mathrm{d}z$ times its table
+# of zeros, so nothing else learns. At step 2 the head is no longer zero and the gradient flows down
+# the stream, to the look-up tables and to $w_o$ and $w_\text{down}$. Those two still block the way
+# into their branches, so $w_q$, $w_k$, $w_v$, $w_\text{up}$ and the taps first learn at step 3.
+# Without the stream, the head's input would have been zero as well, and nothing would ever start.
 #
 # </details>
 #

@@ -61,10 +61,11 @@ rng = np.random.default_rng(1701)
 # L(w + \delta) - L(w) \approx \sum_i g_i\,\delta_i = \lVert g\rVert\,\lVert\delta\rVert\cos\theta .
 # $$
 #
-# The sum is a dot product, so it is the two lengths times the cosine of the angle between them.
-# For a move of a given length it is most negative at $\cos\theta = -1$, straight against the
-# gradient. That is gradient descent: $w \leftarrow w - \eta\,g$. It is called *stochastic* (SGD)
-# when $g$ comes from one batch and not from the whole text, as it always does here.
+# The sum is a dot product, so it is the two lengths, written $\lVert g\rVert$ and
+# $\lVert\delta\rVert$, times the cosine of the angle $\theta$ between them. For a move of a given
+# length it is most negative at $\cos\theta = -1$, straight against the gradient. That is gradient
+# descent: $w \leftarrow w - \eta\,g$. It is called *stochastic* (SGD) when $g$ comes from one batch
+# and not from the whole text, as it always does here.
 #
 # The approximation says that a longer step is always better, so it must fail somewhere. To see
 # where, take the simplest loss that curves: one weight, $L = \tfrac12 h w^2$, where $h$ is the
@@ -254,7 +255,8 @@ check("the path against the roots", path, predicted)
 check("both directions shrink by the root of mu", abs(z1), [np.sqrt(momentum)] * 2)
 check("the path against the package", path, descend(sgd.sgd_update, rate, momentum))
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the two paths, and the speed at each curvature
 plain = descend(sgd_update, rate, momentum=0.0)
 fig, (left, right) = plt.subplots(1, 2, width_ratios=(3, 2))
 grid = np.stack(np.meshgrid(np.linspace(-4.3, 0.9, 80), np.linspace(-0.7, 0.7, 80)), axis=-1)
@@ -357,8 +359,8 @@ with caught("momentum that is never stored"):
 #
 # ### Derivation
 #
-# We want the vector $u$ that is closest to $g$ among those no longer than $\ell$. Call its length
-# $r$, and its angle with $g$ $\theta$. Expand the squared distance an entry at a time:
+# We want the vector $u$ that is closest to $g$ among those no longer than $\ell$. Let $r$ be its
+# length and $\theta$ its angle with $g$. Expand the squared distance an entry at a time:
 #
 # $$
 # \sum_i (u_i - g_i)^2 = \sum_i u_i^2 - 2\sum_i u_i g_i + \sum_i g_i^2
@@ -432,7 +434,8 @@ check("a short gradient is left alone", clipped(g, 20.0), g)
 # To see it matter, train that network twice on the same Klingon batches, at ten times a
 # sensible rate.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Training with and without clipping
 fig, (left, right) = plt.subplots(1, 2)
 for name, ell, colour, line in (
     ("not clipped", 0, style.ORANGE, "--"),
@@ -506,9 +509,9 @@ with caught("each entry clipped alone"):
 # rate only shakes the weights about. So the rate should fall: step $s$ of $n$ uses
 # $\eta_s = \eta \cdot f(s)$, where the share $f$ is one number for all the weights.
 #
-# Both of our schedules begin with $W$ steps of *warm-up*, $f(s) = s/W$. After that, `classic`
-# follows half a cosine wave, and `quick` and `best` hold the peak and then fall in a straight line
-# over the last fraction $\kappa$ of the run, the *cool-down*:
+# Either schedule can begin with $W$ steps of *warm-up*, $f(s) = s/W$. `classic` has none, and
+# follows half a cosine wave. `quick` and `best` warm up, hold the peak and then fall in a
+# straight line over the last fraction $\kappa$ of the run, the *cool-down*:
 #
 # $$
 # f_\text{cosine}(s) = \frac12\left(1 + \cos\left(\pi\,\frac{s - 1 - W}{n - W}\right)\right),
@@ -643,7 +646,8 @@ slope = -2 * h * (1 - peak * h) * loss + h * peak
 check_gradient("the slope in the rate", [slope], lambda rate: expected_losses(rate)[0], np.r_[peak])
 check("the floor", expected_losses([peak] * 300)[-1], peak / (2 * (2 - peak)))
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the schedules
 fig, (left, right) = plt.subplots(1, 2)
 for name, share, colour, line in (
     ("constant, high", np.ones(300), style.GREY, ":"),

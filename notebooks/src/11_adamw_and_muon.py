@@ -12,10 +12,11 @@
 # SGD moves each weight in proportion to its gradient, so whatever has a small gradient learns
 # slowly. The two optimisers of `quick` and `best` both throw the gradient's size away and keep its
 # direction. **Adam** does so for each weight, and **Muon** for each direction of a matrix. We
-# derive both, add **weight decay** and **averaging**, and then race them against SGD.
+# derive both, add **weight decay** and **averaging**, and then race them against SGD. Only `best`
+# uses those two additions, so a first reading can take Adam, Muon and the race alone.
 #
 # The symbols are those of [notebook 10](10_sgd.ipynb): weights $w$, gradient $g$, step $s$ from 1,
-# rate $\eta$ and decay $\lambda$.
+# rate $\eta$, momentum $\mu$ and decay $\lambda$.
 
 # %%
 import matplotlib.pyplot as plt
@@ -91,15 +92,9 @@ rng = np.random.default_rng(11)
 # times and $\hat v$ grows $k^2$ times, so $\hat m/\sqrt{\hat v}$ does not change. The rare letter
 # moves as fast as the common one, and $\eta$ is now simply a distance, in the weight's own units.
 #
-# **What is left.** Suppose that the gradients have mean $\bar g$ and variance $\sigma^2$. The mean
-# of a square is the squared mean plus the variance, so on average
-#
-# $$
-# \frac{\hat m}{\sqrt{\hat v}} \approx \frac{\bar g}{\sqrt{\bar g^2 + \sigma^2}}
-# = \frac{\pm 1}{\sqrt{1 + (\sigma/\bar g)^2}} .
-# $$
-#
-# A weight moves at full speed when the batches agree about it, and slows as they begin to differ.
+# **What is left.** If the gradients have mean $\bar g$ and variance $\sigma^2$, their mean square
+# is $\bar g^2 + \sigma^2$, so $\hat m/\sqrt{\hat v} \approx \bar g/\sqrt{\bar g^2 + \sigma^2}$. A
+# weight moves at full speed when the batches agree about it, and slows as they begin to differ.
 #
 # ### In numpy
 #
@@ -170,12 +165,12 @@ check("mhat is a weighted mean", mhat, np.average(by_hand, axis=0, weights=[beta
 check("the gradient's size does not matter", direction[1], direction[0], 1e-9)
 
 # %% [markdown]
-# No table can beat the counted shares themselves, $p_{ij} = n_{ij}/n_i$. So we can plot how far
-# each row still is from perfect, after the same number of steps of each optimiser, each at about
-# the rate that suits it best. We leave out the few rows with nothing to decide, such as `c`, which
-# only `h` ever follows.
+# No table can beat the counted shares themselves, $p_{ij} = n_{ij}/n_i$. Here is how far each row
+# still is from that, with each optimiser at about its best rate. Rows with nothing to decide, such
+# as `c`, which only `h` follows, are left out.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Fitting the table with SGD too, and drawing each row's loss
 by_sgd = fit(lambda w, m, v, g, step: sgd.sgd_update(w, m, g, 80, 0.9, 0))
 counted = n / n_row
 has_choice = counted.max(axis=1) < 0.9
@@ -190,7 +185,7 @@ for character, name in {";": "semicolon", "Q": "Q", "a": "a", " ": "space"}.item
     place = (100 * n_row[row, 0], excess[row])
     ax.annotate(name, place, (0, 7), textcoords="offset points", ha="center")
 ax.set(title="Each character's row after 60 steps (numpy)", xlabel="share of the text (%)")
-ax.set(ylabel="loss above the best possible (bits)", ymargin=0.12)
+ax.set(ylabel="loss above the best possible (bits)", xmargin=0.08, ymargin=0.12)
 ax.legend()
 plt.show()
 
@@ -240,19 +235,18 @@ with caught("no correction for starting at zero"):
 # <details><summary>Answer</summary>
 #
 # By now the corrections are 1, so $\hat m = (1 - \beta_1)\,g$ and $\hat v = (1 - \beta_2)\,g^2$.
-# The move is $\eta\,(1 - \beta_1)/\sqrt{1 - \beta_2}$, which is $\eta$ for our values, however tiny
-# $g$ was, and the row then coasts on for a dozen steps. With the popular $\beta_2 = 0.999$ it would
-# be $3.2\,\eta$. Adam's even-handedness also amplifies accidents.
+# The move is $\eta\,(1 - \beta_1)/\sqrt{1 - \beta_2}$, which is $\eta$ for our values, for any $g$
+# well above $\epsilon$. With the popular $\beta_2 = 0.999$ it would be $3.2\,\eta$. Adam's
+# even-handedness also amplifies accidents.
 #
 # </details>
 
 # %% [markdown]
 # ## Decoupled weight decay: the W in AdamW
 #
-# A large model can learn a small corpus by heart, and it does so by growing large weights that fit
-# single sentences. Weight decay shrinks every weight a little at each step, so that only those
-# which the gradient keeps asking for survive. Writing $u$ for whatever direction the optimiser has
-# chosen, of $w$'s shape,
+# A large model can learn a small corpus by heart. Weight decay shrinks every weight a little at
+# each step, so that only those which the gradient keeps asking for survive. It is `best`'s main
+# defence against memorising. Writing $u$ for the optimiser's direction, of $w$'s shape,
 #
 # $$
 # w_s = (1 - \eta\lambda)\,w_{s-1} - \eta\,u_s .
@@ -278,12 +272,9 @@ with caught("no correction for starting at zero"):
 # penalty is divided by $\sqrt{\hat v}$ with everything else. A weight then shrinks by
 # $\eta\lambda/\sqrt{\hat v}$ of itself a step: hardly at all if its gradients are large, and
 # violently if they are small. In the hand case the penalty is the only gradient, and Adam's first
-# move is always $\eta$, so the weights become 1.9 and $-0.08$. The small one has been thrown past
-# zero, and $\lambda$ has dropped out altogether.
-#
-# *Decoupling* means keeping the decay away from $m$ and $v$, and applying it to the weights
-# directly. Then it means the same for every weight and every optimiser, and all three of ours use
-# it.
+# move is always $\eta$, so the weights become 1.9 and $-0.08$: the small one is thrown past zero.
+# *Decoupling* keeps the decay out of $m$ and $v$, so that it means the same for every weight. All
+# three of our optimisers decay this way.
 #
 # ### In numpy, with checks
 
@@ -313,9 +304,8 @@ check_c("by hand", one_step(c.adamw_update, np.float32, 2), [1.9, 0.019])
 
 # %% [markdown]
 # In the C above, the decay is the factor `kept`: one more multiplication a weight, and nothing
-# stored. The layout applies it to matrices and tables. Gains, biases and the convolution's taps are
-# left alone: they are too few to memorise anything, and a gain or a first tap is neutral at 1, not
-# at 0.
+# stored. Only matrices and tables decay. Gains, biases and the convolution's taps are too few to
+# memorise anything, and a gain or a first tap is neutral at 1, not at 0.
 #
 # ### The usual mistake
 #
@@ -326,6 +316,8 @@ check_c("by hand", one_step(c.adamw_update, np.float32, 2), [1.9, 0.019])
 with caught("the decay added to the gradient"):
     check("by hand", one_step(penalised_update), [1.9, 0.019])
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the weights under each rule
 noise_sizes = np.array([0.1, 3, 30])
 fig, axes = plt.subplots(1, 2, sharey=True, figsize=(style.WIDTH, 2.9))
 titles = ("A penalty in the gradient", "Decoupled decay")
@@ -371,20 +363,21 @@ plt.show()
 # G_{ij} = \sum_k \sigma_k\,U_{ik}\,V_{jk}, \qquad\text{that is,}\qquad G = U\,\Sigma\,V^\top .
 # $$
 #
-# The columns $u_k$ of $U$ are perpendicular input directions of length 1, so $U^\top U = I$, and
-# likewise the columns $v_k$ of $V$ for outputs. The diagonal matrix $\Sigma$ holds the *singular
-# values* $\sigma_k \ge 0$. Writing them as rows, like all our vectors, $u_k G = \sigma_k v_k$: the
-# matrix sends $u_k$ to $v_k$, stretched by $\sigma_k$. (In this section, $V$ and $B$ are not the
-# model's sizes.)
+# The columns $u_k$ of $U$ are perpendicular input directions of length 1, so $U^\top U = I$, the
+# identity matrix, and likewise the columns $v_k$ of $V$ for outputs. The diagonal matrix $\Sigma$
+# holds the *singular values* $\sigma_k \ge 0$. As rows, $u_k G = \sigma_k v_k$: the matrix sends
+# $u_k$ to $v_k$, stretched by $\sigma_k$. (These are the customary letters. In this section $u$,
+# $v$, $\sigma$, $V$ and $B$ have none of their earlier meanings.)
 #
 # To *orthogonalise* $G$ is to set every $\sigma_k$ to 1, which leaves $U V^\top$. Muon is momentum,
-# orthogonalised. For $w$, $m$ and $g$ of shape $[\text{inputs}, \text{outputs}]$:
+# orthogonalised. For $w$, $m$, $g$ and the move $X$ (`x` in code), all of shape
+# $[\text{inputs}, \text{outputs}]$:
 #
 # $$
 # \begin{aligned}
 # m_s &= \mu\,m_{s-1} + g_s \\
-# x &= \operatorname{orthogonalise}(g_s + \mu\,m_s) \\
-# w_s &= (1 - \eta\lambda)\,w_{s-1} - \eta\,\sqrt{\max(1, \text{outputs}/\text{inputs})}\;x
+# X &= \operatorname{orthogonalise}(g_s + \mu\,m_s) \\
+# w_s &= (1 - \eta\lambda)\,w_{s-1} - \eta\,\sqrt{\max(1, \text{outputs}/\text{inputs})}\;X
 # \end{aligned}
 # $$
 #
@@ -413,7 +406,8 @@ plt.show()
 # unstretched, and $X = U V^\top$ does that for every $k$ at once. No allowed move does better.
 #
 # **Getting there with products alone.** Computing $U$ and $V$ is slow and intricate. But see what
-# happens to $X = U \Sigma V^\top$ when it is multiplied by its *Gram matrix* $\Gamma = X X^\top$:
+# happens if we start from $X = G = U \Sigma V^\top$ and multiply it by its *Gram matrix*,
+# $\Gamma = X X^\top$:
 #
 # $$
 # \Gamma = U \Sigma\,V^\top V\,\Sigma\,U^\top = U \Sigma^2 U^\top, \qquad
@@ -436,7 +430,7 @@ plt.show()
 # matrix's squared entries is the sum of $\Gamma$'s diagonal, which is $\sum_k \sigma_k^2$ since
 # each $u_k$ has length 1. Dividing $X$ by the root of that sum puts every $\sigma_k$ at or under 1.
 # In the hand case the root is 25, the values start at 0.96 and 0.28, and one step makes them
-# $3.307 - 4.225 + 1.656 = 0.738$ and $0.964 - 0.105 + 0.003 = 0.863$.
+# $3.307 - 4.225 + 1.656 \approx 0.74$ and $0.964 - 0.105 + 0.003 \approx 0.86$.
 #
 # **The two details.** $g_s + \mu\,m_s$ is what $m$ would be at the *next* step if the gradient
 # stayed the same. Looking ahead like this is Nesterov's momentum; it weights the newest gradient
@@ -479,11 +473,10 @@ def muon_update(w, m, g, rate, momentum, decay, newton_schulz_steps):
 # %% [markdown]
 # ### Checks
 #
-# We showed that the best possible fall is $\sum_k \sigma_k$, and that it equals
-# $\sum_{ij} G_{ij} X_{ij}$ at the best $X$. So nudging $G_{ij}$ should change the sum of the
-# singular values at the rate $X_{ij}$ (the best $X$ shifts too, but at a maximum that changes
-# nothing to first order). Central differences can test that. Then we compare Newton-Schulz with
-# the polynomial applied to singular values that numpy has found the slow way.
+# The best fall is $\sum_k \sigma_k = \sum_{ij} G_{ij} X_{ij}$, so nudging $G_{ij}$ should change
+# the sum of the singular values at the rate $X_{ij}$. (The best $X$ shifts too, but at a maximum
+# that changes nothing to first order.) Central differences test that. Then we compare Newton-Schulz
+# with the polynomial applied to numpy's singular values.
 
 
 # %%
@@ -511,7 +504,8 @@ check("an update against the package", ours, theirs)
 # Here is the polynomial, and what it does to a real gradient: that of the first feed-forward matrix
 # of `quick`, a little way into training on Klingon.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the singular values
 trainer = Trainer(QUICK, klingon)
 for _ in range(20):
     trainer.step()
@@ -548,14 +542,14 @@ check_c("an update", [w, m], ours)
 # %% [markdown]
 # With $r$ the shorter side of the matrix and $l$ the longer, a Newton-Schulz step is three
 # products: $r^2 l$ multiply-adds for $\Gamma$, $r^3$ for $\Gamma^2$ and $r^2 l$ to apply the
-# factor. Unlike the passes, this does not shrink with the batch, so Muon pays only if the batch is
-# large beside the width. It stores one number a weight, and borrows its scratch space from
-# activations that are no longer needed. Only a block's six matrices use it. Tables are looked up a
-# row at a time and are not maps between directions, so they stay with AdamW, as do the head and the
-# vectors.
+# factor. That does not shrink with the batch, so Muon pays only if the batch is large beside the
+# width. It stores one number a weight, and borrows its scratch space from the activations. Only a
+# block's six matrices use it, at a rate of their own, `muon_rate`. The tables, the head and the
+# vectors stay with AdamW.
 
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The cost at each recipe's sizes
 def muon_costs(s):
     shapes = s.recipe.blocks * (4 * [(s.D, s.D)] + 2 * [sorted((s.D, s.F))])
     one_step = sum(2 * short**2 * long + short**3 for short, long in shapes)
@@ -608,7 +602,7 @@ with caught("gram**2 for gram @ gram"):
 # Notebook 10 found that noise keeps the weights rattling around the minimum. A schedule quietens
 # them. Averaging gets at the centre another way: keep a second array $\bar w$, of $w$'s shape, that
 # follows the weights at a distance. It is the model that `best` evaluates and saves, and training
-# never reads it.
+# never reads it. With $d$ (`decay` in code) the share of the old average that is kept,
 #
 # $$
 # \bar w_s = \bar w_{s-1} + (1 - d_s)\,(w_s - \bar w_{s-1}), \qquad
@@ -650,10 +644,11 @@ with caught("gram**2 for gram @ gram"):
 # $$
 #
 # So the average lags by a tenth of the run so far, until that reaches the limit set by $d$.
+#
 # ### In numpy, with checks
 #
-# The factors, the gain and the lag can all be measured. Central differences find the factors: nudge
-# the weight at one step of its path, and see how much of the nudge reaches the last average.
+# The hand case, then the rule as a function. The lag and the gain can be measured, and so can the
+# factors: nudge the weight at one step, and see how much of the nudge reaches the last average.
 
 # %%
 mean = 0.0
@@ -678,7 +673,7 @@ def follow(update, path, decay, *count):
     return np.array(means)
 
 
-def last_average(recent):
+def last_average(recent):  # twenty steps first, so that d has reached its limit
     return follow(average_update, np.vstack([np.zeros((20, 1)), recent]), 0.5)[-1, 0]
 
 
@@ -689,15 +684,20 @@ s = np.arange(1.0, 101)[:, None]  # a weight that equals the step's number revea
 check("the lag", s - follow(average_update, s, 0.995), (s - 1) / 10)
 noise = rng.normal(size=(200, 5000))
 check("the variance", follow(average_update, noise, 0.9)[100:].var(), 0.1 / 1.9, 0.03)
+check(
+    "against the package",
+    follow(average_update, noise[:, :9], 0.9),
+    follow(average.average_update, noise[:, :9], 0.9),
+)
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing 100 descents at a constant rate into a round bowl, with noisy gradients
 path = [np.tile([3.0, 2.0], (100, 1))]
-for _ in range(600):  # 100 descents at a constant rate into a round bowl, with noisy gradients
+for _ in range(600):
     path.append(path[-1] - 0.1 * (path[-1] + rng.normal(size=(100, 2))))
 path = np.array(path)
 means = follow(average_update, path, 0.99)
-check("against the package", means, follow(average.average_update, path, 0.99))
 
-# %%
 fig, (left, right) = plt.subplots(1, 2, figsize=(style.WIDTH, 3.0))
 for name, points, colour, width in (
     ("the weights", path, style.ORANGE, 0.7),
@@ -779,6 +779,8 @@ def race(recipe):
     return engine.bits_per_char(validation), np.array(losses) / np.log(2)
 
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Running the race, and drawing it
 fig, (left, right) = plt.subplots(1, 2)
 results = []
 for (name, (field, settings, rates)), line, marker in zip(
@@ -800,14 +802,15 @@ right.set(ylabel="training loss, mean of 10 steps\n(bits per character)")
 right.legend()
 plt.show()
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The results
 table(["Host, one seed", "Best rate", "Validation (bits per character)", "$m$ and $v$"], results)
 
 # %% [markdown]
-# SGD trails throughout. Adam's gain comes from evening out the weights, and Muon's further gain
-# from evening out the directions of the block's matrices, the only tensors that it treats
-# differently. Muon is also the most forgiving of a wrong rate, and needs less memory than Adam,
-# having no $v$ for those matrices. It pays in arithmetic, as the table of costs showed.
+# SGD trails throughout. Adam gains by evening out the weights, and Muon gains more by evening out
+# the directions of the block's matrices. Muon's curve on the left is the flattest, but only its
+# matrices' rate was varied, while its tables kept `quick`'s. It needs less memory than Adam, having
+# no $v$ for those matrices, and pays in arithmetic.
 #
 # This is one short run with one seed, and gaps of a few hundredths can change with the seed.
 # [Notebook 18](18_speed.ipynb) measures what Muon is worth over whole runs.

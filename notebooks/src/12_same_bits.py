@@ -73,7 +73,8 @@ for x in (1.0, 1 + 2**-23, -6.5, 0.1):
 # Between 1 and 2 the numbers that exist are $2^{-23}$ apart; between 2 and 4, twice that; and so
 # on. Anything else, even 0.1, becomes the nearest that does exist, so it is wrong by at most half a
 # gap. The standard that processors follow, IEEE 754, says that an addition or a multiplication must
-# act as if it found the exact answer and then rounded it like this:
+# act as if it found the exact answer and then rounded it like this. Writing $\oplus$ for the
+# computer's addition,
 #
 # $$
 # a \oplus b = (a + b)(1 + \delta), \qquad |\delta| \le u = 2^{-24} \approx 6 \cdot 10^{-8} .
@@ -105,7 +106,8 @@ print(f"big + (1 + 1) = {big + (one + one):,.0f}")
 #
 # An error in the seventh digit sounds harmless, and in one step it is. But training feeds its
 # output back in. Let two runs differ in one weight by $\Delta_{s-1}$. Their gradients then differ
-# by the curvature times that, $h\,\Delta_{s-1}$, and subtracting one update from the other gives
+# by notebook 10's curvature times that, $h\,\Delta_{s-1}$, and subtracting one update from the
+# other gives
 #
 # $$
 # \Delta_s = (1 - \eta h)\,\Delta_{s-1} + \text{new rounding} .
@@ -131,7 +133,8 @@ bits(flipped.weights)[0] ^= 1
 losses = np.array([[run.step() for run in (host, reference, flipped)] for _ in range(small.steps)])
 check("the first 20 losses, C against numpy", losses[:20, 0], losses[:20, 1], 1e-4)
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the three runs
 steps = np.arange(1, small.steps + 1)
 smooth = np.lib.stride_tricks.sliding_window_view(losses, 30, axis=0).mean(axis=-1)
 gaps = np.ma.masked_equal(np.abs(losses - losses[:, :1]), 0)
@@ -208,10 +211,10 @@ show_c("kernels/matmul_naive.c", "qp_product_naive")
 
 # %% [markdown]
 # That seems to forbid speed, but it leaves one freedom. Different entries' chains never touch, so
-# any number of them can advance side by side: a few in the chip's registers, sixteen in a vector,
-# half of the rows on each core. The numpy below takes that to the limit and advances all the chains
-# together. It should match the host's tiled, vectorised kernel exactly. What no kernel may do is
-# cut a chain in two and add the halves.
+# any number of them can advance side by side: a tile of 2 by 6 in the chip's registers, part of a
+# row in the host's vectors, half of the rows on each core. The numpy below takes that to the limit
+# and advances all the chains together. It should match the host's tiled, vectorised kernel exactly.
+# What no kernel may do is cut a chain in two and add the halves.
 
 
 # %%
@@ -237,7 +240,8 @@ check("two cores, half of each chain each", ways["Half of each chain each"], y, 
 with caught("a chain cut in two"):
     check_bits("the same, to the bit", ways["Half of each chain each"], y)
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the entries that differ
 fig, axes = plt.subplots(1, 3, figsize=(style.WIDTH, 2.4), sharey=True)
 for ax, (name, result) in zip(axes, ways.items(), strict=True):
     differs = bits(result) != bits(y)
@@ -345,6 +349,8 @@ def reciprocal(x, rounds=3):
     return y
 
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the two errors
 fig, (left, right) = plt.subplots(1, 2)
 x = np.linspace(-2, 0, 1500, dtype=f32)
 left.plot(x, (exp(x) / np.exp(x.astype(f64)) - 1) * 1e7, ".", ms=2)
@@ -401,6 +407,8 @@ plain, engine = np.array(history, f64).T
 smallest_normal = float(np.finfo(f32).smallest_normal)
 assert engine[-1] == 0 and engine[engine > 0].min() > smallest_normal
 
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing the fading momentum
 fig, ax = plt.subplots(figsize=(style.WIDTH, 2.9))
 ax.axhspan(1e-47, smallest_normal, color=style.LIGHT_GREY)
 ax.text(15, 1e-43, "denormal: processors may disagree", va="center")
@@ -456,18 +464,21 @@ table(["Host, after 100 steps", "SHA-256 of the weights"], rows)
 #
 # ## Exercises
 #
-# A weight's gradient is a sum over all the positions in a batch. The last run above took the batch
-# one window at a time, as the chip does to save memory. Why did that not cut the chains?
+# **1.** A weight's gradient is a sum over all the positions in a batch. The last run above took the
+# batch one window at a time, as the chip does to save memory. Why did that not cut the chains?
 #
 # <details><summary>Answer</summary>
 #
-# Each window's product *starts from* the gradient so far: in the C above, `sum` begins at `*c` when
-# `add` is set. The chain is paused, stored and taken up again, and storing a float32 does not round
-# it. Computing each window's gradient from zero and adding it on afterwards would change the bits.
+# Each window's product *starts from* the gradient so far: in `qp_product_naive`, `sum` begins at
+# `*c` when `add` is set. The chain is paused, stored and taken up again, and storing a float32 does
+# not round it. Computing each window's gradient from zero and adding it on afterwards would change
+# the bits. So would sending a tied head's two parts to one array, as they would take turns window
+# by window. That is why the firmware sums them apart.
 #
 # </details>
 #
-# A weight is 0.5, and each step should add $10^{-8}$ to it. Where is it after a million steps?
+# **2.** A weight is 0.5, and each step should add $10^{-8}$ to it. Where is it after a million
+# steps?
 #
 # <details><summary>Answer</summary>
 #

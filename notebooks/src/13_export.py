@@ -111,9 +111,9 @@ with caught("rows and columns exchanged"):
     check("w_up, C against numpy", engine.weights[w_up.offset + j * rows + i], in_numpy, 0)
 
 # %% [markdown]
-# The kernels work on tiles of four floats, and a processor loads four at once most easily from an
-# address that is a multiple of their 16 bytes. A recipe's widths must all be multiples of four, so
-# every tensor's size is, and so every offset is: the layout is *aligned* with no padding.
+# The engine's loops take floats four at a time, and a processor loads four at once most easily from
+# an address that is a multiple of their 16 bytes. A recipe's widths must all be multiples of four,
+# so every tensor's size is, and so every offset is: the layout is *aligned* with no padding.
 
 # %%
 check("bytes past a multiple of 16", 4 * offsets % 16, np.zeros(len(offsets)), 0)
@@ -121,7 +121,7 @@ check("bytes past a multiple of 16", 4 * offsets % 16, np.zeros(len(offsets)), 0
 # %% [markdown]
 # ## The memory plan
 #
-# Running a model needs its weights. Training it needs several times that, at four bytes a float:
+# Running a model needs its $P$ weights. Training needs several times that, at four bytes a float:
 #
 # $$
 # \text{bytes} = 4\,(\underbrace{P}_\text{weights} + \underbrace{P}_\text{gradients} +
@@ -153,7 +153,8 @@ table(
 # internal RAM, into which they are copied a panel at a time. And the passes are made larger, so
 # that a weight that has crossed the bus serves many positions.
 
-# %%
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# The table of regions
 purposes = {
     "staging": "panels of the matrices in PSRAM",
     "activations": "one pass's saved values, and scratch",
@@ -221,6 +222,9 @@ for refusal in refusals[:1]:
 
 # %%
 errors = check_gradients(chosen)
+
+# %% jupyter={"source_hidden": true} tags=["hide-input"]
+# Drawing each tensor's error
 fig, ax = plt.subplots(figsize=(style.WIDTH, 1.1 + 0.17 * len(errors)))
 ax.semilogx(list(errors.values()), list(errors), "o", ms=5)
 ax.axvline(TOLERANCE, color=style.RED, ls="--")
@@ -312,8 +316,8 @@ print(*changed, sep="\n")
 # %% [markdown]
 # ## Exercises
 #
-# A board has 256 KiB to spare. Ignoring activations and text, how many weights can it *run*, and
-# how many can it *train* with momentum? With AdamW and an average?
+# **1.** A board has 256 KiB to spare. Ignoring activations and text, how many weights can it *run*,
+# and how many can it *train* with momentum? With AdamW and an average?
 #
 # <details><summary>Answer</summary>
 #
@@ -323,7 +327,8 @@ print(*changed, sep="\n")
 #
 # </details>
 #
-# Could the gradients' array be saved, by updating each tensor as soon as its gradient is known?
+# **2.** Could the gradients' array be saved, by updating each tensor as soon as its gradient is
+# known?
 #
 # <details><summary>Answer</summary>
 #
