@@ -19,8 +19,8 @@ from qapla.export import PROFILES, Export
 from qapla.export.profiles import find_profile
 from qapla.progress import say as say_on_stderr
 
-ASK_SECONDS = 3.0
-BOOT_SECONDS = 20.0  # a first boot reads the whole partition, to be sure that it is blank
+ASK_SECONDS = 10.0  # a board is silent during a pass and an update, seconds for a large model
+BOOT_SECONDS = 30.0  # a first boot reads the whole partition, to be sure that it is blank
 
 
 @dataclass(frozen=True)
