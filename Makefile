@@ -7,7 +7,7 @@ PY := $(BIN)/python
 C_FILES = $(shell find firmware tests -name '*.[ch]' -not -path '*/build/*' \
 	-not -path '*/managed_components/*')
 
-.PHONY: run lab test lint test-long format docs notebooks
+.PHONY: run lab test lint test-long format docs notebooks measurements
 
 # The whole chain of notebooks, on the virtual board
 run: .venv/installed
@@ -42,6 +42,10 @@ docs: .venv/installed-docs
 # Execute the notebooks and keep their outputs: all, with results/reference, or ARGS="05 06"
 notebooks: .venv/installed
 	$(PY) -m qapla.workflow.twins $(ARGS)
+
+# Measure again for docs/measurements.md, on a quiet machine: all of it, or ARGS="host chain"
+measurements: .venv/installed-bench
+	$(PY) -m qapla.bench.record $(ARGS)
 
 .venv/installed: pyproject.toml | .venv/created
 	$(PY) -m pip install --quiet --disable-pip-version-check --editable .

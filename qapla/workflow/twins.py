@@ -1,6 +1,7 @@
 """`make notebooks`: execute every notebook, and keep it with its outputs beside its source.
 
-Run as `python -m qapla.workflow.twins [NAME ...]`. With no names it also renews results/reference.
+Run as `python -m qapla.workflow.twins [NAME ...]`. With no names it also renews results/reference
+and the README's pictures of it.
 """
 
 import re
@@ -14,10 +15,13 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from qapla.analysis.plots.curves import plot_comparison
+from qapla.analysis.plots.screen import plot_screen
+from qapla.analysis.style import png_bytes
 from qapla.errors import QaplaError
-from qapla.files import write_text
+from qapla.files import write_bytes, write_text
 from qapla.resources import notebooks_dir
-from qapla.runs import names
+from qapla.runs import Run, names
 from qapla.runs.places import REFERENCE
 from qapla.workflow.chain import declared, run
 from qapla.workflow.execution import Execution
@@ -112,6 +116,7 @@ def renew(only: Sequence[str] = ()) -> list[str]:
         )
         if not only:
             _keep_reference(result.path, folder.parent / "results" / REFERENCE)
+            _keep_pictures(result, folder.parent / "docs" / "images")
         return [problem for each in chosen for problem in _keep(each, executed)]
 
 
@@ -125,6 +130,12 @@ def _keep_reference(source: Path, reference: Path) -> None:
     reference.mkdir(parents=True, exist_ok=True)
     for name in REFERENCE_FILES:
         shutil.copyfile(source / name, reference / name)
+
+
+def _keep_pictures(result: Run, images: Path) -> None:
+    assert result.screen
+    write_bytes(images / "comparison.png", png_bytes(plot_comparison(result)))
+    write_bytes(images / "screen.png", png_bytes(plot_screen(result.screen, result.board_kind)))
 
 
 def _with_streams_joined(outputs: list[NotebookNode]) -> list[NotebookNode]:

@@ -1,0 +1,173 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 18 · From two days to about a minute
+#
+# The original Qapla' trains for about two days. There are two ways to be quicker: do less
+# arithmetic, and do it faster. This notebook measures both.
+#
+# No chip was involved. Losses come from the C engine on a host computer, which has the same bits as
+# every board. Instructions were counted under QEMU. Times for the chip are *projected* from those
+# counts, and are marked so.
+#
+# The runs take a good while, so the notebook draws the results that come with the project. To draw
+# your own, run `qapla bench --only all --json > mine.json` and name that file below.
+
+# %% tags=["parameters"]
+measurements = None  # a file from `qapla bench`; None is the project's own
+
+# %%
+import json
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from IPython.display import Markdown
+
+from qapla.analysis import style
+from qapla.analysis.table import Paragraph
+from qapla.bench import recorded
+from qapla.bench.tables import render
+from qapla.corpus import load_corpus
+from qapla.export import find_profile, plan_memory
+from qapla.model.layout import make_layout
+from qapla.model.presets import QUICK
+from qapla.notebook import check_parameters
+from qapla.teaching.memory_map import draw_memory_map
+
+check_parameters()
+style.use_style()
+results = json.loads(Path(measurements).read_bytes()) if measurements else recorded()
+recipes, counts = results["quality"]["recipes"], results["xtensa"]["recipes"]
+colours = {"classic": style.ORANGE, "quick": style.BLUE, "best": style.GREEN}
+
+# %% [markdown]
+# ## Less arithmetic
+#
+# Steps are a poor measure of work when models differ in size, so the horizontal axis counts
+# multiply-adds. Each point is a validation, averaged over seeds. The dashed line is a model with no
+# gradients at all: counts of what followed the last nine characters, smoothed.
+
+# %%
+figure, axes = plt.subplots(figsize=(style.WIDTH, 3.8))
+for (name, recipe), marker in zip(recipes.items(), "so^", strict=True):
+    steps, bits = np.transpose(recipe["curve"])
+    label = f"{name}, {recipe['parameters']:,} weights"
+    work = steps * recipe["multiply_adds_per_step"]
+    axes.semilogx(work, bits, marker=marker, markersize=4, color=colours[name], label=label)
+rival = "Kneser-Ney 10-gram with headwords"
+axes.axhline(results["quality"]["ngrams"][rival]["val_bpc"], color=style.GREY, ls="--", label=rival)
+axes.set(xlabel="training so far (multiply-adds)", ylabel="validation loss (bits per character)")
+axes.set_title("Loss against compute (host engine)")
+axes.legend(loc="upper left")
+plt.show()
+
+total = {name: r["steps"] * r["multiply_adds_per_step"] for name, r in recipes.items()}
+Paragraph(
+    f"quick ends at {recipes['quick']['val_bpc']:.3f} bits per character and classic at "
+    f"{recipes['classic']['val_bpc']:.3f}, for {total['classic'] / total['quick']:.0f} times the "
+    f"arithmetic. best reaches {recipes['best']['val_bpc']:.3f}."
+)
+
+# %% [markdown]
+# `classic` has about ten weights for each character of its training text, and spends most of its
+# work finding out that the last few characters matter most. `quick` is told so: the bigram table
+# and the convolution hand it the neighbouring characters directly. It cannot beat the n-gram,
+# which remembers whole words. `best` can, with more depth, the dictionary's headwords to read, and
+# regularisers to keep it from learning so small a text by heart.
+#
+# ## What earns its place
+#
+# Take one thing away, train again on several seeds, and see what validation loses. The whiskers are
+# two standard errors of the difference. The test split plays no part here.
+
+# %%
+figure, panels = plt.subplots(2, 1, figsize=(style.WIDTH, 5.6))
+for axes, (name, changes) in zip(panels, results["ablation"].items(), strict=True):
+    (_, whole), *changed = changes.items()
+    changed.sort(key=lambda item: item[1]["val_bpc"])
+    axes.barh(
+        [label for label, _ in changed],
+        [run["val_bpc"] - whole["val_bpc"] for _, run in changed],
+        xerr=[2 * np.hypot(run["val_error"], whole["val_error"]) for _, run in changed],
+        color=colours[name],
+    )
+    axes.axvline(0, color=style.BLACK, linewidth=0.8)
+    axes.set_title(f"{name}, {whole['seeds']} seeds (host engine)")
+    axes.grid(False, axis="y")
+panels[-1].set_xlabel("rise in validation loss (bits per character)")
+plt.show()
+
+# %% [markdown]
+# ## Less memory
+#
+# A small model gains twice. The chip's internal RAM keeps up with its cores; PSRAM, on a narrow
+# bus, delivers a float only every ten cycles or more. `quick` fits in internal RAM whole: weights,
+# gradients, optimiser, one window's activations, and the text at five bits a character.
+
+# %%
+klingon = load_corpus()
+quick, board = QUICK.for_corpus(klingon), find_profile("N4")
+draw_memory_map(plan_memory(quick, klingon, board), make_layout(quick), board)
+plt.show()
+
+# %% [markdown]
+# ## Faster arithmetic
+#
+# The chip has no float vectors. Each core can start one instruction a cycle, and a multiply-add is
+# one instruction, so the game is to execute as little else as possible. The naive product loads two
+# numbers for each multiply-add, and counts and branches too. A *tile* of $m \times n$ sums kept in
+# registers loads $m + n$ numbers for $mn$ multiply-adds:
+#
+# $$
+# \text{instructions per multiply-add} = \frac{mn + m + n}{mn} .
+# $$
+#
+# There are 16 float registers. A $2 \times 6$ tile takes twelve for its sums and leaves four to
+# load into ahead of use, for $20 / 12 = 1.67$; a hardware loop does the counting for nothing. Here
+# is where a step's instructions go.
+
+# %%
+layers = sorted(counts["quick"]["layers"], key=counts["quick"]["layers"].get)
+figure, panels = plt.subplots(1, len(counts), figsize=(style.WIDTH, 4.2), sharex=True, sharey=True)
+for axes, (name, count) in zip(panels, counts.items(), strict=True):
+    spent = np.array([count["layers"][layer] for layer in layers])
+    axes.barh(layers, 100 * spent / spent.sum(), color=colours[name])
+    axes.set_title(f"{name}: {spent.sum() / 1e6:,.0f} million")
+    axes.grid(False, axis="y")
+figure.suptitle("Instructions in one step (xtensa board, emulated)")
+figure.supxlabel("share of the step (%)", size=10)
+plt.show()
+
+run = counts["quick"]
+Paragraph(
+    f"A whole step of classic, update included, takes {counts['classic']['per_multiply_add']:.2f} "
+    f"instructions for each multiply-add. The whole run of quick takes "
+    f"{(run['training'] + run['evaluation']) / 1e9:.1f} billion, and the busier of two cores "
+    f"would execute {run['busier_core'] / 1e9:.1f} billion of them."
+)
+
+# %% [markdown]
+# The three bars named `linear` are the three products of
+# [notebook 4](04_linear_and_relu.ipynb). The two backward ones are equally long, which is why the
+# engine gives one to each core.
+#
+# ## What a chip should take
+#
+# Instructions are not seconds. A real core also waits: for a result, for the other core, for PSRAM
+# and for flash. [The manual](../docs/measurements.md) states the small model behind this table, and
+# which of its numbers are published and which assumed.
+
+# %%
+Markdown(next(f"**{t}**\n\n{table}" for t, table in render(results).items() if "PROJECTION" in t))
+
+# %% [markdown]
+# With a board, `qapla flash` and then `qapla bench --board auto` give measured figures instead.
+#
+# That is the end of the route. Back to [the start](00_start.ipynb).
