@@ -120,7 +120,9 @@ EXPORT uint32_t qapla_known_answer(engine *self) {
     return qp_known_answer(&self->trainer);
 }
 
-EXPORT uint32_t qapla_sections(engine *self) { return self->cores.sections; }
+EXPORT uint32_t qapla_sections(engine *self) {
+    return self->cores.sections;
+}
 
 static uint32_t profile_clock(void) {
     return (uint32_t)qp_host_nanoseconds();
