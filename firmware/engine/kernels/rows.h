@@ -19,10 +19,13 @@
 #define QP_EACH(i, count) for (int i = 0; i < (count); i++)
 #endif
 
+/* Left rolled up, the chip's compiler would keep the lanes in memory. */
+#define QP_EACH_LANE(i) QP_UNROLLED for (int i = 0; i < 4; i++)
+
 static inline float qp_sum(const float *x, int count) {
     float lane[4] = {0};
     for (const float *end = x + count; x < end; x += 4)
-        for (int i = 0; i < 4; i++)
+        QP_EACH_LANE (i)
             lane[i] += x[i];
     return (lane[0] + lane[1]) + (lane[2] + lane[3]);
 }
@@ -30,7 +33,7 @@ static inline float qp_sum(const float *x, int count) {
 static inline float qp_dot(const float *x, const float *y, int count) {
     float lane[4] = {0};
     for (const float *end = x + count; x < end; x += 4, y += 4)
-        for (int i = 0; i < 4; i++)
+        QP_EACH_LANE (i)
             lane[i] = qp_fma(x[i], y[i], lane[i]);
     return (lane[0] + lane[1]) + (lane[2] + lane[3]);
 }
@@ -38,7 +41,7 @@ static inline float qp_dot(const float *x, const float *y, int count) {
 static inline float qp_dot3(const float *x, const float *y, const float *z, int count) {
     float lane[4] = {0};
     for (const float *end = x + count; x < end; x += 4, y += 4, z += 4)
-        for (int i = 0; i < 4; i++)
+        QP_EACH_LANE (i)
             lane[i] = qp_fma(x[i] * y[i], z[i], lane[i]);
     return (lane[0] + lane[1]) + (lane[2] + lane[3]);
 }
