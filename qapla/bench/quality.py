@@ -33,12 +33,12 @@ _ABLATIONS: dict[str, dict[str, dict[str, Any]]] = {
         "tied head": {"tied_head": True},
     },
     "best": {
-        "no dropout": {"dropout": 0},
         "no headwords": {"headwords": 0},
         "no weight decay": {"weight_decay": 0},
         "no weight average": {"average": 0},
         **_SHARED_ABLATIONS,
         "one block": {"blocks": 1},
+        "dropout 0.1 for half of the decay": {"dropout": 0.1, "weight_decay": 0.35},
     },
 }
 

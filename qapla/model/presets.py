@@ -1,9 +1,10 @@
 """The three built-in recipes, and users' own in TOML."""
 
-import tomllib
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from qapla.corpus import read_text
+from qapla.corpus import read_settings
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 
@@ -48,9 +49,8 @@ BEST = QUICK.replace(
     steps=2000,
     muon_rate=0.02,
     momentum=0.9,
-    weight_decay=0.55,
+    weight_decay=0.7,
     headwords=0.45,
-    dropout=0.03,
     average=0.995,
     evaluations=10,
 )
@@ -58,6 +58,7 @@ BEST = QUICK.replace(
 PRESETS = {recipe.name: recipe for recipe in (CLASSIC, QUICK, BEST)}
 DEFAULT = QUICK.name
 RECIPE_FORMAT = 1
+_OPTIONS = ("board", "checkpoint_every", "corpus", "encoding", "fold_rare", "out", "profile")
 
 
 def load_recipe(source: Recipe | str | Path = DEFAULT) -> Recipe:
@@ -66,24 +67,32 @@ def load_recipe(source: Recipe | str | Path = DEFAULT) -> Recipe:
         return source
     if isinstance(source, str) and source in PRESETS:
         return PRESETS[source]
-    path = Path(source)
+    path = Path(source).expanduser()
     if not path.is_file():
         raise QaplaError(
             f"There is no recipe {str(source)!r}. Name a preset ({', '.join(PRESETS)}) "
             "or a TOML file."
         )
+    fields = read_settings(path, 'Write `key = value` lines, words in "quotes".')
+    name = "".join(c if c.isprintable() else " " for c in path.stem[:64])
     try:
-        return _parse(read_text(path), default_name=path.stem[:64])
-    except tomllib.TOMLDecodeError as error:
-        raise QaplaError(
-            f'{path} is not valid TOML: {error}.\nWrite `key = value` lines, words in "quotes".'
-        ) from None
+        return _from_fields({"name": name, **fields})
     except QaplaError as error:
         raise QaplaError(f"{path}: {error}") from None
 
 
-def _parse(text: str, default_name: str) -> Recipe:
-    fields = {"name": default_name, **tomllib.loads(text)}
+def refuse_options(keys: Iterable[str]) -> None:
+    """What belongs on the command line would otherwise be taken for a misspelt field."""
+    for key in keys:
+        if key in _OPTIONS:
+            raise QaplaError(
+                f"`{key}` is an option of the command, not a key of a recipe.\n"
+                f"Leave it out, and pass --{key.replace('_', '-')}."
+            )
+
+
+def _from_fields(fields: dict[str, Any]) -> Recipe:
+    refuse_options(fields)
     version = fields.pop("format", RECIPE_FORMAT)
     if version != RECIPE_FORMAT:
         raise QaplaError(f"Recipe format {version!r} is unknown to this release. Upgrade qapla.")

@@ -11,7 +11,7 @@ from qapla.engine.library import load_library
 from qapla.model.presets import BEST, CLASSIC
 
 SMALL = {"width": 24, "heads": 2, "feed_forward": 40, "context": 12, "batch": 6, "steps": 12}
-RECIPES = [CLASSIC.replace(**SMALL), BEST.replace(**SMALL, blocks=2, bigram_rows=10)]
+RECIPES = [CLASSIC.replace(**SMALL), BEST.replace(**SMALL, blocks=2, bigram_rows=10, dropout=0.1)]
 
 
 def outcome(engine):

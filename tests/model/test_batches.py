@@ -58,7 +58,8 @@ def test_headwords_get_their_share_of_windows(klingon):
 
 
 def test_each_site_and_step_has_a_mask_of_its_own():
-    masks = np.concatenate([dropout_masks(BEST, step) for step in (1, 2)]).reshape(14, -1)
-    assert masks.mean(axis=1) == pytest.approx([1 - BEST.dropout] * 14, abs=0.01)
+    recipe = BEST.replace(dropout=0.12)
+    masks = np.concatenate([dropout_masks(recipe, step) for step in (1, 2)]).reshape(14, -1)
+    assert masks.mean(axis=1) == pytest.approx([1 - recipe.dropout] * 14, abs=0.01)
     assert np.abs(np.corrcoef(masks) - np.eye(14)).max() < 0.02
     assert dropout_masks(QUICK, 1) is None

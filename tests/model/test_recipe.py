@@ -21,8 +21,8 @@ def test_quick_is_the_default(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_changes_its_base(tmp_path, encoding):
-    text = 'format = 1\r\nbase = "best"\r\nname = "č"\r\ndropout = 0\r\n'
-    assert from_file(tmp_path, text, encoding) == BEST.replace(name="č", dropout=0.0)
+    text = 'format = 1\r\nbase = "best"\r\nname = "č"\r\nweight_decay = 0\r\n'
+    assert from_file(tmp_path, text, encoding) == BEST.replace(name="č", weight_decay=0.0)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_a_file_changes_its_base(tmp_path, encoding):
     [
         ("widht = 64", "no key 'widht'. Did you mean 'width'"),
         ("self = 1", "no key 'self'"),
-        ("[model]\nwidth = 64", "no key 'model'"),
+        ("[model]\nwidth = 64", r"Remove the heading \[model\]"),
         ("steps = -5", "`steps` is -5, but must be a whole number from 1"),
         ("steps = 1.5", "whole number"),
         ("steps = true", "whole number"),
@@ -40,7 +40,9 @@ def test_a_file_changes_its_base(tmp_path, encoding):
         ("context = 4\nconv_taps = 5", "further back than the context"),
         ('norm = "batch"', '"layer" or "rms"'),
         ('biases = "no"', "true or false"),
-        ("norm = rms", "not valid TOML"),
+        ("# mine\n\n\nwidth = 32\n\nnorm = rms", r"not valid TOML.*line 6, column 8"),
+        ('corpus = "my.txt"', "pass --corpus"),
+        ("# nothing yet", "sets no key"),
         ('base = "fast"', "classic, quick, best"),
         ("format = 2", "Upgrade"),
     ],
@@ -48,6 +50,16 @@ def test_a_file_changes_its_base(tmp_path, encoding):
 def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(QaplaError, match=message):
         from_file(tmp_path, text)
+
+
+def test_a_word_processors_quotes_and_spaces_are_read(tmp_path):
+    assert from_file(tmp_path, "norm\xa0= “layer”\rblocks = 2").norm == "layer"
+
+
+def test_a_recipe_in_an_old_encoding_is_not_offered_the_texts_option(tmp_path):
+    with pytest.raises(QaplaError, match=r"(?s)0xE9 at position 5.*UTF-8") as refusal:
+        from_file(tmp_path, "# café\nsteps = 3", "cp1252")
+    assert "--encoding" not in str(refusal.value)
 
 
 def test_a_missing_recipe_lists_the_presets():
@@ -78,5 +90,5 @@ def test_the_presets_keep_their_meaning():
     assert found == {
         "classic": ("44136fa355b3", 5000, 1701, 0.025, 0.02),
         "quick": ("006ab84b659b", 750, 1701, 0.02, 0.05),
-        "best": ("b9bace1fcec4", 2000, 1701, 0.02, 0.02),
+        "best": ("26fa9ac7fa14", 2000, 1701, 0.02, 0.02),
     }
