@@ -2,6 +2,7 @@
 
 import ast
 import atexit
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ _INJECTED_CELL_START = "# Parameters\n"
 
 
 def check_parameters() -> None:
-    """Refuse a parameter that the notebook does not declare; papermill itself only warns.
+    """Refuse a parameter that the notebook does not declare, or a word given for a flag.
 
     Call it in the first cell after the one tagged `parameters`, or in the very first if there is
     none. Papermill runs its own cell of assignments in between, which is found in the history.
@@ -39,8 +40,12 @@ def check_parameters() -> None:
 
     shell = get_ipython()
     earlier_cells = shell.user_ns["In"][:-1] if shell else []
-    if earlier_cells and earlier_cells[-1].startswith(_INJECTED_CELL_START):
+    if shell and earlier_cells and earlier_cells[-1].startswith(_INJECTED_CELL_START):
+        from qapla.workflow.inputs import check_flag
+
         refuse_unknown(assigned_names(earlier_cells[-1]), assigned_names(earlier_cells[-2]))
+        for name in re.findall(r"(?m)^(\w+) = (?:True|False)\b", earlier_cells[-2]):
+            check_flag(name, shell.user_ns[name])
 
 
 def assigned_names(source: str) -> list[str]:
@@ -89,7 +94,7 @@ def open_run(run: str | None = None) -> "Run":
     return open_runs([] if run is None else [run])[-1]
 
 
-def open_runs(runs: Sequence[str]) -> list["Run"]:
+def open_runs(runs: Sequence[str] | str) -> list["Run"]:
     """The runs in those folders. For none, all in results/, oldest first, and at least one."""
     from qapla.runs import Run
     from qapla.runs.places import finished_runs, workspace_folder
@@ -99,6 +104,8 @@ def open_runs(runs: Sequence[str]) -> list["Run"]:
         beside = workspace_folder() / folder
         return beside if beside.exists() and not folder.exists() else folder
 
+    if isinstance(runs, str):  # all that papermill's -p can pass
+        runs = [runs] if find(Path(runs)).exists() else runs.split(",")
     if folders := runs or finished_runs():
         return [Run(find(Path(str(folder)))) for folder in folders]
 

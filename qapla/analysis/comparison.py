@@ -46,7 +46,8 @@ def compare_exactly(board: Curve, host: Curve, name: str = "board") -> Verdict:
         return Verdict(False, summary, lacking[0])
     if not steps.size:
         return Verdict(False, f"The {name} has recorded no step, so there is nothing to compare.")
-    summary = f"The {name} and the host engine are identical to the bit at all {len(steps):,} steps"
+    every = "its one step" if len(steps) == 1 else f"all {len(steps):,} steps"
+    summary = f"The {name} and the host engine are identical to the bit at {every}"
     return Verdict(True, f"{summary}." if len(steps) == steps[-1] else f"{summary} on record.")
 
 
@@ -62,10 +63,11 @@ def compare_closely(board: Curve, numpy: Curve, name: str = "board") -> Verdict:
     _, our_scores, their_scores = _paired_evaluations(board, numpy)
     if our_scores.size:
         ends["validation"] = our_scores[-1] - their_scores[-1]
+    early = "step" if len(gaps) == 1 else f"{len(gaps)} steps"
     is_whole = bool(steps[-1] == board["step"][-1])
     summary = (
         f"numpy differs from the {name} by at most {gaps.max(initial=0):.1e} nats over the first "
-        f"{len(gaps)} steps (limit {EARLY_TOLERANCE:.0e}), and "
+        f"{early} (limit {EARLY_TOLERANCE:.0e}), and "
         f"{'at the end' if is_whole else f'where it stopped, at step {steps[-1]:,},'} by "
         + " and ".join(f"{abs(gap):.4f} bpc in {what}" for what, gap in ends.items())
         + f" (limit {FINAL_TOLERANCE})."

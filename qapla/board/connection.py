@@ -1,6 +1,7 @@
 """Attaches to a board that is already running."""
 
 import contextlib
+from pathlib import Path
 
 import serial
 from serial.tools import list_ports
@@ -26,6 +27,11 @@ def connect(
     try:
         link = Link(port, _Device(port).open, patience=patience)
     except OSError as error:
+        if Path(port).is_file():
+            raise QaplaError(
+                f"{port} is a file, not a serial port.\n"
+                "Name a port such as /dev/ttyACM0 or COM3, or pass --board auto."
+            ) from error
         raise explain_open_error(port, error) from error
     except ValueError as error:
         raise QaplaError(

@@ -31,6 +31,7 @@ def follow(link: Link, ask: Callable[[], Status]) -> Iterator[Progress]:
             raise QaplaError("The board's run was replaced by another while it was followed.")
         if status.state in _STANDSTILLS:
             raise QaplaError(f"{status.problem}\n{_STANDSTILLS[status.state]}".strip())
+        told.add(status.divergence)  # the error below tells it
         news = tuple(note for note in status.notes if note not in told)
         told.update(news)
         progress = Progress(status.step, status.steps, status.loss, status.val_bpc)

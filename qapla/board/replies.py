@@ -29,6 +29,8 @@ def parse_status(reply: Reply) -> Status:
         cure = "Update qapla to talk to it." if protocol > PROTOCOL else _CURE
         raise QaplaError(f"The board speaks protocol {protocol}, not {PROTOCOL}.\n{cure}")
     run, result = lines["run"], lines.get("result", {})
+    notices = [line for line in reply.lines if line.word == "notice"]
+    divergence = [line["message"] for line in notices if line.fields.get("code") == "diverged"]
     return Status(
         kind=board["kind"],
         firmware=board.get("firmware", ""),
@@ -46,7 +48,8 @@ def parse_status(reply: Reply) -> Status:
         test_bpc=score(result, "test_bpc"),
         diverged_step=int(result.get("diverged_step", 0)) or None,
         instructions=_instructions(lines["instructions"]) if "instructions" in lines else None,
-        notes=tuple(printable(line["message"]) for line in reply.lines if line.word == "notice"),
+        notes=tuple(printable(line["message"]) for line in notices),
+        divergence=printable("".join(divergence)),
         lines=lines,
     )
 

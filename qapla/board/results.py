@@ -51,6 +51,7 @@ class Status(Outcome):
     memory_bytes: int
     # All that the board said, by line and field: lines["board"]["boots"], lines["selftest"].
     lines: Mapping[str, Mapping[str, str]]
+    divergence: str = ""  # the note that tells of it, which comes before the run has wound up
 
     @property
     def problem(self) -> str:

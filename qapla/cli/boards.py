@@ -55,7 +55,9 @@ def upload(
     steps: options.Steps = None,
     seed: options.Seed = None,
     wait: Annotated[bool, Option("--wait", help="Watch it to the end, and pull it.")] = False,
-    out: Annotated[Path | None, Option(metavar="DIR", help="As --wait, into this folder.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", parser=options.path, help="As --wait, into this folder.")
+    ] = None,
     overwrite: options.Overwrite = False,
     encoding: options.Encoding = None,
     fold_rare: options.FoldRare = False,

@@ -10,7 +10,10 @@ from qapla.cli import options
 from qapla.cli.output import show, show_fields
 
 Headers = Annotated[
-    Path | None, Option(metavar="DIR", help="Where the headers go; build/export by default.")
+    Path | None,
+    Option(
+        metavar="DIR", parser=options.path, help="Where the headers go; build/export by default."
+    ),
 ]
 
 

@@ -5,10 +5,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 import qapla
 from qapla.progress import say
+
+
+def path(text: str) -> Path:
+    """A script's unset variable must not pass for the working directory."""
+    if not text:
+        raise BadParameter("it is empty. Give a path, or leave the option out.")
+    return Path(text)
+
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
@@ -18,7 +26,7 @@ Recipe = Annotated[
     Option(metavar="NAME|FILE", help="quick (the default), classic, best, or a TOML file."),
 ]
 Corpus = Annotated[
-    Path | None, Option(metavar="FILE", help="Text to learn from, instead of Klingon.")
+    Path | None, Option(metavar="FILE", parser=path, help="Text to learn from, instead of Klingon.")
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The text's encoding, where that is not plain.")
@@ -41,7 +49,8 @@ RunningBoard = Annotated[
 ]
 
 Out = Annotated[
-    Path | None, Option(metavar="DIR", help="The run's folder; a new one in results/ by default.")
+    Path | None,
+    Option(metavar="DIR", parser=path, help="The run's folder; a new one in results/ by default."),
 ]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace the run that the folder or the board holds.")

@@ -45,7 +45,7 @@ def _run_lines(run: "Run") -> list[str]:
     from qapla.runs import names
 
     manifest = run.manifest
-    steps = f"{manifest['steps']:,} steps"
+    steps = "1 step" if manifest["steps"] == 1 else f"{manifest['steps']:,} steps"
     if manifest["state"] != "finished":
         steps = f"{manifest['state']} at step {manifest['step']:,} of {manifest['steps']:,}"
     if manifest.get("resumed_from_step"):

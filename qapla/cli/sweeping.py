@@ -1,6 +1,6 @@
 """`qapla sweep`."""
 
-import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,7 +34,10 @@ def sweep(
     ] = None,
     board: options.AnyBoard = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The sweep's folder; results/sweep by default.")
+        Path | None,
+        Option(
+            metavar="DIR", parser=options.path, help="The sweep's folder; results/sweep by default."
+        ),
     ] = None,
     jobs: Annotated[
         int | None, Option(metavar="N", help="Runs at once on a stand-in; one a core by default.")
@@ -89,13 +92,14 @@ def grid_of_flags(
         key, equals, values = flag.partition("=")
         if not equals:
             raise QaplaError(f"--set {flag} gives no values.\nWrite it like --set width=32,64.")
-        grid.setdefault(key.strip(), []).extend(map(_typed, values.split(",")))
+        words = filter(None, (word.strip(" \"'") for word in values.strip("[] ").split(",")))
+        grid.setdefault(key.strip(), []).extend(map(_typed, words))
     return grid
 
 
-def _typed(value: str) -> Any:
-    """A number or truth value as TOML reads it, and anything else as a word."""
-    try:
-        return tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return value.strip()
+def _typed(word: str) -> Any:
+    """A number or a truth value, and anything else as the word that it is."""
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(word)
+    return {"true": True, "false": False}.get(word.lower(), word)

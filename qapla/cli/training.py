@@ -20,7 +20,12 @@ Resume = Annotated[
 ]
 From = Annotated[
     Path | None,
-    typer.Option("--from", metavar="RUN", help="Repeat that run, and say whether the bits match."),
+    typer.Option(
+        "--from",
+        metavar="RUN",
+        parser=options.path,
+        help="Repeat that run, and say whether the bits match.",
+    ),
 ]
 
 

@@ -5,7 +5,15 @@ from qapla.corpus.corpus import Corpus, corpus_from_text
 from qapla.corpus.decoding import MAX_TEXT_BYTES
 from qapla.corpus.klingon import KLINGON_NOTICE, KLINGON_SHA256
 from qapla.corpus.load import load_corpus
-from qapla.corpus.reading import CleanText, clean_text, read_clean_text, read_prompt, read_text
+from qapla.corpus.reading import (
+    CleanText,
+    clean_text,
+    prompt_notes,
+    read_clean_text,
+    read_prompt,
+    read_text,
+)
+from qapla.corpus.settings import read_settings
 from qapla.corpus.store import load_saved_corpus, save_corpus
 
 __all__ = [
@@ -21,8 +29,10 @@ __all__ = [
     "corpus_from_text",
     "load_corpus",
     "load_saved_corpus",
+    "prompt_notes",
     "read_clean_text",
     "read_prompt",
+    "read_settings",
     "read_text",
     "save_corpus",
 ]

@@ -31,6 +31,13 @@ _SIGNATURES = {
     b"\xff\xd8\xff": "a picture",
 }
 _SAVE_AS_TEXT = "Save or export it as plain text (UTF-8) and try again."
+_DAMAGED = (
+    "Its byte-order mark rules out any other --encoding, so it is damaged or cut short there."
+)
+_NAME_ENCODING = (
+    "Name its encoding, for example --encoding cp1252 (Windows, western Europe), cp1250, "
+    "cp1251 or mac-roman, or save it as UTF-8."
+)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -59,7 +66,9 @@ def too_large(source: str, size: str) -> QaplaError:
     )
 
 
-def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, list[str]]:
+def decode(
+    data: bytes, source: str, encoding: str | None = None, *, can_name_encoding: bool = True
+) -> tuple[str, list[str]]:
     """The text in `data`, and notes on how it was read. A legacy encoding is never guessed."""
     for signature, kind in _SIGNATURES.items():
         if data.startswith(signature):
@@ -71,15 +80,16 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, 
         text = data.decode(chosen)
     except UnicodeDecodeError as error:
         if chosen == "UTF-8" and _is_binary(data.decode("ascii", "replace")):
-            raise _binary(source, data) from None
-        raise _undecodable(source, data, chosen, error.start, is_marked=bool(marked)) from None
+            raise _binary(source, data, can_name_encoding) from None
+        cure = _DAMAGED if marked else _NAME_ENCODING if can_name_encoding else _SAVE_AS_TEXT
+        raise _undecodable(source, data, chosen, error.start, cure) from None
     except (LookupError, ValueError):
         raise QaplaError(
             f"{chosen!r} is not a text encoding.\n"
             "Give --encoding a name such as utf-8, utf-16, cp1252, latin-1 or mac-roman."
         ) from None
     if _is_binary(text):
-        raise _binary(source, data)
+        raise _binary(source, data, can_name_encoding)
     notes = [] if chosen == "UTF-8" else [f"read as {chosen}"]
     if marked:
         notes.append("removed the byte-order mark")
@@ -108,22 +118,16 @@ def _is_binary(text: str) -> bool:
     return "\0" in text or len(NOT_TEXT.findall(start)) > 2 + _BINARY_SHARE * len(start)
 
 
-def _binary(source: str, data: bytes) -> QaplaError:
+def _binary(source: str, data: bytes, can_name_encoding: bool) -> QaplaError:
     sign = f"a zero byte at position {data.find(0)}" if 0 in data else "many control codes"
-    return QaplaError(
-        f"{source} looks like a binary file: it has {sign}.\n"
-        f"{_SAVE_AS_TEXT} If it is text already, name its encoding with --encoding."
+    other = (
+        " If it is text already, name its encoding with --encoding." if can_name_encoding else ""
     )
+    return QaplaError(f"{source} looks like a binary file: it has {sign}.\n{_SAVE_AS_TEXT}{other}")
 
 
-def _undecodable(source: str, data: bytes, encoding: str, at: int, is_marked: bool) -> QaplaError:
+def _undecodable(source: str, data: bytes, encoding: str, at: int, cure: str) -> QaplaError:
     line = len((data[:at].decode(encoding, "replace") + ".").splitlines())
-    cure = (
-        "Its byte-order mark rules out any other --encoding, so it is damaged or cut short there."
-        if is_marked
-        else "Name its encoding, for example --encoding cp1252 (Windows, western Europe), cp1250, "
-        "cp1251 or mac-roman, or save it as UTF-8."
-    )
     return QaplaError(
         f"{source} is not valid {encoding}: byte 0x{data[at]:02X} at position {at} "
         f"(line {line}).\n{cure}"

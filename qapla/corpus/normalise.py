@@ -32,19 +32,21 @@ _LINE_RULES: tuple[_Rule, ...] = (
 def normalise(text: str) -> tuple[str, list[str]]:
     """`text` as non-empty lines that each end in a newline, and a note for each kind of change."""
     notes: list[str] = []
-    text = _normalise_characters(text, notes)
+    text = normalise_characters(text, notes)
     if text and not text.endswith("\n"):
         text += "\n"
         notes.append("added the final newline")
     return _apply(_LINE_RULES, text, notes), notes
 
 
-def normalise_prompt(prompt: str) -> str:
+def normalise_prompt(prompt: str) -> tuple[str, list[str]]:
     """The same for a line that is to be continued: no final newline, and a last space stays."""
-    return _apply(_LINE_RULES, _normalise_characters(prompt, []), []).removesuffix("\n")
+    notes: list[str] = []
+    return _apply(_LINE_RULES, normalise_characters(prompt, notes), notes).removesuffix("\n"), notes
 
 
-def _normalise_characters(text: str, notes: list[str]) -> str:
+def normalise_characters(text: str, notes: list[str]) -> str:
+    """The changes that leave every line in its place. Each kind is added to `notes`."""
     text = _apply(_CHARACTER_RULES, text, notes)
     if not unicodedata.is_normalized("NFC", text):
         text = unicodedata.normalize("NFC", text)

@@ -1,5 +1,6 @@
 """The one way in for a user's text: corpora, scored files and prompts."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,9 +26,7 @@ def read_clean_text(
     text, notes = clean_text(decoded, source)
     if alphabet is not None:
         folded = alphabet.fold(text, source)
-        if folded != text:
-            count = sum(a != b for a, b in zip(text, folded, strict=True))
-            notes += (f"characters outside the alphabet read as its fold symbol: {count:,}",)
+        notes += _fold_notes(text, folded)
         text = folded
     return CleanText(text, (*decoding_notes, *notes))
 
@@ -50,4 +49,22 @@ def clean_text(text: str, source: str = "The text") -> CleanText:
 
 def read_prompt(prompt: str, alphabet: Alphabet) -> str:
     """A prompt, normalised like a file and in `alphabet` alone. It may be empty."""
-    return alphabet.fold(normalise_prompt(prompt), "The prompt")
+    # Python passes on a byte of the command line that it cannot decode as half a surrogate pair.
+    if stray := re.search("[\udc80-\udcff]", prompt):
+        raise QaplaError(
+            f"The prompt is not valid UTF-8: byte 0x{ord(stray[0]) & 0xFF:02X} at position "
+            f"{stray.start()}.\nSet the terminal or the script to UTF-8."
+        )
+    return alphabet.fold(normalise_prompt(prompt)[0], "The prompt")
+
+
+def prompt_notes(prompt: str, alphabet: Alphabet) -> tuple[str, ...]:
+    """What `read_prompt` changes."""
+    text, notes = normalise_prompt(prompt)
+    return (*notes, *_fold_notes(text, read_prompt(prompt, alphabet)))
+
+
+def _fold_notes(text: str, folded: str) -> tuple[str, ...]:
+    count = 0 if text == folded else sum(a != b for a, b in zip(text, folded, strict=True))
+    note = f"characters outside the alphabet read as its fold symbol: {count:,}"
+    return (note,) if count else ()

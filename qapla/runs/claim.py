@@ -71,8 +71,8 @@ def claim(
     if out is not None and os.environ.get(HELD_BY_PARENT) == str(out):
         yield Path(out)
         return
-    if out is not None:
-        with _claim(Path(out).expanduser().resolve(), identity, overwrite, resume) as folder:
+    if out is not None:  # papermill passes `-p out 2024` on as a number
+        with _claim(Path(str(out)).expanduser().resolve(), identity, overwrite, resume) as folder:
             yield folder
         return
     with ExitStack() as stack:
@@ -128,6 +128,12 @@ def stored_identity(folder: Path) -> Identity | None:
         return None
 
 
+def is_run_folder(folder: Path) -> bool:
+    """Whether a run has claimed it, so that its notebooks/ and text/ are that run's to replace."""
+    marks = (names.UNFINISHED, names.CURVES["board"])
+    return any((folder / mark).exists() for mark in marks) or bool(stored_identity(folder))
+
+
 def has_ended(folder: Path) -> bool:
     """Whether it holds a run that finished or diverged, and so has nothing more to come."""
     try:
@@ -165,9 +171,7 @@ def _refuse_strangers(folder: Path, overwrite: bool) -> None:
     """A folder of the user's own may be shared, but its notebooks/ or text/ never replaced."""
     if folder.is_file():
         raise Occupied(f"{folder} is a file.\nName a folder with --out.")
-    if (folder / names.UNFINISHED).exists() or (folder / names.CURVES["board"]).exists():
-        return
-    if stored_identity(folder):
+    if is_run_folder(folder):
         return
     protected = names.FOLDERS if overwrite else (*names.FILES, *names.FOLDERS)
     if clashes := [name for name in protected if (folder / name).exists()]:

@@ -142,7 +142,9 @@ def _curve_file(source: str) -> str:
 def _why_no_run(given: Path, folder: Path) -> str:
     if (folder / names.UNFINISHED).exists():
         return f"The run in {given} has not finished.\nRepeat its command with --resume."
-    cause = f"it has no {names.MANIFEST}" if folder.is_dir() else "there is no such folder"
+    cause = "it is a file" if folder.is_file() else "there is no such folder"
+    if folder.is_dir():
+        cause = f"it has no {names.MANIFEST}"
     return (
         f"{given} is not a run: {cause}.\n"
         "Name a folder made by `qapla run`, `qapla train`, `qapla pull` or the notebook 14_train."

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qapla.progress import printable
+
 Curve = dict[str, NDArray[Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -47,4 +49,6 @@ def table_to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
 
 
 def _inert(cell: object) -> object:
-    return "'" + cell if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    if not isinstance(cell, str):
+        return cell
+    return printable("'" + cell if cell.startswith(_FORMULA_STARTS) else cell)

@@ -15,7 +15,7 @@ from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
 
 from qapla.errors import QaplaError
-from qapla.files import write_text
+from qapla.files import write_bytes
 from qapla.notebook import refuse_unknown
 from qapla.progress import NOTEBOOK_BAR, printable
 from qapla.workflow.kernel import Kernel
@@ -138,7 +138,9 @@ class Execution:
         for cell in self._document.cells:
             if "outputs" in cell:
                 cell.outputs = [out for out in cell.outputs if out.get("data") != _CLEARED_BAR]
-        write_text(self.output, nbformat.writes(self._document) + "\n")
+        # A file name that is not UTF-8 holds surrogates, for which this gives JSON's own escapes.
+        text = nbformat.writes(self._document) + "\n"
+        write_bytes(self.output, text.encode(errors="backslashreplace"))
 
 
 def _error_names(kind: type[Exception]) -> set[str]:

@@ -4,20 +4,18 @@ import dataclasses
 import hashlib
 import itertools
 import json
-import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from qapla.corpus import MAX_SYMBOLS, Corpus, read_text
+from qapla.corpus import MAX_SYMBOLS, Corpus, read_settings
 from qapla.errors import QaplaError
-from qapla.model.presets import DEFAULT, PRESETS, load_recipe
+from qapla.model.presets import DEFAULT, PRESETS, load_recipe, refuse_options
 from qapla.model.recipe import Recipe
 from qapla.runs.places import folder_name
-from qapla.workflow.inputs import choose_corpus, say_notes
+from qapla.workflow.inputs import KLINGON, choose_corpus, say_notes
 
-KLINGON = "klingon"
 SOURCES = ("recipe", "corpus")  # a grid's other keys are fields of the recipe
 MAX_POINTS = 10_000
 
@@ -50,12 +48,7 @@ class Point:
 def read_grid(path: str | Path) -> Grid:
     """A TOML file of `key = [values]`. The files that it names are relative to it."""
     path = Path(path).expanduser()
-    try:
-        grid = as_grid(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise QaplaError(
-            f"{path} is not valid TOML: {error}.\nWrite one `key = [value, value]` a line."
-        ) from None
+    grid = as_grid(read_settings(path, 'Write `key = [value, value]` lines, words in "quotes".'))
     for key, names in (("recipe", tuple(PRESETS)), ("corpus", (KLINGON,))):
         if key in grid:
             grid[key] = [
@@ -72,7 +65,10 @@ def as_grid(values: Mapping[str, Any]) -> Grid:
         for key, value in values.items()
     }
     for key, choices in grid.items():
+        if key == "base":
+            raise QaplaError("A grid has no key 'base'.\nName its recipes with `recipe`.")
         if key not in SOURCES:
+            refuse_options([key])
             Recipe().replace(**{key: getattr(Recipe(), key, None)})  # refuses a misspelt key
         if not choices:
             raise QaplaError(f"The grid lists no value for `{key}`.\nList some, or leave it out.")

@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import TypedDict
 
 from qapla.corpus import MAX_SYMBOLS, Corpus, load_corpus, load_saved_corpus
+from qapla.errors import QaplaError
 from qapla.model.presets import load_recipe
 from qapla.model.recipe import Recipe
 from qapla.progress import say
 from qapla.runs import Run, names
+
+KLINGON = "klingon"
 
 RecipeSource = Recipe | str | Path
 CorpusSource = Corpus | str | Path | None
@@ -48,9 +51,12 @@ def choose_corpus(
     fold_rare: bool = False,
     capacity: int = MAX_SYMBOLS,
 ) -> Corpus:
-    """Klingon for None, a text file, or the text that is kept in a run's folder."""
+    """Klingon for None or "klingon", a text file, or the text that is kept in a run's folder."""
+    check_flag("fold_rare", fold_rare)
     if isinstance(corpus, Corpus):
         return corpus
+    if str(corpus) == KLINGON and not Path(KLINGON).is_file():
+        corpus = None
     if corpus is not None:
         path = Path(corpus).expanduser()
         if (path / names.MANIFEST).is_file():
@@ -58,6 +64,12 @@ def choose_corpus(
         if (path / names.UNFINISHED).is_file():
             return load_saved_corpus(path / names.TEXT)
     return load_corpus(corpus, encoding=encoding, fold_rare=fold_rare, capacity=capacity)
+
+
+def check_flag(name: str, value: object) -> None:
+    """papermill passes `-p overwrite false` on as a word, which Python would take for true."""
+    if not isinstance(value, bool | None):
+        raise QaplaError(f"`{name}` is {value!r}, but must be True or False.")
 
 
 def say_notes(name: str, notes: tuple[str, ...]) -> None:

@@ -9,6 +9,7 @@ from nbformat import NotebookNode
 from qapla.errors import QaplaError
 from qapla.notebook import assigned_names
 from qapla.resources import notebooks_dir
+from qapla.runs.claim import is_run_folder
 from qapla.runs.places import workspace_folder
 
 TRAINING = "14_train"
@@ -78,5 +79,7 @@ def notebooks_in(folder: Path) -> list[Notebook]:
 
 def notebooks_in_use() -> Path:
     """The notebooks of the workspace in the working directory, else the installed ones."""
+    if is_run_folder(workspace_folder()):  # its notebooks/ are results
+        return notebooks_dir()
     own = Notebook(workspace_folder() / "notebooks", TRAINING)
     return own.folder if own.ipynb.exists() or own.source.exists() else notebooks_dir()

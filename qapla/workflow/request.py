@@ -15,7 +15,7 @@ from qapla.errors import QaplaError
 from qapla.export import plan_memory
 from qapla.model.recipe import Recipe
 from qapla.runs.claim import Identity, claim, default_name
-from qapla.workflow.inputs import InputOptions, RecipeSource, choose_inputs
+from qapla.workflow.inputs import InputOptions, RecipeSource, check_flag, choose_inputs
 
 CHIP = "esp32s3"
 
@@ -62,10 +62,8 @@ class Request:
 def make_request(source: RecipeSource, **options: Unpack[Options]) -> Request:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    for flag in ("overwrite", "resume", "fold_rare"):
-        # papermill passes `-p overwrite false` on as a word, which Python would take for true.
-        if not isinstance(value := options.get(flag, False), bool):
-            raise QaplaError(f"`{flag}` is {value!r}, but must be True or False.")
+    for flag in ("overwrite", "resume"):
+        check_flag(flag, options.get(flag))
     recipe, corpus = choose_inputs(
         source,
         options.get("corpus"),

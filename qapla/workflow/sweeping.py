@@ -18,10 +18,11 @@ from qapla.runs.saving import save_recipe
 from qapla.runs.tables import table_to_csv
 from qapla.workflow.chain import declared, run_notebook, stages, training_parameters
 from qapla.workflow.execution import Execution
-from qapla.workflow.grid import KLINGON, SOURCES, Point, as_grid, points_of, read_grid
+from qapla.workflow.grid import SOURCES, Point, as_grid, points_of, read_grid
+from qapla.workflow.inputs import KLINGON
 from qapla.workflow.notebooks import SIDE_BY_SIDE, Notebook
 from qapla.workflow.parallel import execute_all, usable_cores
-from qapla.workflow.request import Location, locate, make_request
+from qapla.workflow.request import Location, Request, locate, make_request
 from qapla.workflow.training import refuse_diverged
 
 TABLE = "sweep.csv"
@@ -85,6 +86,7 @@ def sweep(
         raise QaplaError(f"--jobs is {jobs}, but must be 1 or more.")
     values = as_grid(grid) if isinstance(grid, Mapping) else read_grid(grid)
     points = points_of(values, options.get("encoding"), options.get("fold_rare", False))
+    _refuse_hopeless(points, options)
     location = locate(board)
     folder = Path(out).expanduser().resolve() if out else results_folder() / "sweep"
     if (folder / names.MANIFEST).exists() or (folder / names.UNFINISHED).exists():
@@ -99,16 +101,31 @@ def sweep(
         return _conclude(entries, folder, location.kind)
 
 
+def _refuse_hopeless(points: list[Point], options: SweepOptions) -> None:
+    """A mistake that spoils every run must not replace the table of an earlier sweep."""
+    errors = []
+    for point in points:
+        try:
+            _request(point, options)
+            return
+        except QaplaError as error:
+            errors.append(error)
+    raise QaplaError(f"No run of this sweep can start. {errors[0]}")
+
+
+def _request(point: Point, options: SweepOptions) -> Request:
+    if point.inputs is None:
+        raise QaplaError(point.error)
+    recipe, corpus = point.inputs
+    return make_request(recipe, corpus=corpus, resume=not options.get("overwrite"), **options)
+
+
 def _plan(point: Point, board: Location, folder: Path, options: SweepOptions) -> _Entry:
     entry = _Entry(point)
-    overwrite = options.get("overwrite", False)
     try:
-        if point.inputs is None:
-            raise QaplaError(point.error)
-        recipe, corpus = point.inputs
-        request = make_request(recipe, corpus=corpus, resume=not overwrite, **options)
+        request = _request(point, options)
         entry.name = point.name(board.kind)
-        if has_ended(folder / entry.name) and not overwrite:
+        if has_ended(folder / entry.name) and not request.overwrite:
             refuse_diverged(Run(folder / entry.name))
             entry.status = "skipped"
             return entry
@@ -116,7 +133,7 @@ def _plan(point: Point, board: Location, folder: Path, options: SweepOptions) ->
         entry.fail(error)
         return entry
     recipe_file = folder / "recipes" / f"{entry.name}.toml"
-    save_recipe(recipe, recipe_file)
+    save_recipe(request.recipe, recipe_file)
     entry.parameters = {
         **training_parameters(replace(request, board=board)),
         "recipe": str(recipe_file),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qapla.board import STANDINS, Board
-from qapla.corpus import read_clean_text, read_prompt
+from qapla.corpus import prompt_notes, read_clean_text, read_prompt
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.runs import Run
@@ -53,9 +53,11 @@ def generate(
                 "Name a run's folder, or a board that holds a run with --board auto."
             )
         with attach(board) as attached:
+            say_notes("prompt", prompt_notes(prompt, attached.alphabet()))
             return attached.generate(prompt, **settings)
 
     run = Run.of(run)
+    say_notes("prompt", prompt_notes(prompt, run.corpus.alphabet))
     prompt = read_prompt(prompt, run.corpus.alphabet)
     if board is None:
         engine = HostEngine(run.recipe, run.corpus)

@@ -5,6 +5,7 @@ from pathlib import Path
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
 from qapla.resources import notebooks_dir
+from qapla.runs.claim import is_run_folder
 
 _PATTERNS = ("jupytext.toml", "[0-9][0-9]*.ipynb", "src/[0-9][0-9]*.py")
 
@@ -14,6 +15,11 @@ def init(directory: str | Path, *, overwrite: bool = False) -> Path:
     workspace = Path(directory).expanduser().resolve()
     if workspace.is_file():
         raise QaplaError(f"{workspace} is a file.\nName a folder, new or existing.")
+    if is_run_folder(workspace):
+        raise QaplaError(
+            f"{workspace} is a run's folder, whose notebooks/ a later run would replace.\n"
+            "Name another folder."
+        )
     source = notebooks_dir()
     copies = {
         workspace / "notebooks" / path.relative_to(source): path.read_bytes()

@@ -11,9 +11,10 @@ import nbformat
 import pytest
 
 from qapla.errors import QaplaError
-from qapla.notebook import open_run
+from qapla.notebook import open_corpus, open_run, open_runs
+from qapla.resources import notebooks_dir
 from qapla.workflow.chain import run_notebook
-from qapla.workflow.notebooks import Notebook
+from qapla.workflow.notebooks import Notebook, notebooks_in_use
 from support.commands import qapla, refusal, write_notebook
 
 CHECK = "from qapla.notebook import check_parameters, progress\ncheck_parameters()"
@@ -88,3 +89,31 @@ def test_a_kernel_in_the_notebooks_folder_finds_the_workspaces_runs(trained, mon
     assert open_run(None).name == open_run("results/mine").name == "mine"
     with pytest.raises(QaplaError, match="14_train"):
         open_run("results/other")
+
+
+def test_runs_may_be_given_as_one_word(trained):
+    folder = str(trained.path)
+    assert [len(open_runs(word)) for word in (folder, f"{folder},{folder}")] == [1, 2]
+
+
+def test_a_word_is_not_taken_for_true(workspace):
+    write_notebook(workspace, "14_train", CHECK, parameters="with_numpy = True  # slow")
+    with pytest.raises(QaplaError, match="`with_numpy` is 'false', but must be True or False"):
+        run_notebook("14_train", "out.ipynb", {"with_numpy": "false"})
+    with pytest.raises(QaplaError, match="`fold_rare` is 'false'"):
+        open_corpus(fold_rare="false")
+
+
+def test_a_kernels_log_stays_out_of_the_terminal_and_any_name_is_saved(workspace, capfd):
+    shout = "get_ipython().kernel.log.error('kernel noise')"
+    write_notebook(workspace, "14_train", shout, parameters="name = ''")
+    run_notebook("14_train", "out.ipynb", {"name": "not UTF-8: \udce9"})
+    assert "noise" not in "".join(capfd.readouterr())
+    assert nbformat.read("out.ipynb", 4).metadata.papermill.parameters.name[-1] == "\udce9"
+
+
+def test_a_runs_executed_notebooks_are_no_workspace(copied, monkeypatch):
+    write_notebook(copied, "14_train", "pass")
+    assert "a run's folder" in refusal("init", copied)
+    monkeypatch.chdir(copied)
+    assert notebooks_in_use() == notebooks_dir()

@@ -63,13 +63,14 @@ def test_a_grid_file_names_files_beside_itself(own_text, workspace, monkeypatch)
 
 
 def test_flags_are_repeated_or_listed():
-    fields = ["norm=rms,layer", "biases=true", "learning_rate=1e-2"]
+    fields = ["norm=rms,layer", "biases=true", "learning_rate=1e-2, .5,", "width=[32, 64]"]
     assert grid_of_flags(["quick,best"], [], ["1,2", "3"], [], fields) == {
         "recipe": ["quick", "best"],
         "seed": [1, 2, 3],
         "norm": ["rms", "layer"],
         "biases": [True],
-        "learning_rate": [0.01],
+        "learning_rate": [0.01, 0.5],
+        "width": [32, 64],
     }
 
 
@@ -80,6 +81,10 @@ def test_flags_are_repeated_or_listed():
         (["--set", "width"], "width=32,64"),
         (["--jobs", "0"], "--jobs"),
         (["missing.toml"], "missing.toml"),
+        (["--set", "board=xtensa"], "pass --board"),
+        (["--set", "base=best"], "`recipe`"),
+        (["--seeds", "1-3"], "No run of this sweep can start"),
+        (["--profile", "N99"], "N16R8"),
     ],
 )
 def test_a_mistake_in_the_grid_is_told_before_any_run(arguments, told, workspace):
@@ -87,7 +92,21 @@ def test_a_mistake_in_the_grid_is_told_before_any_run(arguments, told, workspace
     assert not (workspace / "results").exists()
 
 
-def test_the_table_holds_no_formula():
-    assert attempt("sweep", "--corpus", "=1+1", "--out", "s").status == 1
-    (row,) = csv.DictReader(Path("s/sweep.csv").read_text(encoding="utf-8").splitlines())
-    assert row["corpus"] == "'=1+1"
+def test_the_table_holds_no_formula_and_outlasts_a_mistyped_sweep(tiny, workspace):
+    train = "import qapla\nqapla.train(recipe, out=out)"
+    write_notebook(workspace, "14_train", train, parameters="recipe = out = None")
+    write_notebook(workspace, "17_side_by_side", "pass", parameters="runs = []")
+    command = ("sweep", "--recipe", tiny, "--out", "s", "--corpus")
+    assert attempt(*command, "klingon,=1+1\x1b").status == 1
+    _, row = csv.DictReader(Path("s/sweep.csv").read_text(encoding="utf-8").splitlines())
+    assert row["corpus"] == r"'=1+1\x1b"
+
+    before = contents(workspace / "s")
+    assert "no file" in refusal(*command, "klignon")
+    assert contents(workspace / "s") == before
+
+
+def test_a_grid_file_keeps_the_names_in_it_as_written(workspace):
+    name = "it’s  cafe\u0301.txt"
+    (workspace / "grid.toml").write_text(f'corpus = "{name}"', encoding="utf-8")
+    assert read_grid(workspace / "grid.toml") == {"corpus": [str(workspace / name)]}

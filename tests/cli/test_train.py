@@ -177,3 +177,25 @@ def test_python_refuses_an_unknown_keyword():
 def test_the_word_false_does_not_overwrite(tiny, copied):
     with pytest.raises(api.QaplaError, match="True or False"):
         api.train(tiny, out=copied, overwrite="false")
+
+
+@pytest.mark.parametrize("option", ["--out", "--corpus", "--from"])
+def test_an_empty_path_is_not_the_working_directory(option, workspace):
+    outcome = attempt("train", option, "")
+    assert outcome.status == 2 and "it is empty" in outcome.err
+    assert not any(workspace.iterdir())
+
+
+def test_the_manifests_name_for_the_default_text_is_accepted(tiny, trained):
+    run = api.train(tiny, corpus=trained.manifest["corpus"], out=2024)
+    assert (run.name, run.manifest["val_bpc"]) == ("2024", trained.manifest["val_bpc"])
+
+
+def test_divergence_is_told_once(workspace):
+    (workspace / "wild.toml").write_text(f"{TINY_RECIPE}learning_rate = 1e30\nmuon_rate = 1e30")
+    assert attempt("train", "--recipe", "wild.toml").err.count("not finite") == 1
+
+
+def test_a_file_is_neither_a_port_nor_a_run(tiny):
+    assert "is a file, not a serial port" in refusal("train", "--board", tiny)
+    assert "it is a file" in refusal("generate", tiny)

@@ -118,3 +118,9 @@ def test_help_needs_nothing_that_is_slow_to_import():
     script = "import sys, json, qapla.cli; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
     assert not {"numpy", "matplotlib", "papermill", "torch"} & set(loaded)
+
+
+def test_a_prompts_changes_are_reported_and_its_stray_bytes_refused(trained):
+    assert "prompt: curly apostrophes" in qapla("generate", trained.path, "--prompt", "Qa’").err
+    assert qapla("generate", trained.path, "--prompt", "Qa' ").err == ""
+    assert "0xE9 at position 2" in refusal("generate", trained.path, "--prompt", "Qa\udce9")
