@@ -72,6 +72,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except QaplaError as error:
         say(f"Error: {error}")
         sys.exit(1)
+    except UnicodeEncodeError as error:
+        if error.encoding == "utf-8":
+            raise
+        say(f"Error: {error.object[:200]!r} cannot be written in this system's {error.encoding}.")
+        say("Set PYTHONUTF8=1, or use a UTF-8 locale.")
+        sys.exit(1)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         say(f"Error: {where}{error.strerror or error}.")

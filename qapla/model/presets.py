@@ -74,9 +74,11 @@ def load_recipe(source: Recipe | str | Path = DEFAULT) -> Recipe:
             "or a TOML file."
         )
     fields = read_settings(path, 'Write `key = value` lines, words in "quotes".')
-    name = "".join(c if c.isprintable() else " " for c in path.stem[:64])
+    name = fields.get("name", path.stem[:64])
+    if isinstance(name, str):  # a label is not worth refusing for a non-breaking space
+        name = "".join(c if c.isprintable() else " " for c in name)
     try:
-        return _from_fields({"name": name, **fields})
+        return _from_fields({**fields, "name": name})
     except QaplaError as error:
         raise QaplaError(f"{path}: {error}") from None
 
@@ -94,6 +96,8 @@ def refuse_options(keys: Iterable[str]) -> None:
 def _from_fields(fields: dict[str, Any]) -> Recipe:
     refuse_options(fields)
     version = fields.pop("format", RECIPE_FORMAT)
+    if not isinstance(version, int):
+        raise QaplaError(f"`format` is {version!r}, but must be a whole number, without quotes.")
     if version != RECIPE_FORMAT:
         raise QaplaError(f"Recipe format {version!r} is unknown to this release. Upgrade qapla.")
     base = fields.pop("base", DEFAULT)

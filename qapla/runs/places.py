@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def finished_runs() -> list[Path]:
 
 def folder_name(*words: object) -> str:
     """The words as a name that is safe on every system, whatever they hold."""
-    return "-".join(re.sub(r"[^\w.]+", "_", str(word)).strip("._")[:40] for word in words)
+    encoding = sys.getfilesystemencoding()
+    texts = (str(word).encode(encoding, "replace").decode(encoding) for word in words)
+    return "-".join(re.sub(r"[^\w.]+", "_", text).strip("._")[:40] for text in texts)
 
 
 def numbered_folders(name: str) -> Iterator[Path]:

@@ -55,15 +55,27 @@ def choose_corpus(
     check_flag("fold_rare", fold_rare)
     if isinstance(corpus, Corpus):
         return corpus
-    if str(corpus) == KLINGON and not Path(KLINGON).is_file():
-        corpus = None
-    if corpus is not None:
-        path = Path(corpus).expanduser()
-        if (path / names.MANIFEST).is_file():
-            return Run(path).corpus
-        if (path / names.UNFINISHED).is_file():
-            return load_saved_corpus(path / names.TEXT)
-    return load_corpus(corpus, encoding=encoding, fold_rare=fold_rare, capacity=capacity)
+    ready = _ready_corpus(corpus)
+    if ready is None:
+        return load_corpus(corpus, encoding=encoding, fold_rare=fold_rare, capacity=capacity)
+    if len(ready.alphabet) > capacity:
+        raise QaplaError(
+            f"The text has {len(ready.alphabet)} different characters and the recipe has room for "
+            f"{capacity}.\nRaise the recipe's `symbols`: only a text file can be folded."
+        )
+    return ready
+
+
+def _ready_corpus(corpus: str | Path | None) -> Corpus | None:
+    """Klingon or a run's text, which are used as they are; None for a text file."""
+    if corpus is None or (str(corpus) == KLINGON and not Path(KLINGON).is_file()):
+        return load_corpus()
+    path = Path(corpus).expanduser()
+    if (path / names.MANIFEST).is_file():
+        return Run(path).corpus
+    if (path / names.UNFINISHED).is_file():
+        return load_saved_corpus(path / names.TEXT)
+    return None
 
 
 def check_flag(name: str, value: object) -> None:

@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import qapla as api
 from qapla.engine import HostEngine
 from qapla.runs import Run
 from qapla.runs.claim import locked
-from support.commands import TINY_RECIPE, attempt, contents, qapla, refusal
+from support.commands import TINY_RECIPE, attempt, contents, qapla, refusal, spawn
 
 
 def test_the_folder_keeps_the_contract(trained):
@@ -199,3 +200,20 @@ def test_divergence_is_told_once(workspace):
 def test_a_file_is_neither_a_port_nor_a_run(tiny):
     assert "is a file, not a serial port" in refusal("train", "--board", tiny)
     assert "it is a file" in refusal("generate", tiny)
+
+
+def test_folding_is_not_offered_for_a_text_that_is_used_as_it_is(workspace):
+    (workspace / "few.toml").write_text("symbols = 8")
+    assert "only a text file" in refusal("train", "--recipe", "few.toml", "--fold-rare")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names are always Unicode")
+def test_a_name_that_the_locale_cannot_write_gives_no_traceback(tmp_path, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "r.toml").write_text(TINY_RECIPE.replace("tiny", "tiné"), encoding="utf-8")
+    (tmp_path / "g.toml").write_text('corpus = "é.txt"', encoding="utf-8")
+    out, err = spawn("train", "--recipe", "r.toml", cwd=tmp_path).communicate()
+    assert "tin-virtual-seed1701" in out, err
+    _, err = spawn("sweep", "g.toml", cwd=tmp_path).communicate()
+    assert "PYTHONUTF8=1" in err and "Traceback" not in err

@@ -45,6 +45,7 @@ def test_a_file_changes_its_base(tmp_path, encoding):
         ("# nothing yet", "sets no key"),
         ('base = "fast"', "classic, quick, best"),
         ("format = 2", "Upgrade"),
+        ('format = "1"', "without quotes"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
@@ -54,6 +55,7 @@ def test_a_mistake_is_named(tmp_path, text, message):
 
 def test_a_word_processors_quotes_and_spaces_are_read(tmp_path):
     assert from_file(tmp_path, "norm\xa0= “layer”\rblocks = 2").norm == "layer"
+    assert from_file(tmp_path, 'name = "my\xa0own"').name == "my own"
 
 
 def test_a_recipe_in_an_old_encoding_is_not_offered_the_texts_option(tmp_path):
