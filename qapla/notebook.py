@@ -111,7 +111,7 @@ def open_runs(runs: Sequence[str] | str) -> list["Run"]:
 
     from qapla.workflow.training import train
 
-    print("There is no run in results/ yet, so this trains the default one, as 14_train does.")
+    print("There is no run in results/ yet, so this trains the default one, as 16_train does.")
     return [train()]
 
 

@@ -70,17 +70,19 @@ for t in range(len(text) - 1):
 # | [07 · Attention](07_attention.ipynb) | the causal mask, and several heads |
 # | [08 · Rotary and convolution](08_rotary_and_convolution.ipynb) | two ways to convey order |
 # | [09 · Block and network](09_block_and_network.ipynb) | dropout, and the whole backward pass |
-# | [10 · SGD](10_sgd.ipynb) | momentum, clipping and schedules |
-# | [11 · AdamW and Muon](11_adamw_and_muon.ipynb) | two faster optimisers, and a race |
-# | [12 · Same bits](12_same_bits.ipynb) | why float32 drifts, and how chips can still agree |
-# | [13 · Export](13_export.ipynb) | C headers, and a map of the board's memory |
-# | [14 · Train](14_train.ipynb) | a model trained by the firmware |
-# | [15 · Compare](15_compare.ipynb) | the board's loss curve over the host's and numpy's |
-# | [16 · What it learned](16_what_it_learned.ipynb) | generated Klingon, judged |
+# | [10 · SGD](10_sgd.ipynb) | gradient descent with momentum |
+# | [11 · Clipping and schedules](11_clipping_and_schedules.ipynb) | the whole training loop |
+# | [12 · AdamW](12_adamw.ipynb) | a rate for each weight, and weight decay |
+# | [13 · Muon and averaging](13_muon_and_averaging.ipynb) | a faster optimiser, and a race |
+# | [14 · Same bits](14_same_bits.ipynb) | why float32 drifts, and how chips can still agree |
+# | [15 · Export](15_export.ipynb) | C headers, and a map of the board's memory |
+# | [16 · Train](16_train.ipynb) | a model trained by the firmware |
+# | [17 · Compare](17_compare.ipynb) | the board's loss curve over the host's and numpy's |
+# | [18 · What it learned](18_what_it_learned.ipynb) | generated Klingon, judged |
 #
 # Notebooks 02 to 09 are the backward pass, and are best read in order, at about twenty minutes
-# each. Two more stand outside the chain: [17 · Side by side](17_side_by_side.ipynb) compares runs,
-# and [18 · Speed](18_speed.ipynb) shows where the time goes. All are saved with their outputs, so
+# each. Two more stand outside the chain: [19 · Side by side](19_side_by_side.ipynb) compares runs,
+# and [20 · Speed](20_speed.ipynb) shows where the time goes. All are saved with their outputs, so
 # you can read them without running anything; `make lab` opens them to run and change.
 
 # %% [markdown]

@@ -365,7 +365,7 @@ check("dlogits against the package", dlogits, cross_entropy.cross_entropy_backwa
 #   `p += vocabulary` moves on to the next row.
 # - `QP_EACH(i, n)` is a loop over `i` from 0 to `n - 1`, and helpers such as `qp_sum` and `qp_max`
 #   do what they say to one row.
-# - Everything is float32, and even `exp` and `log` are the engine's own. Notebook 12 explains why.
+# - Everything is float32, and even `exp` and `log` are the engine's own. Notebook 14 explains why.
 
 # %%
 show_c("layers/cross_entropy.c", "qp_cross_entropy_forward", "qp_cross_entropy_backward")

@@ -612,7 +612,7 @@ show_c("layers/head.c", "qp_head_forward", "qp_head_backward", "qp_head_backward
 # With a tied head, the firmware sums the head's part in an array of its own, `dtable`, and joins it
 # to the look-up's part once, at the end of the step. Adding both straight into one array would be
 # the same mathematics, but the order of the additions, and so their rounding, would depend on how
-# many windows go through at a time. Notebook 12 explains why that matters.
+# many windows go through at a time. Notebook 14 explains why that matters.
 
 # %%
 show_c("network/network.c", "head_gradient", "qp_network_finish_gradients")

@@ -68,7 +68,7 @@ c = c_layers()
 # The Klingon corpus is small enough to memorise. **Dropout** makes that harder: at each training
 # step it sets a random share $\rho$ of the numbers to zero, so the model cannot lean on any one of
 # them. The survivors are scaled up to keep the average the same, and so outside training the layer
-# is simply left out. A recipe may ask for it; on Klingon, `best` does better with notebook 11's
+# is simply left out. A recipe may ask for it; on Klingon, `best` does better with notebook 12's
 # weight decay alone. With a *mask* $m$ of ones and zeros, and all arrays of shape $[N, D]$:
 #
 # $$
@@ -626,7 +626,7 @@ check_tensors("C against numpy", layout.views(engine.gradients), backward(), 1e-
 # The cost of a step is nearly all in the matrix products, each done once forward and twice
 # backward; attention's count includes the masked half. The saved activations are those in the
 # diagram's last column. A board need not hold them for the whole batch at once: gradients add, so
-# it can send a few windows through at a time. Notebook 13 plans that memory.
+# it can send a few windows through at a time. Notebook 15 plans that memory.
 
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]

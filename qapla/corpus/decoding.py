@@ -127,7 +127,7 @@ def _binary(source: str, data: bytes, can_name_encoding: bool) -> QaplaError:
 
 
 def _undecodable(source: str, data: bytes, encoding: str, at: int, cure: str) -> QaplaError:
-    line = len((data[:at].decode(encoding, "replace") + ".").splitlines())
+    line = len((data[:at].decode(encoding) + ".").splitlines())
     return QaplaError(
         f"{source} is not valid {encoding}: byte 0x{data[at]:02X} at position {at} "
         f"(line {line}).\n{cure}"

@@ -21,7 +21,7 @@ from qapla.model.recipe import Recipe
 from qapla.runs import names
 from qapla.runs.places import folder_name, numbered_folders, results_folder
 
-# Names a folder that this process's parent has claimed for it, as the chain does for 14_train.
+# Names a folder that this process's parent has claimed for it, as the chain does for 16_train.
 HELD_BY_PARENT = "QAPLA_HELD_FOLDER"
 
 
@@ -66,7 +66,8 @@ def claim(
 ) -> Iterator[Path]:
     """Hold a folder that is cleared for this run or, with `resume`, may already have it.
 
-    With no `out` it is results/NAME, numbered if that is taken.
+    With no `out` it is results/NAME, numbered if that is taken. `overwrite` may then have been
+    meant for the board alone, so it spares every folder.
     """
     if out is not None and os.environ.get(HELD_BY_PARENT) == str(out):
         yield Path(out)
@@ -81,7 +82,7 @@ def claim(
             return
         for candidate in numbered_folders(name):
             try:
-                folder = stack.enter_context(_claim(candidate, identity, overwrite, False))
+                folder = stack.enter_context(_claim(candidate, identity, False, False))
             except Occupied:
                 continue
             yield folder

@@ -109,7 +109,7 @@ class Run:
         """The columns of the loss history of the `board`, the `host` engine or `numpy`."""
         if source != "board" and not self.has_curve(source):
             raise QaplaError(
-                f"The run {self.name} has no {source} curve yet. The notebook 15_compare makes it."
+                f"The run {self.name} has no {source} curve yet. The notebook 17_compare makes it."
             )
         with self._reading(_curve_file(source)) as file:
             return curve_from_csv(file.read_text(encoding="utf-8"))
@@ -147,5 +147,5 @@ def _why_no_run(given: Path, folder: Path) -> str:
         cause = f"it has no {names.MANIFEST}"
     return (
         f"{given} is not a run: {cause}.\n"
-        "Name a folder made by `qapla run`, `qapla train`, `qapla pull` or the notebook 14_train."
+        "Name a folder made by `qapla run`, `qapla train`, `qapla pull` or the notebook 16_train."
     )

@@ -12,8 +12,8 @@ from qapla.resources import notebooks_dir
 from qapla.runs.claim import is_run_folder
 from qapla.runs.places import workspace_folder
 
-TRAINING = "14_train"
-SIDE_BY_SIDE = "17_side_by_side"
+TRAINING = "16_train"
+SIDE_BY_SIDE = "19_side_by_side"
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def test_the_notebook_names_a_faulty_boards_step_and_tensor(small_export, tmp_pa
             board.start(small_export.recipe, small_export.corpus)
             run = finish(board, tmp_path / "run")
         parameters = {"run": str(run.path), "board": process.port}
-        run_notebook("15_compare", tmp_path / "15.ipynb", parameters)
+        run_notebook("17_compare", tmp_path / "15.ipynb", parameters)
     cells = nbformat.read(tmp_path / "15.ipynb", 4).cells
     shown = str([cell.get("outputs") for cell in cells])
     assert "update of step 22 went wrong, first in block0.w_up" in shown
@@ -105,6 +105,6 @@ def test_the_notebook_names_a_faulty_boards_step_and_tensor(small_export, tmp_pa
 
 def test_the_side_by_side_notebook(sound, tmp_path):
     folders = [str(sound.path), str(copy_of(sound, tmp_path / "again").path)]
-    run_notebook("17_side_by_side", tmp_path / "17.ipynb", {"runs": folders})
+    run_notebook("19_side_by_side", tmp_path / "17.ipynb", {"runs": folders})
     cells = nbformat.read(tmp_path / "17.ipynb", 4).cells
     assert "Same bits: run (virtual board), again" in str([cell.get("outputs") for cell in cells])

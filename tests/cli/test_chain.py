@@ -25,7 +25,7 @@ def test_run_executes_every_notebook_and_writes_the_report(tiny, trained):
     assert run.manifest["weights_sha256"] == trained.manifest["weights_sha256"]
 
     executed = sorted(run.path.glob("notebooks/*.ipynb"))
-    assert [int(path.name[:2]) for path in executed] == list(range(17))
+    assert [int(path.name[:2]) for path in executed] == list(range(19))
     for path in executed:
         assert re.search(rf"{path.stem} +100%", err)
         code = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]

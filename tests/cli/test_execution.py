@@ -24,39 +24,39 @@ def test_a_notebook_runs_on_this_python_and_its_bar_leaves_nothing(workspace, mo
     monkeypatch.setenv("PATH", os.defpath)
     bar = "with progress(3, 'toy') as bar:\n    bar.update(3)"
     show = "import sys\nprint(sys.executable, word)"
-    write_notebook(workspace, "14_train", CHECK, bar, show, parameters="word = 'a'")
-    run_notebook("14_train", "out {1}.ipynb", {"word": 'č "\\\n'})
+    write_notebook(workspace, "16_train", CHECK, bar, show, parameters="word = 'a'")
+    run_notebook("16_train", "out {1}.ipynb", {"word": 'č "\\\n'})
     cells = nbformat.read("out {1}.ipynb", 4).cells
     assert [out.text for cell in cells for out in cell.outputs] == [f'{sys.executable} č "\\\n\n']
 
 
 def test_a_failed_stage_names_its_cell_and_resume_redoes_only_what_is_left(workspace, tiny):
     write_notebook(workspace, "02_sound", "open('log', 'a').write('02')")
-    write_notebook(workspace, "14_train", "x = 1", "assert x == 2, 'wrong sign'", "x = 3")
-    write_notebook(workspace, "15_after", "open('log', 'a').write('15')")
+    write_notebook(workspace, "16_train", "x = 1", "assert x == 2, 'wrong sign'", "x = 3")
+    write_notebook(workspace, "17_after", "open('log', 'a').write('15')")
     command = ("run", "--recipe", tiny, "--out", "out")
     message = refusal(*command)
-    assert "14_train failed in cell In [2], which begins `assert x == 2" in message
+    assert "16_train failed in cell In [2], which begins `assert x == 2" in message
     assert "AssertionError: wrong sign" in message
-    assert "wrong sign" in (workspace / "out" / "notebooks" / "14_train.ipynb").read_text()
+    assert "wrong sign" in (workspace / "out" / "notebooks" / "16_train.ipynb").read_text()
     assert "has not finished" in refusal("generate", "out")
 
     train = "import qapla\nqapla.train(recipe, out=out)"
-    write_notebook(workspace, "14_train", train, parameters="recipe = out = None")
+    write_notebook(workspace, "16_train", train, parameters="recipe = out = None")
     qapla(*command, "--resume")
     assert (workspace / "log").read_text() == "0215"
 
 
 def test_a_dead_kernel_is_a_failure_of_its_cell(workspace):
-    write_notebook(workspace, "14_train", "import os", "os._exit(1)")
+    write_notebook(workspace, "16_train", "import os", "os._exit(1)")
     with pytest.raises(QaplaError, match=r"(?s)In \[2\].*os._exit.*kernel died"):
-        run_notebook("14_train", "out.ipynb")
+        run_notebook("16_train", "out.ipynb")
 
 
 def test_an_unknown_parameter_is_refused_before_a_kernel_starts(workspace):
-    write_notebook(workspace, "14_train", CHECK, parameters="steps = 1")
+    write_notebook(workspace, "16_train", CHECK, parameters="steps = 1")
     with pytest.raises(QaplaError, match=r"Unknown parameter: stepz.\n.*takes steps"):
-        run_notebook("14_train", "out.ipynb", {"stepz": 2})
+        run_notebook("16_train", "out.ipynb", {"stepz": 2})
     assert not (workspace / "out.ipynb").exists()
 
 
@@ -64,8 +64,8 @@ def test_an_unknown_parameter_is_refused_before_a_kernel_starts(workspace):
     ("declared", "told"), [("steps = 1", "takes steps"), (None, "takes no parameters")]
 )
 def test_plain_papermill_refuses_one_too(workspace, declared, told):
-    write_notebook(workspace, "14_train", CHECK, parameters=declared)
-    nbformat.write(Notebook(workspace / "notebooks", "14_train").read(), "in.ipynb")
+    write_notebook(workspace, "16_train", CHECK, parameters=declared)
+    nbformat.write(Notebook(workspace / "notebooks", "16_train").read(), "in.ipynb")
     command = [sys.executable, "-m", "papermill", "in.ipynb", "out.ipynb", "-p", "stepz", "2"]
     finished = subprocess.run(command, capture_output=True, text=True)
     assert finished.returncode != 0
@@ -73,8 +73,8 @@ def test_plain_papermill_refuses_one_too(workspace, declared, told):
 
 
 def test_of_two_twins_the_one_saved_last_is_executed(workspace):
-    source = write_notebook(workspace, "14_train", "'twin'")
-    notebook = Notebook(workspace / "notebooks", "14_train")
+    source = write_notebook(workspace, "16_train", "'twin'")
+    notebook = Notebook(workspace / "notebooks", "16_train")
     nbformat.write(jupytext.reads("# %%\n'ipynb'", "py:percent"), notebook.ipynb)
     for older, expected in ((source, "'ipynb'"), (notebook.ipynb, "'twin'")):
         source.touch()
@@ -87,7 +87,7 @@ def test_a_kernel_in_the_notebooks_folder_finds_the_workspaces_runs(trained, mon
     Path("notebooks").mkdir()
     monkeypatch.chdir("notebooks")
     assert open_run(None).name == open_run("results/mine").name == "mine"
-    with pytest.raises(QaplaError, match="14_train"):
+    with pytest.raises(QaplaError, match="16_train"):
         open_run("results/other")
 
 
@@ -97,23 +97,23 @@ def test_runs_may_be_given_as_one_word(trained):
 
 
 def test_a_word_is_not_taken_for_true(workspace):
-    write_notebook(workspace, "14_train", CHECK, parameters="with_numpy = True  # slow")
+    write_notebook(workspace, "16_train", CHECK, parameters="with_numpy = True  # slow")
     with pytest.raises(QaplaError, match="`with_numpy` is 'false', but must be True or False"):
-        run_notebook("14_train", "out.ipynb", {"with_numpy": "false"})
+        run_notebook("16_train", "out.ipynb", {"with_numpy": "false"})
     with pytest.raises(QaplaError, match="`fold_rare` is 'false'"):
         open_corpus(fold_rare="false")
 
 
 def test_a_kernels_log_stays_out_of_the_terminal_and_any_name_is_saved(workspace, capfd):
     shout = "get_ipython().kernel.log.error('kernel noise')"
-    write_notebook(workspace, "14_train", shout, parameters="name = ''")
-    run_notebook("14_train", "out.ipynb", {"name": "not UTF-8: \udce9"})
+    write_notebook(workspace, "16_train", shout, parameters="name = ''")
+    run_notebook("16_train", "out.ipynb", {"name": "not UTF-8: \udce9"})
     assert "noise" not in "".join(capfd.readouterr())
     assert nbformat.read("out.ipynb", 4).metadata.papermill.parameters.name[-1] == "\udce9"
 
 
 def test_a_runs_executed_notebooks_are_no_workspace(copied, monkeypatch):
-    write_notebook(copied, "14_train", "pass")
+    write_notebook(copied, "16_train", "pass")
     assert "a run's folder" in refusal("init", copied)
     monkeypatch.chdir(copied)
     assert notebooks_in_use() == notebooks_dir()

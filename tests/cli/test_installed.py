@@ -54,8 +54,8 @@ def test_a_wheel_runs_the_chain_with_no_system_compiler(tiny, trained, workspace
 def test_a_git_url_gives_a_workspace_whose_edits_are_run(tiny, trained, workspace, tmp_path):
     commands = install(f"git+{ROOT.as_uri()}", tmp_path / "environment")
     subprocess.run([commands / "qapla", "init", "."], check=True)
-    with (workspace / "notebooks" / "src" / "14_train.py").open("a") as source:
+    with (workspace / "notebooks" / "src" / "16_train.py").open("a") as source:
         source.write("\n# %%\nprint('my', 'edit')\n")
     run = run_chain(commands, tiny, os.environ["PATH"])
     assert run.manifest["weights_sha256"] == trained.manifest["weights_sha256"]
-    assert "my edit" in (run.path / "notebooks" / "14_train.ipynb").read_text(encoding="utf-8")
+    assert "my edit" in (run.path / "notebooks" / "16_train.ipynb").read_text(encoding="utf-8")

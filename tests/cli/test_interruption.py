@@ -57,7 +57,7 @@ def test_resume_ends_as_if_nothing_had_happened(how, tiny, undisturbed, workspac
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_chain_leaves_no_kernel_and_no_board(how, tiny, workspace):
     train = "import qapla\nqapla.train(recipe, out=out)"
-    write_notebook(workspace, "14_train", train, parameters="recipe = out = None")
+    write_notebook(workspace, "16_train", train, parameters="recipe = out = None")
     process = spawn("run", "--recipe", tiny, "--steps", 5_000_000, "--out", "out")
     wait_until(lambda: (workspace / "out" / "board" / "run").exists(), process)
     interrupt(process, how)

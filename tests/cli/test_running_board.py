@@ -80,8 +80,8 @@ def test_a_chip_is_flashed_first_and_may_come_back_on_another_port(board, tiny, 
 
 def test_a_sweep_on_one_board_takes_its_runs_in_turn(board, tiny, workspace):
     train = "import qapla\nqapla.train(recipe, board=board, out=out)"
-    write_notebook(workspace, "14_train", train, parameters="recipe = board = out = None")
-    write_notebook(workspace, "17_side_by_side", "runs", parameters="runs = []")
+    write_notebook(workspace, "16_train", train, parameters="recipe = board = out = None")
+    write_notebook(workspace, "19_side_by_side", "runs", parameters="runs = []")
     rows = qapla("sweep", "--recipe", tiny, "--seeds", "1,2", *board, "--json").json["runs"]
     assert [row["status"] for row in rows] == ["finished"] * 2
     assert qapla("status", *board, "--json").json["val_bpc"] == rows[1]["val_bpc"]

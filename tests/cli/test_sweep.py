@@ -23,17 +23,17 @@ def test_a_sweep_survives_failures_shares_stages_and_ends_with_a_comparison(tiny
     assert float(rows[1]["val_bpc"]) == Run(Path("s", rows[1]["run"])).manifest["val_bpc"]
     assert sorted(path.name[:2] for path in Path("s/notebooks").iterdir()) == [
         "01",
-        "13",
-        "14",
-        "14",
+        "15",
+        "16",
+        "16",
     ]
     assert "±" in Path("s/comparison.ipynb").read_text(encoding="utf-8")
 
 
 def test_a_larger_grid_trains_only_what_is_new_and_a_crash_stops_one_run(tiny, workspace):
     train = "import qapla\nassert seed != 2, 'boom'\nqapla.train(recipe, out=out)"
-    write_notebook(workspace, "14_train", train, parameters="recipe = out = seed = None")
-    write_notebook(workspace, "17_side_by_side", "print(len(runs))", parameters="runs = []")
+    write_notebook(workspace, "16_train", train, parameters="recipe = out = seed = None")
+    write_notebook(workspace, "19_side_by_side", "print(len(runs))", parameters="runs = []")
     (first,) = qapla("sweep", "--recipe", tiny, "--seed", 1, "--json").json["runs"]
     before = contents(workspace / "results" / "sweep" / first["run"])
 
@@ -94,8 +94,8 @@ def test_a_mistake_in_the_grid_is_told_before_any_run(arguments, told, workspace
 
 def test_the_table_holds_no_formula_and_outlasts_a_mistyped_sweep(tiny, workspace):
     train = "import qapla\nqapla.train(recipe, out=out)"
-    write_notebook(workspace, "14_train", train, parameters="recipe = out = None")
-    write_notebook(workspace, "17_side_by_side", "pass", parameters="runs = []")
+    write_notebook(workspace, "16_train", train, parameters="recipe = out = None")
+    write_notebook(workspace, "19_side_by_side", "pass", parameters="runs = []")
     command = ("sweep", "--recipe", tiny, "--out", "s", "--corpus")
     assert attempt(*command, "klingon,=1+1\x1b").status == 1
     _, row = csv.DictReader(Path("s/sweep.csv").read_text(encoding="utf-8").splitlines())

@@ -54,6 +54,11 @@ def test_json_is_the_manifest_and_a_second_run_gets_a_folder_of_its_own(tiny, wo
     assert second.json["folder"] == f"{folder}-2"
 
 
+def test_overwrite_spares_a_folder_that_was_not_named(tiny):
+    first = api.train(tiny)
+    assert api.train(tiny, overwrite=True).path != first.path
+
+
 def test_a_finished_run_is_replaced_only_when_asked(tiny, copied):
     (copied / "my notes.txt").write_text("mine")
     (copied / "report.html").write_text("of the old run")

@@ -87,7 +87,7 @@ def test_a_damaged_folder_is_named(copied, name, damage, told):
 
 def test_init_copies_the_notebooks_and_keeps_edits(workspace):
     assert qapla("init", "mine", "--json").json == {"folder": str(workspace / "mine")}
-    edited = workspace / "mine" / "notebooks" / "src" / "14_train.py"
+    edited = workspace / "mine" / "notebooks" / "src" / "16_train.py"
     original = edited.read_text(encoding="utf-8")
     qapla("init", "mine")
     edited.write_text("# mine")

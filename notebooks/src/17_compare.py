@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 15 · Comparing the board with the host
+# # 17 · Comparing the board with the host
 #
 # The board began from its own random numbers and trained alone. Did it compute the gradients that
 # we derived? A falling loss is no proof: a network with a wrong term in its backward pass often
@@ -17,7 +17,7 @@
 # |:--|:--|:--|
 # | board | the firmware, pulled over serial | |
 # | host | the same C engine, called here as a library | a fault in the board or its wire |
-# | numpy | the layers of notebooks 3 to 11, in float64 | the C is not the mathematics |
+# | numpy | the layers of notebooks 3 to 13, in float64 | the C is not the mathematics |
 #
 # It needs only the run's folder, so it works just as well on a run collected days later. It adds
 # `loss_host.csv`, `loss_numpy.csv` and `report.html` to that folder.
@@ -51,7 +51,7 @@ summary.facts(result)
 # ## The same run, twice more
 #
 # Nothing is taken from the board but its recipe, its seed and its text. The seed fixes the initial
-# weights, the batches and the dropout masks, through a [generator](12_same_bits.ipynb) that C and
+# weights, the batches and the dropout masks, through a [generator](14_same_bits.ipynb) that C and
 # numpy share.
 
 # %%
@@ -129,4 +129,4 @@ result.write_file(REPORT, render_report(result))
 Paragraph(f"Wrote {REPORT} in the folder {result.name}.")
 
 # %% [markdown]
-# Next: [16 · What it learned](16_what_it_learned.ipynb)
+# Next: [18 · What it learned](18_what_it_learned.ipynb)

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 12 · Same bits
+# # 14 · Same bits
 #
 # Suppose that a board's loss curve ends 0.003 away from your computer's. Is that rounding, or a bad
 # memory chip, or a bug in the assembly? There is no telling, and so this project does not allow the
@@ -161,7 +161,7 @@ plt.show()
 # sends a run down a neighbouring path, which is about as good. Two things follow.
 #
 # - numpy can be compared with the C closely over the first steps, and only loosely at the end.
-#   [Notebook 15](15_compare.ipynb) does both.
+#   [Notebook 17](17_compare.ipynb) does both.
 # - Between two chips, "nearly the same arithmetic" is worth nothing. It must be the same.
 #
 # ## Rule 1: say where to round
@@ -488,4 +488,4 @@ table(["Host, after 100 steps", "SHA-256 of the weights"], rows)
 #
 # </details>
 #
-# Next: [13 · Export](13_export.ipynb)
+# Next: [15 · Export](15_export.ipynb)

@@ -7,9 +7,9 @@
 # ---
 
 # %% [markdown]
-# # 14 · Training on the board
+# # 16 · Training on the board
 #
-# The headers of [notebook 13](13_export.ipynb) hold shapes, settings and text, and not one weight.
+# The headers of [notebook 15](15_export.ipynb) hold shapes, settings and text, and not one weight.
 # From here on Python only watches. The firmware draws its own random weights from the seed,
 # tokenises the text, and repeats forward, loss, backward and update. From time to time it measures
 # the validation loss, keeps the best model so far, saves a checkpoint and writes a line of text.
@@ -23,7 +23,7 @@
 # | `"auto"` or a port | A real ESP32-S3 on USB, flashed first if need be | ESP-IDF 5.5 |
 #
 # All three are reached through pyserial and speak the same protocol, and a seed gives the same
-# bits on each ([notebook 12](12_same_bits.ipynb) shows why).
+# bits on each ([notebook 14](14_same_bits.ipynb) shows why).
 
 # %% tags=["parameters"]
 recipe = "quick"  # quick, classic, best, or a TOML file
@@ -134,5 +134,5 @@ print(*qapla.generate(result, count=4, temperature=0.7), sep="\n")
 
 # %% [markdown]
 # A falling curve shows that something was learned, but not that the board did the arithmetic that
-# was derived. [Notebook 15](15_compare.ipynb) trains the same run twice more, with the C engine on
+# was derived. [Notebook 17](17_compare.ipynb) trains the same run twice more, with the C engine on
 # this computer and with numpy, and compares the three curves.

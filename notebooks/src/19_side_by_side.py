@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 17 · Side by side
+# # 19 · Side by side
 #
 # Is one recipe better than another, or was its seed luckier? This notebook sets runs beside each
 # other: boards, seeds, recipes or texts. `qapla sweep` ends by executing it on all of its runs:
@@ -65,11 +65,11 @@ plot_group_curves(groups)
 # ## Every run
 #
 # With the same recipe, seed and text, any two boards must end with the same weights, to the bit.
-# If they do not, [notebook 15](15_compare.ipynb) finds which one left the host's curve, and where.
+# If they do not, [notebook 17](17_compare.ipynb) finds which one left the host's curve, and where.
 
 # %%
 findings = agreement(results) or ["No two of these runs share a recipe, a seed and a text."]
 display(runs_table(results), *map(Paragraph, findings))
 
 # %% [markdown]
-# Next: [18 · Speed](18_speed.ipynb)
+# Next: [20 · Speed](20_speed.ipynb)

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 13 · Export
+# # 15 · Export
 #
 # To "export a model" usually means to copy its trained weights to a device. Here no weight is
 # copied: the chip will draw its own and train them itself. What it lacks is everything that numpy
@@ -133,7 +133,7 @@ check("bytes past a multiple of 16", 4 * offsets % 16, np.zeros(len(offsets)), 0
 # the number of positions in flight. But the loss is a mean over windows, so its gradient is a sum
 # over windows, and the windows need not be in memory together. The engine takes a few of them
 # forward and backward, *adds* to the gradients, and reuses the space for the next few. We call that
-# a *pass*. [Notebook 12](12_same_bits.ipynb) showed that its size changes no bit of the result.
+# a *pass*. [Notebook 14](14_same_bits.ipynb) showed that its size changes no bit of the result.
 
 # %%
 plan = plan_memory(chosen, text, board)
@@ -295,7 +295,7 @@ excerpt(CORPUS_HEADER, ("What qp_known_answer", 2), ("qapla_corpus_image", 3))
 # The second header is the text, as UTF-8 bytes: the chip does its own tokenising. They are written
 # as numbers so that no quotation mark or backslash in anyone's text can be taken for C.
 #
-# The *known answer* puts notebook 12 to work. The host has just trained this model for one step on
+# The *known answer* puts notebook 14 to work. The host has just trained this model for one step on
 # made-up data, and hashed the result. At every boot the board does the same and compares. Since the
 # bits must agree, one number vouches for its compiler, its kernels and its memory.
 #
@@ -342,4 +342,4 @@ print(*changed, sep="\n")
 # The headers here were written to a temporary folder. `qapla export` writes them for keeps, and the
 # next notebook makes its own, builds the firmware around them and starts it.
 #
-# Next: [14 · Train](14_train.ipynb)
+# Next: [16 · Train](16_train.ipynb)

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 18 · From two days to about a minute
+# # 20 · From two days to about a minute
 #
 # The original Qapla' trains for about two days. There are two ways to be quicker: do less
 # arithmetic, and do it faster. This notebook measures both.

@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # 16 · What it learned
+# # 18 · What it learned
 #
 # A falling loss says that the model learned something. This notebook asks what: whether it beats
 # counting, whether it writes words or only copies them, and what it looks at as it reads.
@@ -138,4 +138,4 @@ plot_attention(result, line)
 # That is the end of the chain: from a derivative on paper to a model that a board trained by
 # itself. One run is one draw of the dice, though.
 #
-# Next: [17 · Side by side](17_side_by_side.ipynb)
+# Next: [19 · Side by side](19_side_by_side.ipynb)
