@@ -40,7 +40,9 @@ def test_one_batch_can_be_learned_by_heart(preset, optimiser, rate, klingon):
 
 
 def test_a_run_reports_each_step_and_keeps_the_best_model(klingon):
-    recipe = BEST.replace(**TINY, dropout=0.1, blocks=1, steps=25, evaluations=3).for_corpus(klingon)
+    recipe = BEST.replace(**TINY, dropout=0.1, blocks=1, steps=25, evaluations=3).for_corpus(
+        klingon
+    )
     reported = []
     run = train(recipe, klingon, on_step=lambda *row: reported.append(row))
     curve = run.curve()
