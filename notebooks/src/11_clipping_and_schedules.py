@@ -17,7 +17,6 @@
 # rate $\eta$, momentum $\mu$, and $h$ for the curvature of a parabola.
 
 # %%
-
 import matplotlib.pyplot as plt
 import numpy as np
 
