@@ -7,13 +7,13 @@
 # ---
 
 # %% [markdown]
-# # 20 · From two days to about a minute
+# # 20 · From two days to a projected minute
 #
 # The original Qapla' trains for about two days. There are two ways to be quicker: do less
 # arithmetic, and do it faster. This notebook measures both.
 #
-# No chip was involved. Losses come from the C engine on a host computer, which has the same bits as
-# every board. Instructions were counted under QEMU. Times for the chip are *projected* from those
+# No chip was involved. Losses come from the C engine on a host computer, which has the stand-in
+# boards' bits. Instructions were counted under QEMU. Times for the chip are *projected* from those
 # counts, and are marked so.
 #
 # The runs take a good while, so the notebook draws the results that come with the project. To draw
@@ -72,12 +72,12 @@ total = {name: r["steps"] * r["multiply_adds_per_step"] for name, r in recipes.i
 Paragraph(
     f"quick ends at {recipes['quick']['val_bpc']:.3f} bits per character and classic at "
     f"{recipes['classic']['val_bpc']:.3f}, for {total['classic'] / total['quick']:.0f} times the "
-    f"arithmetic. best reaches {recipes['best']['val_bpc']:.3f}."
+    f"arithmetic (not counting Muon's own). best reaches {recipes['best']['val_bpc']:.3f}."
 )
 
 # %% [markdown]
-# `classic` has about ten weights for each character of its training text, and spends most of its
-# work finding out that the last few characters matter most. `quick` is told so: the bigram table
+# `classic` has about ten weights for each character of its training text, and has to find out for
+# itself that the last few characters matter most. `quick` is told so: the bigram table
 # and the convolution hand it the neighbouring characters directly. It cannot beat the n-gram,
 # which remembers whole words. `best` can, with more depth, the dictionary's headwords to read, and
 # regularisers to keep it from learning so small a text by heart.
