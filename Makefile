@@ -35,9 +35,9 @@ format: .venv/installed-test
 	$(PY) -m ruff format .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-# The notebooks and the manual as a site, in site/
+# The notebooks and the manual as a site, in build/site/
 docs: .venv/installed-docs
-	$(PY) -m sphinx -q -W --keep-going -c docs -d build/doctrees . site
+	$(PY) -m sphinx -q -W --keep-going -c docs -d build/doctrees . build/site
 
 # Execute the notebooks and keep their outputs: all, with results/reference, or ARGS="05 06"
 notebooks: .venv/installed

@@ -14,7 +14,7 @@ release = __version__
 extensions = ["myst_nb", "sphinx-mathjax-offline"]
 root_doc = "README"
 include_patterns = ["README.md", "docs/*.md", "corpus/*.md", "notebooks/*.ipynb"]
-exclude_patterns = [".*", "results", "site"]
+exclude_patterns = [".*", "build", "results"]
 
 nb_execution_mode = "off"
 nb_render_markdown_format = "myst"  # some outputs are tables with mathematics in them
