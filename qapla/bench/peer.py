@@ -17,6 +17,7 @@ from qapla.corpus import Corpus
 from qapla.model.batches import batches
 from qapla.model.initialise import initial_weights
 from qapla.model.layout import make_layout
+from qapla.model.optimisers import adamw
 from qapla.model.recipe import Recipe
 from qapla.model.update import rate_share
 
@@ -108,7 +109,7 @@ def _optimiser(weights: dict[str, Tensor], recipe: Recipe) -> Callable[[float], 
     if recipe.optimiser == "sgd":
         stock = torch.optim.SGD(others, momentum=recipe.momentum, fused=True)
     else:
-        stock = torch.optim.Adam(others, betas=(recipe.beta1, recipe.beta2), fused=True)
+        stock = _adam(others, recipe)
 
     def update(schedule: float) -> None:
         if recipe.clip:
@@ -122,6 +123,21 @@ def _optimiser(weights: dict[str, Tensor], recipe: Recipe) -> Callable[[float], 
             w.grad = None
 
     return update
+
+
+def _adam(weights: list[Tensor], recipe: Recipe) -> Any:
+    """The fused Adam, but with epsilon under the root, where the engine has it."""
+    adam = torch.optim.Adam(weights, betas=(recipe.beta1, recipe.beta2), eps=0.0, fused=True)
+    variances = [torch.zeros_like(w) for w in weights]
+    for w, v in zip(weights, variances, strict=True):
+        adam.state[w] = {"step": torch.zeros(()), "exp_avg": torch.zeros_like(w), "exp_avg_sq": v}
+
+    def add_epsilon(*_: object) -> None:
+        """Done before each step's decay, this makes v the running mean of g^2 + epsilon^2."""
+        torch._foreach_add_(variances, adamw.EPSILON**2 * (1 - recipe.beta2) / recipe.beta2)
+
+    adam.register_step_pre_hook(add_epsilon)
+    return adam
 
 
 def _muon(w: Tensor, m: Tensor, rate: float, recipe: Recipe) -> None:
