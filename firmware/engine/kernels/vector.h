@@ -28,7 +28,7 @@ QP_INLINE qp_vector qp_lanes_fma(float a, qp_vector b, qp_vector c) {
 #elif defined(__AVX2__) && defined(__FMA__)
 #include <immintrin.h>
 #define QP_LANES 8
-#define QP_TILE_ROWS 4
+#define QP_TILE_ROWS 6 /* twelve sums, two of B and one of A: 15 of the 16 registers */
 typedef __m256 qp_vector;
 QP_INLINE qp_vector qp_load(const float *from, int count) {
     return count == 8 ? _mm256_loadu_ps(from)
