@@ -78,6 +78,11 @@ def test_a_build_reports_its_parts_and_warnings(fake_idf, small_export, monkeypa
             "[1/9] error.c.obj\nb.c:3:1: error: no such thing",
             r"(?s):\n  b\.c:3:1: error.*build\.log",
         ),
+        (
+            "CMake Warning:\n  Error while generating gdbinit\nb.c:3:1: error: no such thing",
+            r"firmware:\n  b\.c:3:1: error",
+        ),
+        ("CMake Error at a.cmake:3 (message):" + "\nmore" * 9, r"firmware:\n  CMake Error at"),
         ("ERROR: Cannot establish a connection to the component registry.", "needs the internet"),
     ],
 )

@@ -113,7 +113,7 @@ def _explain(output: str, log: Path) -> QaplaError:
             f"The first build needs the internet: connect and try again. The log is {log}"
         )
     lines = output.splitlines()
-    error = re.compile(r"\berror\b[: ]|undefined reference", re.IGNORECASE)
+    error = re.compile(r"\berror:|CMake Error|undefined reference", re.IGNORECASE)
     first = next((i for i, line in enumerate(lines) if error.search(line)), max(len(lines) - 6, 0))
     excerpt = "".join(f"  {line[:200]}\n" for line in lines[first : first + 6])
     return QaplaError(
