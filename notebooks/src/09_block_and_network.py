@@ -68,7 +68,7 @@ c = c_layers()
 # The Klingon corpus is small enough to memorise. **Dropout** makes that harder: at each training
 # step it sets a random share $\rho$ of the numbers to zero, so the model cannot lean on any one of
 # them. The survivors are scaled up to keep the average the same, and so outside training the layer
-# is simply left out. A recipe may ask for it; on Klingon, `best` does better with notebook 12's
+# is simply left out. A recipe may ask for it; on Klingon, `best` does as well with notebook 12's
 # weight decay alone. With a *mask* $m$ of ones and zeros, and all arrays of shape $[N, D]$:
 #
 # $$

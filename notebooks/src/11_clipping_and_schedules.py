@@ -101,7 +101,7 @@ def clipped(g, limit):
 # %% [markdown]
 # ### Checks
 #
-# The norm has a meaning that can be measured. By the first equation of this notebook, it is the
+# The norm has a meaning that can be measured. By the first equation of notebook 10, it is the
 # slope of the loss in the direction of $g$. So take a real network, a small version of `classic`,
 # walk a little way along its clipped gradient, and let central differences find the slope.
 

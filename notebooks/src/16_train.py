@@ -22,8 +22,9 @@
 # | `"xtensa"` | The firmware with the chip's assembly kernels, emulated | clang and QEMU |
 # | `"auto"` or a port | A real ESP32-S3 on USB, flashed first if need be | ESP-IDF 5.5 |
 #
-# All three are reached through pyserial and speak the same protocol, and a seed gives the same
-# bits on each ([notebook 14](14_same_bits.ipynb) shows why).
+# All three are reached through pyserial and speak the same protocol. A seed gives the same bits on
+# both stand-ins ([notebook 14](14_same_bits.ipynb) shows why). A chip is built to give them too,
+# and checks that at boot, but none has been tried yet.
 
 # %% tags=["parameters"]
 recipe = "quick"  # quick, classic, best, or a TOML file
