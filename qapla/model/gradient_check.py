@@ -20,6 +20,10 @@ from qapla.model.recipe import Recipe
 TOLERANCE = 1e-6  # relative to the tensor's largest entry
 STEP = 1e-5  # near the best for float64: rounding grows below it, and curvature above
 KINK_MARGIN = 1e-3  # how far ReLU's inputs keep from zero, so that no nudge carries one across
+WHERE_TO_LOOK = (
+    "The list starts nearest the loss. An error spreads from there towards the input, so look at "
+    "the first tensor's layer and the one after it."
+)
 
 
 class Problem(NamedTuple):
@@ -35,15 +39,20 @@ def check_gradients(recipe: Recipe) -> dict[str, float]:
     small = miniature(recipe)
     _, derived = loss_and_gradients(*make_problem(small))
     errors = {name: relative_error(derived[name], g) for name, g in _measured(small).items()}
-    failed = [f"{name} ({error:.1e})" for name, error in errors.items() if not error <= TOLERANCE]
-    if failed:
+    if wrong := wrong_tensors(errors, TOLERANCE):
         raise QaplaError(
             f"The gradient check failed for the architecture of {recipe.name!r}. These gradients "
-            f"differ from central differences by more than {TOLERANCE:.0e}: {', '.join(failed)}.\n"
-            "A backward function in qapla/model/ no longer matches its forward function. Errors "
-            "spread towards the input, so look first just after the last tensor named."
+            f"differ from central differences by more than {TOLERANCE:.0e}: {wrong}.\n"
+            "A backward function in qapla/model/ no longer matches its forward function. "
+            + WHERE_TO_LOOK
         )
     return errors
+
+
+def wrong_tensors(errors: Mapping[str, float], tolerance: float) -> str:
+    """Lists those out of tolerance, nearest the loss first. `errors` is in the layout's order."""
+    wrong = (name for name in reversed(list(errors)) if not errors[name] <= tolerance)
+    return ", ".join(f"{name} ({errors[name]:.1e})" for name in wrong)
 
 
 def miniature(recipe: Recipe) -> Recipe:

@@ -87,7 +87,7 @@ def test_a_mistake_in_numpy_is_caught(plant, monkeypatch, errors_against_autogra
 def test_a_mistake_in_c_is_caught(plant, check_c):
     with pytest.raises(
         QaplaError,
-        match=r"differ from numpy's.*: (w_|b_|embedding|block|head|final|bigram|position)",
+        match=r"differ from numpy's.*: (w_|b_|embedding|block|head|gate|final|bigram|position)",
     ):
         check_c(IN_C.index(plant) + 1)
 
