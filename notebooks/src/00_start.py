@@ -221,7 +221,7 @@ check_gradient("dx", dx, lambda x: np.sum(np.diff(x) ** 2), x)
 # every row, $y_{ni} = x_{ni} \, g_i$.
 #
 # Replace each `...` and run the cell. `check_answer` tries your function on random numbers of the
-# shapes given, and if a gradient is wrong it names the likely slip. Try a wrong one too.
+# shapes given, and says which gradients are wrong and how they differ. Try a wrong one too.
 
 
 # %% tags=["exercise"]

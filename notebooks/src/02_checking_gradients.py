@@ -218,7 +218,7 @@ show(derived=derived, measured=measured)
 #
 # It is taken for each array separately, so that a large gradient in one cannot hide a mistake in
 # another. The helper `check_gradient`, which the other notebooks use, is these two pieces and an
-# assertion.
+# assertion. `check_backward` does the same for several gradients at once.
 
 # %%
 error = np.abs(derived - measured).max() / np.abs(measured).max()
@@ -318,8 +318,7 @@ with caught("w forgotten, once w is random"):
 # %% [markdown]
 # ## Exercise
 #
-# `check_answer` is this notebook's test, with a diagnosis added. Use it on a quotient,
-# $y_i = a_i / b_i$.
+# `check_answer` is this notebook's test. Use it on a quotient, $y_i = a_i / b_i$.
 
 
 # %% tags=["exercise"]

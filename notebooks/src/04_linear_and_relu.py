@@ -24,7 +24,7 @@ from qapla.engine.layers import c_layers
 from qapla.model.trunk import gelu, linear, relu
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, cost, explains, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix
 
 check_parameters()
@@ -255,8 +255,7 @@ for name, collapsed, loops, package in zip(
     check(f"{name} against the loops", collapsed, loops)
     check(f"{name} against the package", collapsed, package)
 
-check_gradient("dx", dx, lambda x: np.sum(dy * linear_forward(x, w, b)), x)
-check_gradient("db", db, lambda b: np.sum(dy * linear_forward(x, w, b)), b)
+check_backward((dx, db), lambda x, b: np.sum(dy * linear_forward(x, w, b)), x=x, b=b)
 
 # %% [markdown]
 # ### A picture: every position has its say
@@ -451,8 +450,7 @@ dh, dw_down, db_down = linear_backward(dy, h, w_down)
 dup = relu_backward(dh, h)
 dx, dw_up, db_up = linear_backward(dup, x, w_up)
 
-check_gradient("dx", dx, lambda x: np.sum(dy * feed_forward(x, w_up)[0]), x)
-check_gradient("dw_up", dw_up, lambda w_up: np.sum(dy * feed_forward(x, w_up)[0]), w_up)
+check_backward((dx, dw_up), lambda x, w_up: np.sum(dy * feed_forward(x, w_up)[0]), x=x, w_up=w_up)
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Drawing the gates

@@ -29,7 +29,7 @@ from qapla.model.input import embedding as lookup
 from qapla.model.presets import PRESETS
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, explains, show, show_c
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import BACKWARD, NEUTRAL, draw_matrix, letters
 
 check_parameters()
@@ -359,8 +359,12 @@ assert dposition[0, 0] == 4 and dbigram[3, 0] == 2  # the two entries found by h
 # %%
 check("dposition, collapsed", batch_dx.sum(axis=0), dposition)
 check("dbigram, collapsed", embedding_backward(batch_dx, pair_rows, R), dbigram)
-check_gradient("dposition", dposition, lambda p: np.sum(batch_dx * embed(p, bigram)), position)
-check_gradient("dbigram", dbigram, lambda g: np.sum(batch_dx * embed(position, g)), bigram)
+check_backward(
+    (dposition, dbigram),
+    lambda p, g: np.sum(batch_dx * embed(p, g)),
+    position=position,
+    bigram=bigram,
+)
 
 package_places = lookup.position_index(inputs)
 check(

@@ -27,7 +27,7 @@ from qapla.engine.layers import c_layers
 from qapla.model.trunk import norm
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, explains, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
 
 check_parameters()
@@ -440,9 +440,7 @@ def layer_loss(x=many_x, gain=many_gain, bias=many_bias):
     return np.sum(many_dy * layer_norm_forward(x, gain, bias)[0])
 
 
-check_gradient("dx", ours[0], layer_loss, many_x)
-check_gradient("dgain", ours[1], lambda gain: layer_loss(gain=gain), many_gain)
-check_gradient("dbias", ours[2], lambda bias: layer_loss(bias=bias), many_bias)
+check_backward(ours, layer_loss, x=many_x, gain=many_gain, bias=many_bias)
 
 _, *saved = norm.layer_norm_forward(many_x, many_gain, many_bias)
 package = norm.layer_norm_backward(many_dy, *saved, many_gain)

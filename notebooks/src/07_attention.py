@@ -28,7 +28,7 @@ from qapla.model.trunk import attention
 from qapla.model.trunk.softmax import softmax_forward
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, cost, explains, show, show_c
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix
 
 check_parameters()
@@ -156,9 +156,7 @@ def one_head_backward(dy, q, k, v, p):
 
 dy = rng.normal(size=(T, S))
 dq, dk, dv = one_head_backward(dy, q, k, v, p)
-check_gradient("dq", dq, lambda q: np.sum(dy * one_head_forward(q, k, v)[0]), q)
-check_gradient("dk", dk, lambda k: np.sum(dy * one_head_forward(q, k, v)[0]), k)
-check_gradient("dv", dv, lambda v: np.sum(dy * one_head_forward(q, k, v)[0]), v)
+check_backward((dq, dk, dv), lambda *qkv: np.sum(dy * one_head_forward(*qkv)[0]), q=q, k=k, v=v)
 
 
 # %% [markdown]
@@ -409,9 +407,7 @@ def attention_loss(q=many_q, k=many_k, v=many_v):
     return np.sum(many_dy * attention_forward(q, k, v, H)[0])
 
 
-check_gradient("dq", many_dq, lambda q: attention_loss(q=q), many_q)
-check_gradient("dk", many_dk, lambda k: attention_loss(k=k), many_k)
-check_gradient("dv", many_dv, lambda v: attention_loss(v=v), many_v)
+check_backward((many_dq, many_dk, many_dv), attention_loss, q=many_q, k=many_k, v=many_v)
 
 package_y, package_p = attention.attention_forward(many_q, many_k, many_v, H)
 package = attention.attention_backward(many_dy, many_q, many_k, many_v, package_p)

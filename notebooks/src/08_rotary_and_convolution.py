@@ -27,7 +27,7 @@ from qapla.engine.layers import c_layers
 from qapla.model.trunk import convolution, rotary
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix, label
 
 check_parameters()
@@ -448,8 +448,7 @@ def convolution_loss(x=many_x, taps=many_taps):
     return np.sum(many_dy * convolution_forward(x, taps))
 
 
-check_gradient("dx", many_dx, convolution_loss, many_x)
-check_gradient("dtaps", many_dtaps, lambda taps: convolution_loss(taps=taps), many_taps)
+check_backward((many_dx, many_dtaps), convolution_loss, x=many_x, taps=many_taps)
 package = convolution.convolution_backward(many_dy, many_x, many_taps)
 check("dx against the package", many_dx, package[0])
 check("dtaps against the package", many_dtaps, package[1])

@@ -143,7 +143,8 @@ def program_loss(name):
     return lambda tensor: program.loss_and_gradients(inputs, targets, w | {name: tensor})[0]
 
 
-measured = {name: central_differences(program_loss(name), w[name]) for name in w}
+names = sorted(w, key=lambda name: name == "head")  # from the input to the loss
+measured = {name: central_differences(program_loss(name), w[name]) for name in names}
 check_tensors("every gradient", program.loss_and_gradients(inputs, targets, w)[1], measured, 1e-6)
 
 # %% [markdown]

@@ -26,7 +26,7 @@ from qapla.model.head import gaussian, laplace
 from qapla.model.input import features
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 
 check_parameters()
 use_style()
@@ -67,8 +67,9 @@ f, dx = rng.normal(size=(N, F)), rng.normal(size=(N, D))
 w_input, b_input = rng.normal(size=(F, D)), rng.normal(size=D)
 dw_input, db_input = features_backward(dx, f)
 
-check_gradient("dw", dw_input, lambda w: np.sum(dx * features_forward(f, w, b_input)), w_input)
-check_gradient("db", db_input, lambda b: np.sum(dx * features_forward(f, w_input, b)), b_input)
+check_backward(
+    (dw_input, db_input), lambda w, b: np.sum(dx * features_forward(f, w, b)), w=w_input, b=b_input
+)
 in_package = features.features_backward(dx[None], f[None], {"w_input": w_input})
 check("dw against the package", dw_input, in_package["w_input"])
 
@@ -199,9 +200,11 @@ location, log_scale, targets = rng.normal(size=(3, N, K))
 dlocation, dlog_scale = gaussian_backward(location, log_scale, targets)
 show(dlocation=dlocation, dlog_scale=dlog_scale)
 
-check_gradient("dlocation", dlocation, lambda m: gaussian_forward(m, log_scale, targets), location)
-check_gradient(
-    "dlog_scale", dlog_scale, lambda s: gaussian_forward(location, s, targets), log_scale
+check_backward(
+    (dlocation, dlog_scale),
+    lambda m, s: gaussian_forward(m, s, targets),
+    location=location,
+    log_scale=log_scale,
 )
 in_package = gaussian.gaussian_backward(location, log_scale, targets)
 check("against the package", (dlocation, dlog_scale), in_package)
@@ -325,8 +328,12 @@ def laplace_backward(location, log_scale, targets):
 
 
 dlocation, dlog_scale = laplace_backward(location, log_scale, targets)
-check_gradient("dlocation", dlocation, lambda m: laplace_forward(m, log_scale, targets), location)
-check_gradient("dlog_scale", dlog_scale, lambda s: laplace_forward(location, s, targets), log_scale)
+check_backward(
+    (dlocation, dlog_scale),
+    lambda m, s: laplace_forward(m, s, targets),
+    location=location,
+    log_scale=log_scale,
+)
 in_package = laplace.laplace_backward(location, log_scale, targets)
 check("against the package", (dlocation, dlog_scale), in_package)
 

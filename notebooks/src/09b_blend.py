@@ -32,7 +32,7 @@ from qapla.model.head import mixture
 from qapla.model.presets import BLEND
 from qapla.notebook import check_parameters
 from qapla.teaching import check_answer, letters, show, show_c, table, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
+from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 
 check_parameters()
 use_style()
@@ -156,8 +156,7 @@ def forward(u, own):
 
 losses, w, r = forward(u, own)
 du, down = mixture_backward(w, r)
-check_gradient("du", du, lambda u: forward(u, own)[0].mean(), u)
-check_gradient("dℓ", down, lambda own: forward(u, own)[0].mean(), own)
+check_backward((du, down), lambda u, own: forward(u, own)[0].mean(), u=u, network_loss=own)
 
 package_losses, *saved = mixture.mixture_forward(u, hits, totals, own)
 check("the losses against the package", losses, package_losses)

@@ -1,11 +1,14 @@
 """The assertions that the notebooks make. Each prints the error it measured, and each can fail."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from qapla.model.gradient_check import wrong_tensors
 
 Array = NDArray[np.floating[Any]]
 
@@ -20,7 +23,7 @@ class MismatchError(AssertionError):
 
     def _render_traceback_(self) -> list[str]:
         """What IPython shows: the frames would be the checker's, and not the mistake's."""
-        return [f"Mismatch: {self}"]
+        return [f"Mismatch: {line}" for line in str(self).splitlines()]
 
 
 def relative_error(actual: ArrayLike, expected: ArrayLike) -> float:
@@ -48,14 +51,17 @@ def check_c(label: str, actual: ArrayLike, expected: ArrayLike) -> None:
 def check_tensors(
     label: str, actual: Mapping[str, Array], expected: Mapping[str, Array], tolerance: float = EXACT
 ) -> None:
-    """`check` every tensor on its own scale, and report the worst."""
+    """`check` every tensor on its own scale. `expected` lists them from the input to the loss."""
     if shapes := {(n, t.shape) for n, t in actual.items()} ^ {
         (n, t.shape) for n, t in expected.items()
     }:
         raise MismatchError(f"{label}: names or shapes differ: {sorted(shapes)}")
-    names = list(expected)
-    errors = [relative_error(actual[name], expected[name]) for name in names]
-    worst = names[np.argmax(errors)]  # argmax, unlike max, picks a NaN
+    errors = {name: relative_error(actual[name], expected[name]) for name in expected}
+    if wrong := wrong_tensors(errors, tolerance):
+        raise MismatchError(
+            f"{label}: errors over {tolerance:.0e}, nearest the loss first: {wrong}"
+        )
+    worst = max(errors, key=errors.__getitem__)
     check(f"{label}, worst in {worst}", actual[worst], expected[worst], tolerance)
 
 
@@ -81,6 +87,24 @@ def central_differences(loss: Callable[[Array], Any], x: Array, step: float = 1e
 def check_gradient(label: str, dx: ArrayLike, loss: Callable[[Array], Any], x: Array) -> None:
     """Assert that `dx` is the gradient of the scalar function `loss` at `x`, in every entry."""
     check(f"{label} against central differences", dx, central_differences(loss, x), DIFFERENCES)
+
+
+def check_backward(
+    gradients: Sequence[ArrayLike], loss: Callable[..., Any], **values: Array
+) -> None:
+    """`check_gradient` for each of `loss`'s arguments, in order. It names every wrong one."""
+
+    def loss_of(name: str, value: Array) -> Any:
+        return loss(*(values | {name: value}).values())
+
+    wrong = []
+    for name, gradient in zip(values, gradients, strict=True):
+        try:
+            check_gradient(f"d{name}", gradient, partial(loss_of, name), values[name])
+        except MismatchError as mismatch:
+            wrong.append(str(mismatch))
+    if wrong:
+        raise MismatchError("\n".join(wrong))
 
 
 @contextmanager

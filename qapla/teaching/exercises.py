@@ -1,27 +1,20 @@
 """Checking a reader's backward function against central differences of the forward function."""
 
-import inspect
+import dis
 import linecache
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qapla.teaching.checks import DIFFERENCES, Array, relative_error
 from qapla.teaching.problem import Problem
-from qapla.teaching.repairs import find_repairs
-from qapla.teaching.slips import slip_in_numbers
 
-# By words of the error's message.
-_ADVICE = {
-    "matmul": "Check the transposes. For a stack of matrices, use `.mT`.",
-    "broadcast": "`*` goes entry by entry, and `@` is the matrix product. A sum along each row "
-    "needs `keepdims=True`.",
-    "bitwise_xor": "A power is written `**`.",
-    "is not defined": "If that is no misspelling, write it out in numpy: a notebook has only the "
-    "functions of the cells that you have run in it.",
-}
+_NEXT_LINE = f"\n{'':7}"
 
 
 class Verdict(NamedTuple):
@@ -31,77 +24,121 @@ class Verdict(NamedTuple):
 
 
 def check_answer(backward: Callable[..., Any], forward: Callable[..., Any], **inputs: Any) -> None:
-    """Print whether each gradient is right or, if not, the likely slip. No answer is an error.
+    """Print whether each gradient is right and, if not, how it differs. No answer is an error.
 
-    `inputs` are `forward`'s arguments. A shape stands for random numbers. Those and float arrays
-    each need a gradient, in this order; anything else is a constant. `forward` returns its output,
-    or a tuple of that and what it saves. `backward` takes the output's gradient first, and then,
-    by name, inputs, the output and the saved values. A gradient left as `...` is unanswered.
+    `inputs` are `forward`'s arguments. A shape stands for random numbers, and a list for an array.
+    Each float array needs a gradient, in this order; anything else is a constant. `forward` returns
+    its output, or a tuple of that and what it saves. `backward` takes the output's gradient first,
+    and then, by name, inputs, the output and the saved values. A gradient left as `...` is
+    unanswered.
     """
-    for outcome, output, reason in mark(Problem(backward, forward, inputs)):
+    verdicts = mark(Problem(backward, forward, inputs))
+    for outcome, output, reason in verdicts:
         print(f"{outcome:<6} {output}{': ' if reason else ''}{reason}")
+    # A notebook is full of arrays called `x` and `y`, so Python does not object to them.
+    if any(verdict.outcome == "wrong" for verdict in verdicts):
+        scope = getattr(backward, "__globals__", {})
+        for name in sorted(set(_globals_read(getattr(backward, "__code__", None)))):
+            if isinstance(scope.get(name), np.ndarray):
+                print(
+                    f"note   it reads `{name}`, an array of the notebook that is not an argument."
+                )
 
 
 def mark(problem: Problem) -> list[Verdict]:
+    """A verdict for each gradient. It states what was measured, and never guesses at a cause."""
     names = [f"d{name}" for name in problem.variables]
+    listed = ", ".join(names)
     try:
         answers = problem.answers()
     except Exception as error:  # whatever a reader's code raises is part of the answer
-        return [_stopped(problem, error)._replace(output=", ".join(names))]
+        return [_stopped(problem, error, listed)]
     if len(answers) != len(names):
-        return [Verdict("wrong", ", ".join(names), f"end with `return {', '.join(names)}`.")]
+        returned = "None" if len(answers) == 1 and answers[0] is None else _values(len(answers))
+        reason = f"the function returns {returned}, and should return {_values(len(names))}."
+        return [Verdict("wrong", listed, reason)]
 
-    right = problem.right(answers)
-    wrong = [n for n, answer in enumerate(answers) if answer is not ... and n not in right]
-    repairs = find_repairs(problem) if wrong else []
     verdicts = []
-    for n, (name, answer) in enumerate(zip(names, answers, strict=True)):
-        if n in wrong:
-            repair = next((str(each) for each in repairs if n in each.right), None)
-            slip = _stray_array(problem) or repair or slip_in_numbers(problem, n, answer)
-            verdicts.append(
-                Verdict("wrong", name, f"{_evidence(problem, n, answer)}\n{'':7}{slip}")
-            )
-        elif n in right:
-            verdicts.append(Verdict("right", name))
+    for name, value, answer in zip(names, problem.variables.values(), answers, strict=True):
+        if answer is ...:
+            reason = f"replace its `...`. Its shape is {list(value.shape)}."
+            verdicts.append(Verdict("to do", name, reason))
         else:
-            shape = list(problem.inputs[problem.variables[n]].shape)
-            verdicts.append(Verdict("to do", name, f"replace its `...`. Its shape is {shape}."))
+            reason = _difference(answer, problem.expected[name], problem.expected)
+            verdicts.append(Verdict("wrong" if reason else "right", name, reason))
     return verdicts
 
 
-def _evidence(problem: Problem, n: int, answer: Any) -> str:
-    expected = problem.expected[n]
-    if not isinstance(answer, np.ndarray | np.number | float | int):
-        kind = "None" if answer is None else f"a {type(answer).__name__}"
-        return f"it is {kind}, and should be an array."
-    if np.shape(answer) != expected.shape:
-        return f"its shape is {list(np.shape(answer))}, and should be {list(expected.shape)}."
-    worst = np.unravel_index(np.abs(answer - expected).argmax(), expected.shape)
-    entry = f"entry {[int(i) for i in worst]}" if worst else "it"
-    return f"{entry} is {np.asarray(answer)[worst]:.4g}, and nudging gives {expected[worst]:.4g}."
+def _values(count: int) -> str:
+    return "one value" if count == 1 else f"{count} values"
 
 
-def _stopped(problem: Problem, error: Exception) -> Verdict:
+def _difference(given: Any, expected: Array, gradients: Mapping[str, Array]) -> str:
+    """How an answer differs from the gradient, or nothing if it agrees."""
+    answer, shape = _as_numbers(given), list(expected.shape)
+    if answer is None:
+        kind = "None" if given is None else f"of type {type(given).__name__}"
+        return f"it is {kind}, and should be real numbers in the shape {shape}."
+    if _agrees(answer, expected):
+        return ""
+    if answer.shape != expected.shape:
+        difference = f"its shape is {list(answer.shape)}, and should be {shape}."
+    else:
+        worst = np.unravel_index(np.abs(answer - expected).argmax(), expected.shape)
+        entry = f"entry {[int(i) for i in worst]}" if worst else "it"
+        difference = f"{entry} is {answer[worst]:.7g}, and nudging gives {expected[worst]:.7g}."
+    pattern = next(_patterns(answer, expected, gradients), None)
+    return f"{difference}{_NEXT_LINE}{pattern}" if pattern else difference
+
+
+def _patterns(answer: Array, expected: Array, gradients: Mapping[str, Array]) -> Iterator[str]:
+    """What holds for every entry of a wrong answer."""
+    if not np.isfinite(answer).all():
+        return
+    if _agrees(-answer, expected):
+        yield "It has the wrong sign, and is otherwise right."
+    # One number is always a multiple of another.
+    if answer.shape == expected.shape and answer.size > 1 and expected.any():
+        ratio = float(np.sum(answer * expected) / np.sum(expected**2))
+        if _agrees(answer, ratio * expected):
+            yield f"It is {ratio:.7g} times the right answer." if ratio else "It is all zeros."
+    if _agrees(answer.squeeze(), expected.squeeze()):
+        yield "Its numbers are right."
+    if answer.ndim > 1 and _agrees(answer.mT, expected):
+        yield "It is the right answer, transposed."
+    for name, gradient in gradients.items():
+        if _agrees(answer, gradient):
+            yield f"It is the right answer for {name}."
+
+
+def _as_numbers(given: Any) -> Array | None:
+    with suppress(ValueError, TypeError):  # rows of several lengths, or things that are no numbers
+        array = np.asarray(given)
+        array = np.array(array.tolist()) if array.dtype == object else array
+        return array.astype(np.float64, casting="same_kind")
+    return None
+
+
+def _agrees(answer: Array, expected: Array) -> bool:
+    return answer.shape == expected.shape and relative_error(answer, expected) <= DIFFERENCES
+
+
+def _stopped(problem: Problem, error: Exception, output: str) -> Verdict:
     where = ""
     for frame, number in traceback.walk_tb(error.__traceback__):
-        line = linecache.getline(frame.f_code.co_filename, number).strip()
+        line = linecache.getline(frame.f_code.co_filename, number).partition("#")[0].strip()
         if line and frame.f_code is getattr(problem.backward, "__code__", None):
             where = f" at `{line}`"
-            for name in re.findall(r"\w+", line.partition("=")[2]):
+            for name in re.findall(r"\w+", re.sub(r"^\w+ *= *", "", line)):
                 if frame.f_locals.get(name) is ...:
-                    return Verdict("to do", "", f"`{line}` needs {name}. Replace its `...` first.")
-    slips = list(filter(None, [_stray_array(problem)]))
-    slips += [str(repair) for repair in find_repairs(problem) if repair.is_complete]
-    slips += [advice for word, advice in _ADVICE.items() if word in str(error)]
-    lines = [f"it stopped{where}", f"{type(error).__name__}: {error}", *slips[:1]]
-    return Verdict("wrong", "", f"\n{'':7}".join(lines))
+                    reason = f"`{line}` needs {name}. Replace its `...` first."
+                    return Verdict("to do", output, reason)
+    return Verdict("wrong", output, f"it stopped{where}{_NEXT_LINE}{type(error).__name__}: {error}")
 
 
-def _stray_array(problem: Problem) -> str | None:
-    """A notebook is full of arrays called `x` and `y`, so Python does not object to them."""
-    if inspect.isfunction(problem.backward):
-        for name, value in sorted(inspect.getclosurevars(problem.backward).globals.items()):
-            if isinstance(value, np.ndarray):
-                return f"It reads `{name}` from an earlier cell. Use only its own arguments."
-    return None
+def _globals_read(code: object) -> Iterator[str]:
+    """Unlike `inspect.getclosurevars`, this takes no attribute, such as `.T`, for a global."""
+    if isinstance(code, CodeType):
+        yield from (i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL")
+        for inner in code.co_consts:
+            yield from _globals_read(inner)

@@ -75,6 +75,6 @@ def _forward(layer: Layer, w: Tensors, x: Floats, *values: Floats) -> tuple[Floa
     return layer.forward(x.copy(), dict(zip(w, values, strict=True)))
 
 
-def _backward(layer: Layer, w: Tensors, dy: Floats, saved: Any) -> list[Floats]:
+def _backward(layer: Layer, w: Tensors, dy: Floats, saved: Any) -> tuple[Floats, ...]:
     dx, dw = layer.backward(dy, saved, w)
-    return [dx, *(dw[key] for key in w)]
+    return dx, *(dw[key] for key in w)

@@ -2,15 +2,13 @@
 
 import copy
 import inspect
-import io
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from qapla.teaching.checks import DIFFERENCES, Array, central_differences, relative_error
+from qapla.teaching.checks import Array, central_differences
 
 
 class Problem:
@@ -21,64 +19,43 @@ class Problem:
     ) -> None:
         rng = np.random.default_rng(1701)
         self.backward, self._forward = backward, forward
-        self.inputs = {
-            name: rng.normal(size=value) if isinstance(value, tuple) else value
-            for name, value in inputs.items()
-        }
-        self.variables = [
-            name
-            for name, value in self.inputs.items()
+        self._inputs = {name: _as_input(value, rng) for name, value in inputs.items()}
+        self.variables = {
+            name: value
+            for name, value in self._inputs.items()
             if isinstance(value, np.ndarray) and value.dtype.kind == "f"
-        ]
-        self._y, *self._saved = self._run(self.inputs)
-        self.dy: Array = rng.normal(size=np.shape(self._y))
-        self.dy_name, *self._parameters = [*inspect.signature(backward).parameters] or ["dy"]
+        }
+        self._y, *self._saved = self._run(self._inputs)
+        self._dy: Array = rng.normal(size=np.shape(self._y))
 
     @cached_property
-    def expected(self) -> list[Array]:
-        return [self.measure(n, self.dy) for n in range(len(self.variables))]
+    def expected(self) -> dict[str, Array]:
+        """Each variable's gradient, by central differences."""
+        return {
+            f"d{name}": central_differences(partial(self._loss, name), value)
+            for name, value in self.variables.items()
+        }
 
-    def measure(self, n: int, dy: Array) -> Array:
-        """The gradient of variable `n`, by central differences."""
-        name = self.variables[n]
-        return central_differences(partial(self._loss, name, dy), self.inputs[name])
-
-    def answers(
-        self, backward: Callable[..., Any] | None = None, dy: Array | None = None
-    ) -> list[Any]:
-        """What the reader's function, or another, returns. It may change its arguments."""
-        known = {self.dy_name[1:]: self._y, **self.inputs}
-        saved = iter(self._saved)
-        arguments = [known[p] if p in known else next(saved, None) for p in self._parameters]
+    def answers(self) -> list[Any]:
+        """What the reader's function returns. It may change its arguments."""
+        dy_name, *parameters = [*inspect.signature(self.backward).parameters] or ["dy"]
+        known, saved = {dy_name[1:]: self._y, **self._inputs}, iter(self._saved)
+        arguments = [known[p] if p in known else next(saved, None) for p in parameters]
         with np.errstate(all="ignore"):
-            given = copy.deepcopy([self.dy if dy is None else dy, *arguments])
-            result = (backward or self.backward)(*given)
-        return list(result) if isinstance(result, tuple | list) else [result]
-
-    def probe(
-        self, backward: Callable[..., Any] | None = None, dy: Array | None = None
-    ) -> list[Any]:
-        """`answers`, for a trial that the reader should not see. If it fails there are none."""
-        try:
-            with redirect_stdout(io.StringIO()):
-                return self.answers(backward, dy)
-        except Exception:
-            return []
-
-    def right(self, answers: Sequence[Any]) -> set[int]:
-        """Which of them are the gradients. Nothing is measured for one that is unanswered."""
-        numbered = enumerate(answers[: len(self.variables)])
-        return {n for n, each in numbered if each is not ... and agrees(each, self.expected[n])}
+            result = self.backward(*copy.deepcopy([self._dy, *arguments]))
+        # Where one gradient is wanted, a list holds its rows.
+        is_several = isinstance(result, tuple | list if len(self.variables) > 1 else tuple)
+        return list(result) if is_several else [result]
 
     def _run(self, inputs: Mapping[str, Any]) -> tuple[Any, ...]:
         result = self._forward(*inputs.values())
         return result if isinstance(result, tuple) else (result,)
 
-    def _loss(self, name: str, dy: Array, value: Array) -> Any:
-        return np.sum(dy * self._run(self.inputs | {name: value})[0])
+    def _loss(self, name: str, value: Array) -> Any:
+        return np.sum(self._dy * self._run(self._inputs | {name: value})[0])
 
 
-def agrees(answer: Any, expected: Any) -> bool:
-    numeric = isinstance(answer, np.ndarray | np.number | float | int)
-    same_shape = numeric and np.shape(answer) == np.shape(expected)
-    return same_shape and relative_error(answer, expected) <= DIFFERENCES
+def _as_input(value: Any, rng: np.random.Generator) -> Any:
+    if isinstance(value, tuple):
+        return rng.normal(size=value)
+    return np.array(value) if isinstance(value, list) else value  # `index == v` must be a mask

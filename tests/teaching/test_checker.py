@@ -1,6 +1,7 @@
-"""The exercises' checker: it names the wrong output and the slip, whatever a reader writes."""
+"""The exercises' checker: it names each wrong output, and says of it only what is certain."""
 
 import inspect
+import re
 
 import numpy as np
 import pytest
@@ -19,96 +20,63 @@ RIGHT = {"dx": "dy @ w.T", "dw": "x.T @ dy", "db": "dy.sum(axis=0)"}
 
 def marked(**changes):
     body = "".join(f"    {name} = {value}\n" for name, value in (RIGHT | changes).items())
-    scope = {"np": np, "stray": np.ones((3, 3))}
+    scope = {"np": np}
     backward = define(f"def backward(dy, x, w):\n{body}    return dx, dw, db\n", scope)
     return mark(Problem(backward, linear.linear_forward, SHAPES))
+
+
+ENTRY = r"entry \[[\d, ]+\] is \S+, and nudging gives \S+\."
 
 
 @pytest.mark.parametrize(
     ("output", "written", "told"),
     [
-        ("dx", "dy @ w", "transpose that is missing or misplaced, in `dx = dy @ w`"),
-        ("dx", "-dy @ w.T", "wrong sign"),
-        ("dx", "dy @ w.T / 5", "0.2 times"),
-        ("dx", "np.ones_like(dy) @ w.T", "every term is dy times a slope"),
-        ("dx", "dy * np.diag(w)", "takes nothing from dy["),
-        ("dx", "dy @ w.T + dy", "a term too many"),
-        ("dx", "dy @ w.T * x", "a factor too many"),
-        ("dx", "dy @ w.T + 2 * dy @ w", "a term too many"),
-        ("dx", "dy @ np.tanh(w.T)", "Undo each forward line"),
-        ("dx", "w[0]", "every term is dy times a slope"),
-        ("dx", "dy @ stray.T", "reads `stray` from an earlier cell"),
-        ("dx", "np.add.at(0 * x, [0], dy[0])", "returns None"),
-        ("dw", "dx.T @ dy", "`dx` where another array belongs"),
-        ("db", "dy.sum(axis=0, keepdims=True)", "wrong `axis` or `keepdims`"),
-        ("dx", "np.zeros_like(x)", "all zeros"),
-        ("dx", "np.log(dy)", "logarithm of a negative"),
-        ("dx", "'dy times w'", "it is a str"),
-        ("dw", "dy.T @ x", "transpose"),
-        ("dw", "dy @ x.T", "wrong order"),
-        ("dw", "dy @ w.T", "That is dx"),
-        ("db", "dy", "missing sum"),
-        ("db", "dy.sum(axis=1)", "wrong `axis`"),
-        ("db", "np.sum(dy)", "wrong `axis`"),
-        ("db", "dy.mean(axis=0)", "a mean where a sum belongs"),
+        ("dx", "dy @ w", ENTRY),
+        ("dx", "dy @ w.T + dy", ENTRY),
+        ("dx", "np.log(dy)", r"entry .* is nan, and nudging gives \S+"),
+        ("dx", "-dy @ w.T", f"{ENTRY} It has the wrong sign, and is otherwise right."),
+        ("dx", "dy @ w.T / 5", f"{ENTRY} It is 0.2 times the right answer."),
+        ("dx", "dy @ w.T * 1.00001", f"{ENTRY} It is 1.00001 times the right answer."),
+        ("dx", "np.zeros_like(x)", f"{ENTRY} It is all zeros."),
+        ("dw", "dy.T @ x", f"{ENTRY} It is the right answer, transposed."),
+        ("dw", "dy @ w.T", r"its shape is \[5, 3\], .* \[3, 3\]. It is the right answer for dx."),
+        ("db", "dy", r"its shape is \[5, 3\], and should be \[3\]."),
+        ("db", "[]", r"its shape is \[0\], and should be \[3\]."),
+        ("db", "dy.sum(axis=0)[None]", r"its shape is \[1, 3\], .* \[3\]. Its numbers are right."),
+        ("dx", "np.add.at(0 * x, [0], dy[0])", r"it is None, .* in the shape \[5, 3\]."),
+        ("db", "'1.5'", r"it is of type str, and should be real numbers in the shape \[3\]."),
+        ("db", "[1, [2, 3], 4]", r"it is of type list, .*"),
+        ("db", "[1, ..., 4]", r"it is of type list, .*"),
+        ("db", "dy.sum(axis=0) + 1j", r"it is of type ndarray, and should be real numbers .*"),
+        ("db", "(each for each in dy)", r"it is of type generator, .*"),
     ],
 )
-def test_the_wrong_output_and_the_slip_are_named(output, written, told):
+def test_all_that_is_said_of_a_wrong_output(output, written, told):
     (wrong,) = [verdict for verdict in marked(**{output: written}) if verdict.outcome != "right"]
     assert (wrong.outcome, wrong.output) == ("wrong", output)
-    assert told in wrong.reason
+    assert re.fullmatch(told, " ".join(wrong.reason.split()))
 
 
 def test_an_answer_that_raises_is_told_where_and_why():
-    (verdict,) = marked(dw="x @ dy", db="...")
-    assert "stopped at `dw = x @ dy`" in verdict.reason
-    assert "ValueError" in verdict.reason and "transpose" in verdict.reason
+    (verdict,) = marked(dx="...", dw="x @ dy  # as for dx")
+    where, why = verdict.reason.splitlines()
+    assert where == "it stopped at `dw = x @ dy`" and why.strip().startswith("ValueError: matmul")
 
 
-def test_a_line_that_needs_an_unanswered_one_is_still_to_do():
-    (verdict,) = marked(dx="...", dw="x.T @ dx")
+@pytest.mark.parametrize("written", ["x.T @ dx", "x.T @ dy\n    dx[0] = 1"])
+def test_a_line_that_needs_an_unanswered_one_is_still_to_do(written):
+    (verdict,) = marked(dx="...", dw=written)
     assert verdict.outcome == "to do" and "needs dx" in verdict.reason
 
 
 @pytest.mark.parametrize(
-    ("forward", "written", "told"),
-    [
-        (lambda x, a: a * x, "dy", "a missing factor"),
-        (lambda x, a: x / a, "dy * a", "`*` where `/` belongs"),
-        (lambda x, a: np.maximum(x, 0), "dy", "a missing gate"),
-        (lambda x, a: np.maximum(x, 0), "dy * x", "its gate"),
-        (lambda x, a: np.maximum(x, 0), "dy * (x < 0)", "opens at the wrong values"),
-        (lambda x, a: np.maximum(x, 0), "relu_backward(dy, x)", "write it out in numpy"),
-        (lambda x, a: x**3, "dy * 3 * x^2", "`**`"),
-        (lambda x, a: a * x.sum(axis=1), "dy * np.full(x.shape, 3)", "a column"),
-    ],
+    ("written", "named"),
+    [("dy * y", ["y"]), ("[d * y[0] for d in dy]", ["y"]), ("dy.T", []), ("2 * dy + 0 * y", [])],
 )
-def test_a_slip_in_a_slope_is_named(forward, written, told):
-    backward = define(f"def backward(dy, x, a):\n    return {written}\n", {"np": np})
-    (verdict,) = mark(Problem(backward, forward, {"x": (4, 5), "a": 3}))
-    assert told in verdict.reason
-
-
-def test_a_wrong_array_is_not_taken_for_a_factor_that_would_cancel_it():
-    def backward(dy, x, gain):
-        dx = dy * gain
-        return dx, (dx * x).sum(axis=0)
-
-    _, dgain = mark(Problem(backward, lambda x, gain: x * gain, {"x": (4, 5), "gain": (5,)}))
-    assert "`dx` where another array belongs" in dgain.reason
-
-
-def test_a_forgotten_residual_connection_is_named():
-    (verdict,) = mark(Problem(lambda dy, x: dy * np.cos(x), lambda x: x + np.sin(x), {"x": (3,)}))
-    assert "lacks dy itself" in verdict.reason
-
-
-@pytest.mark.parametrize(
-    ("written", "told"), [("x @ dy + dy @ x", "transposes"), ("dy[:, 0] + x[0]", "keepdims")]
-)
-def test_an_error_of_shape_that_no_one_edit_mends_gets_advice(written, told):
-    (verdict,) = marked(dw=written)
-    assert told in verdict.reason
+def test_a_wrong_answer_is_told_of_the_notebooks_arrays_that_it_reads(written, named, capsys):
+    scope = {"y": np.ones(3), "T": np.ones(3)}
+    check_answer(define(f"def f(dy):\n    return {written}\n", scope), lambda x: 2 * x, x=(3,))
+    assert re.findall(r"it reads `(\w+)`", capsys.readouterr().out) == named
 
 
 def test_each_output_is_marked_on_its_own():
@@ -121,10 +89,13 @@ def test_an_answer_may_change_its_arguments():
     assert {verdict.outcome for verdict in verdicts} == {"right"}
 
 
-@pytest.mark.parametrize("returned", [None, (0, 0), (0, 0, 0, 0)])
-def test_returning_the_wrong_number_of_things_is_told_what_to_return(returned, capsys):
+@pytest.mark.parametrize(
+    ("returned", "told"), [(None, "None"), (0, "one value"), ((0, 0, 0, 0), "4 values")]
+)
+def test_returning_the_wrong_number_of_things_is_told_what_to_return(returned, told, capsys):
     check_answer(lambda dy, x, w: returned, linear.linear_forward, **SHAPES)
-    assert "`return dx, dw, db`" in capsys.readouterr().out
+    expected = f"wrong  dx, dw, db: the function returns {told}, and should return 3 values.\n"
+    assert capsys.readouterr().out == expected
 
 
 def test_what_an_answer_prints_is_shown_once(capsys):
@@ -160,7 +131,4 @@ def test_the_references_layers_are_right_and_their_planted_mistakes_are_not(plan
     assert {verdict.outcome for verdict in mark(Problem(right, forward, inputs))} == {"right"}
 
     planted = define(planting.edited(inspect.getsource(right), plant), dict(right.__globals__))
-    reasons = [v.reason for v in mark(Problem(planted, forward, inputs)) if v.outcome == "wrong"]
-    assert reasons
-    if plant.kind in ("sign", "transpose") and str(plant) != "convolution_backward-transpose":
-        assert all(plant.kind in reason for reason in reasons)
+    assert "wrong" in {verdict.outcome for verdict in mark(Problem(planted, forward, inputs))}

@@ -5,6 +5,7 @@ from qapla.teaching import (
     caught,
     central_differences,
     check,
+    check_backward,
     check_c,
     check_gradient,
     check_tensors,
@@ -56,6 +57,13 @@ def test_a_large_tensor_does_not_hide_a_small_one(small):
     actual = {"large": np.array([1e6])} | ({"small": np.array(small)} if small else {})
     with pytest.raises(MismatchError, match="small"):
         check_tensors("dw", actual, expected)
+
+
+def test_every_wrong_gradient_of_a_layer_is_named(capsys):
+    a, b, c = np.arange(1.0, 7).reshape(3, 2)
+    with pytest.raises(MismatchError, match=r"^da against .*\ndc against .*$"):
+        check_backward((b, a * c, -a * b), lambda a, b, c: np.sum(a * b * c), a=a, b=b, c=c)
+    assert capsys.readouterr().out.startswith("ok  db against")
 
 
 def test_caught_reports_the_check_that_failed(capsys):

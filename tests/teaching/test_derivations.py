@@ -17,6 +17,7 @@ KINDS = ("input", "trunk", "head", "optimisers")
 # These only wire layers together. The block's derivation covers them.
 WIRING = ("input/symbols", "trunk/block", "trunk/pre_norm", "trunk/trunk", "head/softmax")
 WIRING += ("head/location_scale", "head/blend")
+MEASURING = ("check_gradient", "check_backward")
 
 
 @dataclass
@@ -68,7 +69,7 @@ def missing_parts(section, name):
     parts = {
         "an equation": "$$" in section.prose,
         "numpy written out": any(isinstance(node, ast.FunctionDef) for node in section.code),
-        "an assertion": section.calls("check", "check_gradient", "check_tensors"),
+        "an assertion": section.calls("check", "check_tensors", *MEASURING),
         "a C listing": section.calls("show_c"),
         "a run of the C": section.calls("check_c"),
         "its cost": "multiply-add" in " ".join([section.prose, *section.strings]),
@@ -93,7 +94,7 @@ def gaps(root):
         if path.stem not in sections:
             found.append(f"{name} has no derivation: tag one with derives:{path.stem}")
             continue
-        measured = any(section.calls("check_gradient") for section in sections[path.stem])
+        measured = any(section.calls(*MEASURING) for section in sections[path.stem])
         if path.parent.name != "optimisers" and not measured:
             found.append(f"the derivation of {path.stem} lacks central differences")
         found += [
@@ -169,6 +170,6 @@ def test_something_new_without_a_derivation_is_noticed(copy, file, addition, gap
 )
 def test_a_derivation_with_a_part_missing_is_noticed(copy, part):
     notebook = copy / "notebooks/src/07_attention.py"
-    source = notebook.read_text(encoding="utf-8")
+    source = notebook.read_text(encoding="utf-8").replace("check_backward(", "check_gradient(")
     notebook.write_text(source.replace(part, "print(" if "(" in part else ""), encoding="utf-8")
     assert any("the derivation of attention lacks" in found for found in gaps(copy))

@@ -1,4 +1,4 @@
-"""Every exercise of every notebook: unanswered, with its solution, and with slips in that."""
+"""Every exercise of every notebook: unanswered, answered in several ways, and with slips."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ from qapla.notebooks.sources import has_tag, notebooks_in
 from qapla.resources import notebooks_dir
 from qapla.teaching.exercises import mark
 from qapla.teaching.problem import Problem
-from support.answers import define
+from support.answers import answers_to, define
 
 
 def is_definition(node):
@@ -64,17 +64,10 @@ def solution_in(folded):
 
 def slips_in(solution):
     """The solution with one transpose or sum left out, or with one line's sign changed."""
-    patterns = {
-        "transpose": (r"\.m?T\b", ""),
-        "sum": (r"\.sum\(axis=0\)$", ""),
-        "sign": (r"^( +\w+ = | +return )", r"\1-"),
-    }
-    for slip, (pattern, replacement) in patterns.items():
+    edits = {r"\.m?T\b": "", r"\.sum\(axis=0\)$": "", r"^( +\w+ = (?!np.zeros)| +return )": r"\1-"}
+    for pattern, replacement in edits.items():
         for found in re.finditer(pattern, solution, re.MULTILINE):
-            yield (
-                slip,
-                solution[: found.start()] + found.expand(replacement) + solution[found.end() :],
-            )
+            yield solution[: found.start()] + found.expand(replacement) + solution[found.end() :]
 
 
 @each_exercise
@@ -89,10 +82,45 @@ def test_its_solution_is_right(earlier, cell, folded):
 
 
 @each_exercise
-def test_a_slip_planted_in_its_solution_is_named(earlier, cell, folded):
-    marked, named = checker(earlier, cell), 0
-    for slip, source in slips_in(solution_in(folded)):
-        wrong = [verdict for verdict in marked(source) if verdict.outcome == "wrong"]
-        named += len(wrong)  # zeros have no sign, so not every edit is a slip
-        assert all(slip in verdict.reason for verdict in wrong), source
-    assert named
+def test_answers_written_from_its_formula_are_right(earlier, cell, folded):
+    marked = checker(earlier, cell)
+    assert {verdict.outcome for answer in answers_to(cell) for verdict in marked(answer)} == {
+        "right"
+    }
+
+
+@each_exercise
+def test_a_slip_planted_in_its_solution_is_wrong(earlier, cell, folded):
+    marked = checker(earlier, cell)
+    for source in slips_in(solution_in(folded)):
+        assert "wrong" in {verdict.outcome for verdict in marked(source)}, source
+
+
+@each_exercise
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        ("-right", "It has the wrong sign, and is otherwise right."),
+        ("right / 4", "It is 0.25 times the right answer."),
+        ("right[None]", "Its numbers are right."),
+        ("right + np.arange(1, right.size + 1).reshape(right.shape) ** 2 / 1e4", None),
+    ],
+)
+def test_only_what_is_true_is_said_of_a_wrong_gradient(earlier, cell, folded, change, told):
+    marked, solution = checker(earlier, cell), solution_in(folded)
+    name = re.match(r"def (\w+)", solution)[1]
+    for n in range(len(marked(solution))):
+        verdicts = marked(
+            solution.replace(name, "solution") + f"{solution.splitlines()[0]}\n"
+            "    found = solution(**locals())\n"
+            "    found = list(found) if isinstance(found, tuple) else [found]\n"
+            f"    right = np.asarray(found[{n}])\n"
+            f"    found[{n}] = {change}\n"
+            "    return tuple(found)\n"
+        )
+        assert [v.outcome for v in verdicts] == [
+            "wrong" if m == n else "right" for m in range(len(verdicts))
+        ]
+        evidence, *patterns = (line.strip() for line in verdicts[n].reason.splitlines())
+        has_no_ratio = evidence.startswith("it is") and "/ 4" in change  # it is a single number
+        assert patterns == ([] if has_no_ratio or not told else [told])
