@@ -26,7 +26,14 @@ from qapla.files import write_bytes, write_text
 from qapla.notebooks.chain import declared
 from qapla.notebooks.execution import Execution
 from qapla.notebooks.parallel import execute_all
-from qapla.notebooks.sources import SIDE_BY_SIDE, Notebook, has_tag, notebooks_in, read_notebook
+from qapla.notebooks.sources import (
+    EXERCISE,
+    SIDE_BY_SIDE,
+    Notebook,
+    has_tag,
+    notebooks_in,
+    read_notebook,
+)
 from qapla.resources import notebooks_dir
 from qapla.runs import Run, names
 from qapla.runs.places import REFERENCE
@@ -67,12 +74,14 @@ def cleaned(executed: NotebookNode) -> NotebookNode:
         cell.metadata = NotebookNode(
             {k: v for k, v in cell.metadata.items() if k in _CELL_METADATA and v != []}
         )
-        if cell.cell_type == "code":
+        if _is_executed(cell):
             cell.execution_count = count = count + 1
             cell.outputs = _with_streams_joined(cell.outputs)
             for output in cell.outputs:
                 if "execution_count" in output:
                     output.execution_count = count
+                if f'/{names.REPORT}">' in output.get("data", {}).get("text/html", ""):
+                    del output.data["text/html"]  # the report is not committed, so nor is its link
     pairing = tomllib.loads((notebooks_dir() / "jupytext.toml").read_text(encoding="utf-8"))
     del pairing["formats"]
     known = executed.metadata | {"jupytext": pairing}
@@ -88,7 +97,7 @@ def blemishes(notebook: NotebookNode) -> Iterator[str]:
     if extra := notebook.metadata.keys() - _METADATA:
         yield f"its metadata holds {', '.join(sorted(extra))}"
     for cell in notebook.cells:
-        if cell.cell_type != "code":
+        if not _is_executed(cell):
             continue
         where = f"cell In [{cell.execution_count}]"
         if cell.execution_count is None:
@@ -130,6 +139,10 @@ def renew(only: Sequence[str] = ()) -> list[str]:
             _keep_reference(result.path, folder.parent / "results" / REFERENCE)
             _keep_pictures(result, folder.parent / "docs" / "images")
         return [problem for each in chosen for problem in _keep(each, executed)]
+
+
+def _is_executed(cell: NotebookNode) -> bool:
+    return cell.cell_type == "code" and not has_tag(cell, EXERCISE)
 
 
 def _keep(notebook: Notebook, executed: Path) -> list[str]:

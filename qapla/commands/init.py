@@ -8,14 +8,13 @@ from pathlib import Path
 
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
-from qapla.notebooks.sources import read_notebook
+from qapla.notebooks.sources import notebooks_in, read_notebook
 from qapla.progress import say
 from qapla.resources import notebooks_dir
 from qapla.runs.earlier import is_released_notebook
 from qapla.runs.identity import is_run_folder
 from qapla.written import free_name, sha256
 
-_PATTERNS = ("jupytext.toml", "transformer.py", "[0-9][0-9]*.ipynb", "src/[0-9][0-9]*.py")
 _RELEASED_PAIRING = "473b9853a339"  # the hash of the first release's jupytext.toml
 
 
@@ -30,10 +29,11 @@ def init(directory: str | Path, *, overwrite: bool = False) -> Path:
             "Name another folder."
         )
     source = notebooks_dir()
+    files = [source / "jupytext.toml", source / "transformer.py"]
+    # Each source after its .ipynb, or jupytext would take it for out of date.
+    files += [path for each in notebooks_in(source) for path in (each.ipynb, each.source)]
     copies = {
-        workspace / "notebooks" / path.relative_to(source): _for_this_python(path)
-        for pattern in _PATTERNS
-        for path in sorted(source.glob(pattern))
+        workspace / "notebooks" / path.relative_to(source): _for_this_python(path) for path in files
     }
     for folder in {path.parent for path in copies}:
         if folder.exists() and not folder.is_dir():

@@ -18,7 +18,7 @@ from qapla.errors import QaplaError
 from qapla.files import write_bytes
 from qapla.notebooks.kernel import Kernel
 from qapla.notebooks.parameters import refuse_unknown
-from qapla.notebooks.sources import TRAINING, Notebook
+from qapla.notebooks.sources import EXERCISE, TRAINING, Notebook, has_tag
 from qapla.progress import NOTEBOOK_BAR, printable
 
 _SIGNS_OF_AGE = ("ImportError", "ModuleNotFoundError", "AttributeError", "TypeError")
@@ -68,7 +68,7 @@ class Execution:
             except DeadKernelError:
                 cells = self._document.cells[: self.cells_done + 1]
                 self._fail(
-                    sum(cell.cell_type == "code" for cell in cells),
+                    sum(cell.cell_type == "code" and not has_tag(cell, EXERCISE) for cell in cells),
                     cells[-1].source,
                     "Its kernel died. It may have been killed, or have run out of memory.",
                 )
@@ -110,6 +110,7 @@ class Execution:
             self._parameters,
             progress_bar=False,
             start_timeout=300,
+            skip_cells_with_tag=EXERCISE,  # an answer may be half typed, or never end
             kernel_manager_class=kernel.manager_class(),
             shutdown_kernel="immediate",
             on_notebook_start=self._started,

@@ -1,5 +1,7 @@
 """Finding and reading the notebooks, each of which is an .ipynb and its source in src/."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +18,37 @@ from qapla.runs.identity import is_run_folder
 TRAINING = "16_train"
 COMPARING = "17_compare"
 SIDE_BY_SIDE = "19_side_by_side"
+EXERCISE = "exercise"  # the tag of a cell that the reader fills in
+
+# Listed, because a reader's copies and own notebooks lie beside these, in a checkout too.
+COURSE = (
+    "00_start",
+    "01_corpus",
+    "02_checking_gradients",
+    "03_softmax_cross_entropy",
+    "04_linear_and_relu",
+    "05_embeddings",
+    "06_norms",
+    "07_attention",
+    "08_rotary_and_convolution",
+    "09_block_and_network",
+    "09a_gaussian_and_laplace",
+    "09b_blend",
+    "10_sgd",
+    "11_clipping_and_schedules",
+    "12_adamw",
+    "13_muon_and_averaging",
+    "14_same_bits",
+    "15_export",
+    TRAINING,
+    COMPARING,
+    "18_what_it_learned",
+    "18a_what_it_sensed",
+    SIDE_BY_SIDE,
+    "20_speed",
+    "21_sampling",
+    "22_capstone",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +67,11 @@ class Notebook:
         return self.folder / "src" / f"{self.name}.py"
 
     @property
+    def forms(self) -> list[Path]:
+        """Those of its two files that exist."""
+        return [path for path in (self.source, self.ipynb) if path.exists()]
+
+    @property
     def is_copy(self) -> bool:
         """Whether it is a workspace's, and so may be older than the qapla that runs it."""
         return self.folder != notebooks_dir()
@@ -41,13 +79,12 @@ class Notebook:
     @cached_property
     def document(self) -> NotebookNode:
         """The form that was saved last, since not every editor keeps the two in step."""
-        forms = [path for path in (self.source, self.ipynb) if path.exists()]
-        if not forms:
+        if not self.forms:
             raise QaplaError(
                 f"The notebook {self.name} is missing from {self.folder}.\n"
                 "`qapla init DIR` makes a workspace with a fresh copy of it."
             )
-        notebook = read_notebook(max(forms, key=lambda path: path.stat().st_mtime_ns))
+        notebook = read_notebook(max(self.forms, key=lambda path: path.stat().st_mtime_ns))
         if self.is_copy and is_released_notebook(notebook):  # it imports what has since moved
             return Notebook(notebooks_dir(), self.name).document
         return notebook
@@ -72,6 +109,7 @@ def read_notebook(path: Path) -> NotebookNode:
         raise QaplaError(
             f"{path} cannot be read as a notebook: {error}\nMend it, or delete it."
         ) from None
+    notebook.cells = list(_separated(notebook.cells))
     notebook.metadata.pop("jupytext", None)
     notebook.metadata.kernelspec = NotebookNode(
         display_name="Python 3 (ipykernel)", language="python", name="python3"
@@ -79,14 +117,22 @@ def read_notebook(path: Path) -> NotebookNode:
     return notebook
 
 
+def _separated(cells: Iterable[NotebookNode]) -> Iterator[NotebookNode]:
+    """After an unclosed triple quote in an exercise, jupytext reads all later cells as its text."""
+    for cell in cells:
+        yield cell
+        if has_tag(cell, EXERCISE) and (later := re.search(r"\n+(?=# %%)", cell.source)):
+            cell.source, rest = cell.source[: later.start()], cell.source[later.end() :]
+            yield from _separated(jupytext.reads(rest, "py:percent").cells)
+
+
 def has_tag(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", [])
 
 
 def notebooks_in(folder: Path) -> list[Notebook]:
-    """The numbered notebooks of a folder, in order."""
-    paths = [*folder.glob("[0-9][0-9]*.ipynb"), *folder.glob("src/[0-9][0-9]*.py")]
-    return [Notebook(folder, name) for name in sorted({path.stem for path in paths})]
+    """Those of the course's notebooks that a folder has, in order."""
+    return [notebook for name in COURSE if (notebook := Notebook(folder, name)).forms]
 
 
 def notebooks_in_use() -> Path:
@@ -94,4 +140,4 @@ def notebooks_in_use() -> Path:
     if is_run_folder(workspace_folder()):  # its notebooks/ are results
         return notebooks_dir()
     own = Notebook(workspace_folder() / "notebooks", TRAINING)
-    return own.folder if own.ipynb.exists() or own.source.exists() else notebooks_dir()
+    return own.folder if own.forms else notebooks_dir()

@@ -9,10 +9,12 @@ from pathlib import Path
 import jupytext
 import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
+from qapla import init
 from qapla.errors import QaplaError
 from qapla.notebook import open_corpus, open_run, open_runs
-from qapla.notebooks.chain import run_notebook
+from qapla.notebooks.chain import run_notebook, stages
 from qapla.notebooks.sources import Notebook, notebooks_in_use
 from qapla.resources import notebooks_dir
 from support.commands import qapla, refusal, write_notebook
@@ -31,9 +33,9 @@ def test_a_notebook_runs_on_this_python_and_its_bar_leaves_nothing(workspace, mo
 
 
 def test_a_failed_stage_names_its_cell_and_resume_redoes_only_what_is_left(workspace, tiny):
-    write_notebook(workspace, "02_sound", "open('log', 'a').write('02')")
+    write_notebook(workspace, "02_checking_gradients", "open('log', 'a').write('02')")
     write_notebook(workspace, "16_train", "x = 1", "assert x == 2, 'wrong sign'", "x = 3")
-    write_notebook(workspace, "17_after", "open('log', 'a').write('15')")
+    write_notebook(workspace, "17_compare", "open('log', 'a').write('15')")
     command = ("run", "--recipe", tiny, "--out", "out")
     message = refusal(*command)
     assert "16_train failed in cell In [2], which begins `assert x == 2" in message
@@ -45,6 +47,49 @@ def test_a_failed_stage_names_its_cell_and_resume_redoes_only_what_is_left(works
     write_notebook(workspace, "16_train", train, parameters="recipe = out = None")
     qapla(*command, "--resume")
     assert (workspace / "log").read_text() == "0215"
+
+
+UNFINISHED = [
+    "dx = (dy *",
+    "def backward(dy):\ndx = dy",
+    "raise ValueError",
+    "while True:\n    pass",
+    "input()",
+    "import os\nos._exit(1)",
+    "x = None",
+    '"""A docstring, half typed',
+    "'''And another",
+]
+
+
+@pytest.mark.parametrize("form", ["source", "ipynb"])
+def test_nothing_saved_in_an_exercise_stops_the_notebook_or_is_lost(workspace, form):
+    notebook = Notebook(workspace / "notebooks", "16_train")
+    cells = [new_code_cell("x = 0")]
+    for text in UNFINISHED:
+        cells += [new_code_cell(text, metadata={"tags": ["exercise"]}), new_code_cell("x += 1")]
+    saved = getattr(notebook, form)
+    saved.parent.mkdir(parents=True)
+    text_format = "py:percent" if form == "source" else "ipynb"
+    jupytext.write(new_notebook(cells=[*cells, new_code_cell("print(x)")]), saved, fmt=text_format)
+    before = saved.read_bytes()
+
+    run_notebook(notebook.name, "out.ipynb")
+    executed = nbformat.read("out.ipynb", 4).cells
+    assert executed[-1].outputs[0].text == f"{len(UNFINISHED)}\n"
+    assert [cell.source for cell in executed[1:-1:2]] == UNFINISHED
+    assert saved.read_bytes() == before
+
+
+def test_copies_and_a_readers_own_notebooks_do_not_join_the_chain(workspace):
+    folder = init(workspace) / "notebooks"
+    before = stages("softmax")
+    ends = ("-Copy1", " copy", " (1)", " - Copy", "_old", ".bak", "-checkpoint")
+    names = [name + end for name in ("07_attention", "16_train", "17_compare") for end in ends]
+    for name in [*names, "Untitled", "07_mine", "07b_mine", "2031-01-02 notes"]:
+        shutil.copy(folder / "07_attention.ipynb", folder / f"{name}.ipynb")
+        write_notebook(workspace, name, "raise ValueError")
+    assert stages("softmax") == before and before[1].folder == folder
 
 
 def test_a_dead_kernel_is_a_failure_of_its_cell(workspace):

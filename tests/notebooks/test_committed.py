@@ -92,6 +92,17 @@ def test_each_kind_of_blemish_is_found(output, told):
     assert told in found
 
 
+def test_cleaning_drops_the_link_to_a_report_that_is_not_committed():
+    data = {"text/plain": "Wrote it.", "text/html": '<a href="../report.html">it</a>'}
+    metadata = {
+        "kernelspec": {"name": "python3", "display_name": "3"},
+        "language_info": {"name": ""},
+    }
+    cell = new_code_cell("", outputs=[new_output("display_data", data)])
+    (output,) = cleaned(new_notebook(cells=[cell], metadata=metadata)).cells[0].outputs
+    assert output.data == {"text/plain": "Wrote it."}
+
+
 def test_cleaning_removes_what_papermill_adds():
     stamped = {"papermill": {"start_time": "2031-01-02T03:04"}, "tags": []}
     printed = [new_output("stream", text="a"), new_output("stream", text="b")]
