@@ -1,6 +1,8 @@
 """What a notebook calls to check its parameters, find its inputs and show progress."""
 
 import atexit
+import json
+import os
 import re
 import shutil
 import tempfile
@@ -8,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from qapla.errors import QaplaError
 from qapla.notebooks.parameters import assigned_names, refuse_unknown
@@ -25,11 +28,13 @@ __all__ = [
     "locate",
     "open_corpus",
     "open_inputs",
+    "open_measurements",
     "open_run",
     "open_runs",
     "options_in",
     "progress",
     "scratch_folder",
+    "show_written",
 ]
 
 _INJECTED_CELL_START = "# Parameters\n"
@@ -115,6 +120,25 @@ def open_inputs(**options: Any) -> tuple["Recipe", "Examples"]:
     return choose_inputs(Options(**options))
 
 
+def open_measurements(file: str | Path | None) -> dict[str, Any]:
+    """What `qapla bench --only all --json` wrote to that file. For None, the project's own."""
+    from qapla.bench import recorded
+
+    if not file:
+        return recorded()
+    try:
+        results = dict(json.loads(Path(locate(file)).expanduser().read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise QaplaError(f"Cannot read {file}, given as `measurements`: {cause}.") from None
+    if missing := [part for part in ("quality", "ablation", "xtensa") if part not in results]:
+        raise QaplaError(
+            f"{file} has no {' or '.join(missing)} part.\n"
+            "Measure them all with `qapla bench --only all --json`."
+        )
+    return results
+
+
 def open_run(run: "Run | str | None" = None) -> "Run":
     """The run in that folder. For None, the latest in results/, trained now if there is none."""
     from qapla.runs import Run
@@ -168,6 +192,27 @@ def _find_run(given: object) -> Path:
             f"Several sweeps have a run {path}.\nName its folder, such as {shown(swept[0])}."
         )
     return swept[0] if swept else path
+
+
+def show_written(file: Path) -> None:
+    """Say that a file was written, with a link that works from where the notebook is saved."""
+    from IPython.display import display
+    from markupsafe import escape
+
+    from qapla.runs.claim import HELD_BY_PARENT
+    from qapla.runs.names import NOTEBOOKS
+    from qapla.runs.places import shown
+
+    # The chain saves its copy in the run's folder. JupyterLab starts a kernel beside the notebook.
+    run = os.environ.get(HELD_BY_PARENT)
+    here = Path(run, NOTEBOOKS) if run else Path.cwd()
+    if file.drive == here.drive:
+        target = quote(os.fsencode(Path(os.path.relpath(file, here)).as_posix()))
+    else:
+        target = file.as_uri()
+    name = printable(shown(file).as_posix())
+    link = f'<p>Wrote <a href="{target}">{escape(name)}</a>.</p>'
+    display({"text/plain": f"Wrote {name}.", "text/html": link}, raw=True)
 
 
 def scratch_folder() -> Path:

@@ -45,7 +45,7 @@ from IPython.display import Markdown
 
 from qapla.analysis import style
 from qapla.engine import engine_for
-from qapla.engine.check import check_c_gradients
+from qapla.engine.check import check_c_gradients, check_c_updates
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.export import CORPUS_HEADER, MODEL_HEADER, PROFILES, find_profile, plan_memory
@@ -239,12 +239,14 @@ for refusal in refusals[:1]:
 # A recipe can combine layers in ways that no notebook has shown. So every export first builds a
 # miniature of *this* recipe's architecture, and checks every entry of every tensor against central
 # differences, with weights away from their initial values and ReLU's inputs away from the kink.
-# Then it has the C engine find the gradients of one batch, and holds each tensor to numpy's.
+# Then the C engine finds the gradients of one batch, and each tensor is compared with numpy's.
+# Last, both make a few updates with the recipe's optimiser, and must move every tensor alike.
 
 # %%
 errors = check_gradients(chosen)
-c_errors = check_c_gradients(chosen)
-print(f"C against numpy: at most {max(c_errors.values()):.0e} of a tensor's largest entry")
+for name, in_c in {"Gradients": check_c_gradients, "Updates": check_c_updates}.items():
+    largest = max(in_c(chosen).values())
+    print(f"{name}, C against numpy: at most {largest:.0e} of a tensor's largest entry")
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Drawing each tensor's error
@@ -259,7 +261,8 @@ plt.show()
 
 # %% [markdown]
 # A gate is only worth having if it shuts. For one cell, we break the activation's backward
-# function so that it lets every gradient through, and try to export.
+# function so that it lets every gradient through, and try to export. The refusal lists every wrong
+# tensor, nearest the loss first.
 
 # %%
 folder = scratch_folder()
@@ -274,7 +277,7 @@ assert not any(folder.iterdir()), "a wrong gradient was exported"
 # %% [markdown]
 # ## The headers
 #
-# With that mended, the export goes through. It writes two files: the model and the text that a
+# With that fixed, the export goes through. It writes two files: the model and the text that a
 # newly flashed board starts with.
 
 # %%

@@ -81,17 +81,18 @@ result = qapla.train(**options_in(globals()))
 summary.facts(result)
 
 # %% [markdown]
-# ## It began by knowing nothing
+# ## The first loss
 #
-# A model with no knowledge gives each of its $V$ symbols the probability $1/V$, which costs
-# $\ln V$ nats. A first loss well below that would mean that something had been learned elsewhere,
-# or that the targets leak into the inputs.
+# The network begins by knowing nothing. On text it gives each of the $V$ symbols a probability
+# near $1/V$, which costs about $\ln V$ nats. A [blend](09b_blend.ipynb) starts lower, because it
+# mixes that guess with counts of the training text, which need no training.
 
 # %%
 first_loss = result.curve("board")["loss"][0]
 is_text = not result.recipe.job
 guess = f", and guessing costs {math.log(result.recipe.vocabulary):.3f}" if is_text else ""
-Paragraph(f"The board's first loss was {first_loss:.3f} nats{guess}.")
+counts = " The blend's counts make the difference." if result.recipe.head == "blend" else ""
+Paragraph(f"The board's first loss was {first_loss:.3f} nats{guess}.{counts}")
 
 # %% [markdown]
 # ## The loss, as the board recorded it
@@ -106,8 +107,8 @@ plot_learning(result)
 # %% [markdown]
 # ## What it wrote on the way
 #
-# Now and then the board generates a line with its weights as they are. Common letters come first,
-# then syllables, then whole words.
+# Now and then the board generates a line with its weights as they are. A network learns common
+# letters first, then syllables, then whole words. A blend's counts give it words from the start.
 
 # %%
 summary.stage_samples(result) if is_text else Paragraph("A model of readings writes nothing.")
@@ -136,7 +137,8 @@ else:
 # %% [markdown]
 # A falling curve shows that something was learned, but not that the board did the arithmetic that
 # was derived. [Notebook 17](17_compare.ipynb) trains the same run twice more, with the C engine on
-# this computer and with numpy, and compares the three curves.
+# this computer and with numpy, and compares the three curves. It opens this run unless you train
+# another first. If you chose an `out` that is not directly in `results/`, give it to 17 as `run`.
 #
 # ## References
 #

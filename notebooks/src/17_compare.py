@@ -41,7 +41,7 @@ from qapla.analysis.run_data import has_model, is_numpy_only
 from qapla.analysis.table import Paragraph
 from qapla.commands.shared.diagnosis import diagnose
 from qapla.errors import QaplaError
-from qapla.notebook import check_parameters, open_run, progress
+from qapla.notebook import check_parameters, open_run, progress, show_written
 from qapla.runs.names import REPORT
 
 check_parameters()
@@ -134,7 +134,7 @@ if result.screen:
 if not same and not differs:
     raise QaplaError("The board's weights are not the host engine's, though its losses are.")
 result.write_file(REPORT, render_report(result))
-Paragraph(f"Wrote {REPORT} in the folder {result.name}.")
+show_written(result.path / REPORT)
 
 # %% [markdown]
 # Next: [18 · What it learned](18_what_it_learned.ipynb)

@@ -23,27 +23,23 @@
 measurements = None  # a file from `qapla bench`; None is the project's own
 
 # %%
-import json
-from pathlib import Path
-
 import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import Markdown
 
 from qapla.analysis import style
 from qapla.analysis.table import Paragraph
-from qapla.bench import recorded
 from qapla.bench.tables import render
 from qapla.data.text import load_corpus
 from qapla.export import find_profile, plan_memory
 from qapla.model.layout import make_layout
 from qapla.model.presets import QUICK
-from qapla.notebook import check_parameters
+from qapla.notebook import check_parameters, open_measurements
 from qapla.teaching.memory_map import draw_memory_map
 
 check_parameters()
 style.use_style()
-results = json.loads(Path(measurements).read_bytes()) if measurements else recorded()
+results = open_measurements(measurements)
 recipes, counts = results["quality"]["recipes"], results["xtensa"]["recipes"]
 colours = {"classic": style.ORANGE, "quick": style.BLUE, "best": style.GREEN}
 colours |= {"blend": style.PURPLE, "blend-best": style.RED}

@@ -16,11 +16,11 @@
 
 # %% tags=["parameters"]
 board = "virtual"  # virtual, xtensa, auto, or a port
+overwrite = False  # replace a run on that board that has not been pulled
 
 
 # %%
 import json
-import textwrap
 from types import SimpleNamespace
 
 import numpy as np
@@ -31,7 +31,6 @@ from qapla.teaching import check, check_answer, check_gradient, table, would_cha
 from qapla.teaching.scratch_copy import ScratchCopy
 
 check_parameters()
-folder = scratch_folder()
 
 # %% [markdown]
 # ## 1. Derive it
@@ -85,7 +84,7 @@ class SiLU:
 
 
 STEPS = 200
-in_numpy = qapla.train_numpy(layers={"activation": SiLU()}, steps=STEPS, out=folder / "numpy")
+in_numpy = qapla.train_numpy(layers={"activation": SiLU()}, steps=STEPS, out=scratch_folder())
 
 # %% [markdown]
 # ## 3. Add it to the project
@@ -137,19 +136,42 @@ void qp_silu_backward(float *dx, const float *dy, const float *x, int count) {
 """
 
 # %% [markdown]
-# First with a wrong sign, to see that no board would be given it. Each version of the engine takes
-# a little while to compile.
+# Every export goes through [the gate](15_export.ipynb), which compares the C's gradients and
+# updates with numpy's. Each version of the engine takes a little while to compile.
 
 # %%
-settings = ["--set", "activation=silu", "--steps", str(STEPS), "--overwrite", "--json"]
+SILU = ["--set", "activation=silu"]
 
-copy.write("firmware/engine/trunk/silu.c", C.replace("1.0f - s", "1.0f + s"))
-try:
-    copy.run("qapla", "export", *settings[:2])
-except qapla.QaplaError as refusal:
-    print(textwrap.fill(str(refusal), 90))
+
+def gate(c):
+    """The reason for which this C is refused, or None if it is exported."""
+    copy.write("firmware/engine/trunk/silu.c", c)
+    copy.build_engine()
+    try:
+        copy.run("qapla", "export", *SILU)
+    except qapla.QaplaError as refusal:
+        return refusal
+    return None
+
+
+if refusal := gate(C):
+    raise refusal
+print("The C agrees with numpy.")
+
+# %% [markdown]
+# Now plant a wrong sign, to see that no board would be given it. The gate lists every wrong
+# tensor, nearest the loss first, so the list starts at the layer just before the activation.
+
+# %%
+RIGHT, WRONG = "1.0f - s", "1.0f + s"
+
+planted = C.replace(RIGHT, WRONG)
+if planted == C:
+    print(f"Nothing was planted: replacing `{RIGHT}` by `{WRONG}` does not change the C.")
+elif refusal := gate(planted):
+    print(f"The gate refused the planted mistake:\n\n{refusal}")
 else:
-    raise AssertionError("a wrong gradient was exported")
+    raise qapla.QaplaError(f"The gate found no wrong gradient with `{WRONG}`. Plant another.")
 
 # %% [markdown]
 # ## 5. The same bits on the board
@@ -159,19 +181,22 @@ else:
 
 # %%
 copy.write("firmware/engine/trunk/silu.c", C)
-manifest = json.loads(copy.run("qapla", "train", "--board", board, "--out", "run", *settings))
+copy.build_engine()
+out = str(scratch_folder())
+options = [*SILU, "--steps", str(STEPS), "--board", board, *(["--overwrite"] if overwrite else [])]
+manifest = json.loads(copy.run("qapla", "train", *options, "--out", out, "--json"))
 
 REPLAY = """
-import hashlib, json, qapla
+import hashlib, json, sys, qapla
 from qapla.analysis.replay import replay_host
 
-run = qapla.Run("run")
+run = qapla.Run(sys.argv[1])
 host = replay_host(run)
 losses = [curve["loss"].astype("f4").tolist() for curve in (run.curve(), host.curve)]
 print(json.dumps([*losses, hashlib.sha256(host.best_weights).hexdigest()]))
 """
 copy.write("replay.py", REPLAY)
-board_losses, host_losses, host_weights = json.loads(copy.run("replay"))
+board_losses, host_losses, host_weights = json.loads(copy.run("replay", out))
 
 check("every loss, board against host", board_losses, host_losses, 0)
 assert manifest["weights_sha256"] == host_weights
@@ -194,7 +219,8 @@ table(
 # ## Exercise
 #
 # Now one of your own: the square of ReLU. Once its gradient is right, put it into `NUMPY` and `C`
-# in SiLU's place, move the planted mistake, and run the notebook again.
+# in SiLU's place, keeping the functions' names. Choose a mistake to plant with `RIGHT` and `WRONG`,
+# and run the notebook again.
 
 
 # %% tags=["exercise"]

@@ -31,6 +31,7 @@ def train_request(request: Request) -> Run:
     with request.claim() as folder, _saying_how_to_go_on(folder):
         if is_complete(folder):
             say("This run had ended already, so there is nothing to resume.")
+            (folder / names.MANIFEST).touch()  # so that it is the latest run, which notebooks open
             return refuse_diverged(Run(folder))
         say_notes(request.corpus.name, request.corpus.notes)
         save_inputs(folder, request.recipe, request.corpus)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,24 @@ from pathlib import Path
 import qapla
 from qapla.errors import QaplaError
 from qapla.resources import firmware_dir
+
+_BUILD = """
+from qapla.engine.library import load_library
+from qapla.errors import QaplaError
+
+try:
+    load_library()
+except (QaplaError, OSError) as error:  # a function that is missing shows only on loading
+    raise SystemExit(error)
+"""
+
+
+class CopyError(Exception):
+    """The copy does not build, or it crashed."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the compiler's lines as they are, and none of our frames."""
+        return str(self).splitlines()
 
 
 class ScratchCopy:
@@ -35,17 +54,30 @@ class ScratchCopy:
         changes = difflib.ndiff(before.splitlines(), after.splitlines())
         print(path, *(line for line in changes if line[0] in "+-"), sep="\n")
 
+    def build_engine(self) -> None:
+        """Compile and load the copy's C, so that a typo is not taken for a wrong gradient."""
+        done = self._python("-c", _BUILD)
+        if done.returncode:
+            # Another compiler would not help.
+            message = done.stderr.partition("\nSet QAPLA_CC")[0].rstrip()
+            raise CopyError(f"The C does not build, so no gradient was checked.\n{message}")
+
     def run(self, module: str, *arguments: str) -> str:
-        """`python -m` in the copy. Returns what it prints, or raises what it complained of."""
+        """`python -m` in the copy. Returns what it prints; a refusal is raised as a QaplaError."""
+        done = self._python("-m", module, *arguments)
+        if refusal := re.search(r"(?ms)^Error: (.*)", done.stderr):
+            raise QaplaError(refusal[1].rstrip())
+        if done.returncode:
+            raise CopyError(f"{module} crashed, with status {done.returncode}.\n{done.stderr}")
+        return done.stdout
+
+    def _python(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         # A .pyc is trusted if its source has the same size and second, as a quick edit may.
         settings = {"PYTHONPATH": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
-        done = subprocess.run(
-            [sys.executable, "-m", module, *arguments],
+        return subprocess.run(
+            [sys.executable, *arguments],
             cwd=self.folder,
             env=os.environ | settings | {"PYTHONUTF8": "1"},
             capture_output=True,
             encoding="utf-8",
         )
-        if done.returncode:
-            raise QaplaError(done.stderr.strip().rpartition("Error: ")[2])
-        return done.stdout

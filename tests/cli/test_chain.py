@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from qapla.notebooks.chain import run_notebook
-from qapla.notebooks.sources import notebooks_in
+from qapla.notebooks.sources import has_tag, notebooks_in
 from qapla.resources import notebooks_dir
 from qapla.runs import Run
 from support.commands import qapla, spawn
@@ -29,7 +29,7 @@ def test_run_executes_every_notebook_and_writes_the_report(tiny, trained):
     for path in executed:
         assert re.search(rf"{path.stem} +100%", err)
         code = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-        assert all(cell.execution_count for cell in code)
+        assert all(bool(cell.execution_count) != has_tag(cell, "exercise") for cell in code)
         assert not [out for cell in code for out in cell.outputs if out.get("name") == "stderr"]
 
     board, host, numpy = (run.curve(source)["loss"] for source in ("board", "host", "numpy"))
@@ -37,6 +37,7 @@ def test_run_executes_every_notebook_and_writes_the_report(tiny, trained):
     assert np.abs(board - numpy)[:20].max() < 1e-4
     report = (run.path / "report.html").read_text(encoding="utf-8")
     assert "data:image/png" in report and not re.search(r'src="(?!data:)', report)
+    assert r"href=\"../report.html\"" in executed[17].read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

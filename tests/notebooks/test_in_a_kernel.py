@@ -1,17 +1,21 @@
 """The notebooks as a reader meets them: cell by cell, in a kernel that starts in notebooks/."""
 
+import json
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
 import pytest
 from jupyter_client.manager import start_new_kernel
 
 import qapla
-from qapla.notebooks.sources import Notebook, has_tag, notebooks_in
+from qapla.bench import recorded
+from qapla.notebooks.sources import COURSE, Notebook, has_tag, notebooks_in
+from support.answers import answers_to
 from support.commands import FIRST_RELEASE, TINY_RECIPE, unpack, wait_until
 
 
@@ -25,18 +29,25 @@ class Lab:
     def start(self, name, until, edit=("", ""), **parameters):
         """Run a notebook's cells up to the one that holds `until`, which is returned."""
         self.run("%reset -f")
-        for cell in Notebook(self.root / "notebooks", name).document.cells:
-            if cell.cell_type == "code":
-                source = cell.source.replace(*edit)
-                if has_tag(cell, "parameters"):
-                    source += "".join(f"\n{key} = {value!r}" for key, value in parameters.items())
-                if until in source:
-                    return source
-                shown, error = self.run(source)
-                assert not error, shown + error
+        for cell in self.cells(name):
+            source = cell.source.replace(*edit)
+            if has_tag(cell, "parameters"):
+                source += "".join(f"\n{key} = {value!r}" for key, value in parameters.items())
+            if until in source:
+                return source
+            self.shown_by(source)
         raise AssertionError(f"{name} has no {until}")
 
-    def run(self, source, interrupt_when=None):
+    def cells(self, name):
+        cells = Notebook(self.root / "notebooks", name).document.cells
+        return [cell for cell in cells if cell.cell_type == "code"]
+
+    def shown_by(self, source):
+        shown, error = self.run(source)
+        assert not error, source + shown + error
+        return shown
+
+    def run(self, source, interrupt_when=None, form="text/plain"):
         """All that the cell showed, even for a moment, and its error as it is shown."""
         request, shown, error = self.client.execute(source), "", ""
         if interrupt_when:
@@ -50,7 +61,7 @@ class Lab:
             if content.get("execution_state") == "idle":
                 self.client.get_shell_msg(timeout=60)
                 return shown, error
-            shown += content.get("text", "") + content.get("data", {}).get("text/plain", "")
+            shown += content.get("text", "") + content.get("data", {}).get(form, "")
             error += "\n".join(content.get("traceback", ()))
 
     def train(self, interrupt_when=None, **parameters):
@@ -118,6 +129,77 @@ def test_an_interrupted_run_says_how_to_go_on(lab):
     assert steps == [f"{qapla.Run(folder).manifest['resumed_from_step']:,}"] * 2
 
 
+def test_the_comparison_opens_the_run_that_was_resumed_though_it_had_ended(lab):
+    for parameters in ({"seed": 1}, {"seed": 2}, {"seed": 1, "resume": True}):
+        assert lab.train(**parameters)[1] == ""
+    assert re.search("run +tiny-virtual-seed1\\b", lab.open("17_compare")[0])
+
+
+def test_the_comparison_links_to_its_report_and_can_write_it_again(lab):
+    lab.train(out="results/a #1 é")
+    cell = lab.start("17_compare", "render_report(result)")
+    for _ in range(2):
+        (link,) = re.findall(r'href="([^"# ]+)"', lab.run(cell, form="text/html")[0])
+        assert unquote(link) == "../results/a #1 é/report.html"
+    assert (lab.root / "notebooks" / unquote(link)).is_file()
+
+
+@pytest.mark.parametrize("head", ["softmax", "blend"])
+def test_a_low_first_loss_is_explained_by_a_blends_counts(lab, head):
+    cell = lab.start("16_train", "first_loss =", recipe="tiny.toml", set={"head": head})
+    shown = lab.shown_by(cell)
+    first, guessing = map(float, re.findall(r"\d\.\d+", shown))
+    assert (first < guessing - 0.2) == ("counts" in shown) == (head == "blend")
+
+
+def test_measurements_are_found_from_the_workspaces_root(lab):
+    (lab.root / "mine.json").write_text(json.dumps(recorded() | {"computer": "mine"}))
+    (lab.root / "part.json").write_text(json.dumps({"quality": {}}))
+
+    def opened(file):
+        cell = lab.start("20_speed", "check_parameters()", measurements=file)
+        return lab.run(f"{cell}\nresults['computer']")
+
+    assert opened("mine.json") == ("'mine'", "")
+    assert opened("gone.json")[1].startswith("Cannot read gone.json, given as `measurements`")
+    assert opened("part.json")[1].startswith("part.json has no ablation or xtensa part")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", COURSE)
+def test_every_cell_runs_twice_and_right_answers_pass_among_the_notebooks_names(lab, name):
+    lab.run("%reset -f")
+    for cell in lab.cells(name):
+        lab.shown_by(cell.source)
+        lab.shown_by(cell.source)
+        if has_tag(cell, "exercise"):
+            checking = cell.source[cell.source.index("check_answer(") :]
+            for answer in answers_to(cell.source):
+                assert re.fullmatch(r"(right  \w+\n)+", lab.shown_by(f"{answer}\n{checking}"))
+
+
+@pytest.mark.slow
+def test_the_capstone_tells_what_became_of_the_planted_mistake(lab):
+    cell = lab.start("22_capstone", "planted =")
+
+    def planting(right, wrong):
+        return lab.run(cell.replace('"1.0f - s", "1.0f + s"', f"{right!r}, {wrong!r}"))
+
+    assert re.match(r"(?s)The gate refused.*block0\.w_up", lab.shown_by(cell))
+    shown, error = planting("not in the C", "1.0f + s")
+    assert shown.startswith("Nothing was planted") and not error
+    assert planting("1.0f - s", "-s + 1.0f")[1].startswith("The gate found no wrong gradient")
+    assert "crashed" in planting("dx[i] =", "*(volatile float *)0 = dx[i] =")[1]
+    shown, error = planting("qp_silu_backward", "qp_silu_bakward")
+    assert error.startswith("The C does not build") and "qp_silu_backward" in error and not shown
+
+    # The compiler's own lines, with a caret under the typo, and `--x` not taken for an option.
+    shown, error = planting("1.0f - s", "--x[i] 1.0f")
+    assert error.startswith("The C does not build") and not shown
+    line, caret = re.search(r"(.*--x\[i\] 1.0f.*)\n(.*\^)", error).groups()
+    assert line[len(caret) - 1 :].lstrip().startswith("1.0f")
+
+
 @pytest.mark.parametrize(
     ("parameters", "told"),
     [
@@ -151,6 +233,17 @@ def test_a_wrong_gradient_of_attention_is_named(lab):
     slip = ("dk = scale * dscores.mT @ q", "dk = scale * dscores @ q")
     _, error = lab.run(lab.start("07_attention", slip[1], edit=slip))
     assert error.startswith("Mismatch: dk") and "\n" not in error
+
+
+def test_a_slip_in_the_programs_dv_is_traced_from_the_loss_back_to_wv(lab):
+    cell = lab.start("09_block_and_network", "load_program()\n")
+    slip = """load_program()
+right = program.attention_backward
+program.attention_backward = lambda *given: (*right(*given)[:2], 2 * right(*given)[2])
+"""
+    _, error = lab.run(cell.replace("load_program()\n", slip))
+    wrong = re.findall(r"([\w.]+) \(\d", error)
+    assert wrong[0].endswith(".wv") and wrong[-1] == "embedding", error
 
 
 def test_a_build_shows_its_progress(lab, tmp_path):
