@@ -68,3 +68,7 @@ void qp_app_poll(qp_app *app) {
     if (!work(app) && !served)
         qp_port_idle(IDLE_MS);
 }
+
+void qp_app_stop(qp_app *app) {
+    qp_training_stop(&app->run);
+}

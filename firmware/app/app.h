@@ -12,4 +12,7 @@ void qp_app_start(qp_app *app);
 /* Answers waiting commands, then does one short piece of work or idles. */
 void qp_app_poll(qp_app *app);
 
+/* For a board that is warned before it stops: saves the steps that it has trained. */
+void qp_app_stop(qp_app *app);
+
 #endif

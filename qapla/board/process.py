@@ -1,7 +1,7 @@
 """A stand-in board's process, behind a port that pyserial can open.
 
-The board's serial line is its standard input and output. It exits when its input ends, which the
-operating system sees to however this process dies.
+The board's serial line is its standard input and output. When its input ends, which the operating
+system sees to however this process dies, it saves a checkpoint and exits.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ import psutil
 from qapla.errors import QaplaError
 
 OWNER_FILE = "board.pid"
-_HANDOVER_SECONDS = 30.0  # the board of a killed run notices within a step
+_HANDOVER_SECONDS = 30.0
 _POLL_SECONDS = 0.02
 
 
@@ -29,7 +29,7 @@ class BoardProcess:
     def __init__(self, command: Sequence[str], storage: Path) -> None:
         storage.mkdir(parents=True, exist_ok=True)
         self._owner_file = storage / OWNER_FILE
-        _wait_for_previous_board(self._owner_file)
+        wait_for_board(storage)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = f"socket://127.0.0.1:{self._listener.getsockname()[1]}"
         self._reader: socket.socket | None = None
@@ -41,6 +41,9 @@ class BoardProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            # Out of reach of Ctrl-C, which would end it before it has saved.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._input = cast(IO[bytes], self._process.stdin)
         self._output = cast(IO[bytes], self._process.stdout)
@@ -77,8 +80,13 @@ class BoardProcess:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is KeyboardInterrupt:  # a second one does not wait for the checkpoint
+                self._input.close()
+                self._process.wait()
+        finally:
+            self.close()
 
     def _relay_output(self) -> None:
         while data := self._output.read(1 << 16):
@@ -91,7 +99,7 @@ class BoardProcess:
     def _relay_input(self) -> None:
         with self._listener:
             while self._readable(self._listener):
-                with contextlib.suppress(OSError):
+                with contextlib.suppress(OSError, ValueError):  # the input may be closed
                     self._serve(self._listener.accept()[0])
 
     def _serve(self, connection: socket.socket) -> None:
@@ -122,9 +130,10 @@ def _identity(pid: int) -> str:
         return ""
 
 
-def _wait_for_previous_board(owner_file: Path) -> None:
+def wait_for_board(storage: Path) -> None:
+    """Waits until no board uses this flash. That of a killed run may still be saving."""
     try:
-        owner = owner_file.read_text(encoding="ascii")
+        owner = (storage / OWNER_FILE).read_text(encoding="ascii")
         pid = int(owner.partition(" ")[0])
     except (OSError, ValueError):
         return
@@ -132,7 +141,7 @@ def _wait_for_previous_board(owner_file: Path) -> None:
     while _identity(pid) == owner:
         if time.monotonic() > deadline:
             raise QaplaError(
-                f"Another board (process {pid}) is still using {owner_file.parent}.\n"
+                f"Another board (process {pid}) is still using {storage}.\n"
                 "Wait for that run to end, or choose another folder."
             )
         time.sleep(_POLL_SECONDS)

@@ -10,6 +10,9 @@ import psutil
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
+from qapla.board.process import OWNER_FILE, wait_for_board
+from qapla.errors import QaplaError
+
 _LONGEST_SOCKET_FOLDER = 80  # macOS allows 104 bytes for a socket's whole path
 # Starting is much of a notebook's time. Nobody debugs or completes code in this kernel, and the
 # garbage collector would search the imports again and again.
@@ -61,13 +64,21 @@ class Kernel:
         return Manager
 
     def kill(self) -> None:
-        """End it now, and with it any stand-in board that it started."""
+        """End it now, with all that it started. A stand-in board saves, and then ends by itself."""
+        flashes = []
         for process in psutil.Process().children():
             with suppress(psutil.Error):
                 if any(self._scratch.name in word for word in process.cmdline()):
-                    for victim in (*process.children(recursive=True), process):
+                    for victim in process.children(recursive=True):
                         with suppress(psutil.NoSuchProcess):
-                            victim.kill()
+                            if Path(victim.cwd(), OWNER_FILE).exists():
+                                flashes.append(Path(victim.cwd()))
+                            else:
+                                victim.kill()
+                    process.kill()
+        for flash in flashes:
+            with suppress(QaplaError):  # it is still saving, and the next command will wait
+                wait_for_board(flash)
 
     def last_words(self) -> str:
         lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []

@@ -69,6 +69,32 @@ def test_a_killed_board_resumes_to_the_same_bits(tiny_export, tmp_path, kind):
             break
 
 
+@each_kind
+@pytest.mark.parametrize("evaluations", [1, 1000], ids=["while it trains", "while it evaluates"])
+def test_an_interrupted_board_keeps_every_step(tiny_export, tmp_path, kind, evaluations):
+    steps = 1000 if kind == "virtual" else 40
+    for recipe in ever_longer(TINY.replace(steps=steps, evaluations=evaluations)):
+        storage, reached = tmp_path / str(recipe.steps), 0
+        for share in (0.1, 0.3, 0.5):
+            with (
+                pytest.raises(KeyboardInterrupt),
+                start_standin(kind, tiny_export, storage) as board,
+            ):
+                assert board.status().step >= reached
+                board.start(recipe, resume=True, checkpoint_every=10**9)
+                wait_for_step(board, share * recipe.steps)
+                reached = board.status().step
+                raise KeyboardInterrupt
+        with start_standin(kind, tiny_export, storage) as board:
+            assert board.status().step >= reached and board.start(recipe, resume=True)
+            resumed = finish(board)
+        with start_standin(kind, tiny_export, storage / "undisturbed") as board:
+            whole = train(board, recipe)
+        assert (bits(resumed), resumed.instructions) == (bits(whole), whole.instructions)
+        if resumed.resumed_from_step:
+            break
+
+
 def test_a_board_that_dies_is_reported(tiny_export, tmp_path):
     with start_standin("virtual", tiny_export, tmp_path) as board:
         board.start(TINY.replace(steps=10_000_000))

@@ -74,6 +74,7 @@ def spawn(*arguments, cwd=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,  # as a shell gives each job its own group
         preexec_fn=_hear_ctrl_c if sys.platform != "win32" else None,
     )
 

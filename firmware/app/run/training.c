@@ -247,11 +247,25 @@ void qp_training_advance(qp_run *run) {
     run->training.uncounted_us %= 1000;
 }
 
+static bool is_between_steps(const qp_run *run) {
+    return run->training.doing == QP_PHASE_STEP || run->training.doing == QP_PHASE_CHECKPOINT;
+}
+
 void qp_training_save_early(qp_run *run) {
-    bool between_steps =
-        run->training.doing == QP_PHASE_STEP || run->training.doing == QP_PHASE_CHECKPOINT;
-    if (between_steps && run->ledger.common.step > run->saved.step)
+    if (is_between_steps(run) && run->ledger.common.step > run->saved.step)
         save(run);
+}
+
+/* An evaluation is not worth waiting for once it takes longer than the work that would be lost. */
+void qp_training_stop(qp_run *run) {
+    uint32_t began_ms = qp_port_milliseconds();
+    uint32_t patience_ms = LEAST_SAVE_GAP_MS + qp_ms_since(run->training.saved_at_ms);
+    uint32_t step = run->ledger.common.step + (run->training.doing == QP_PHASE_STEP);
+    while (run->state == QP_TRAINING && qp_ms_since(began_ms) < patience_ms &&
+           (run->ledger.common.step < step || !is_between_steps(run)))
+        qp_training_advance(run);
+    if (run->state == QP_TRAINING)
+        qp_training_save_early(run);
 }
 
 uint32_t qp_training_seconds_left(const qp_run *run) {

@@ -10,6 +10,9 @@ void qp_training_advance(qp_run *run);
 /* Saves a checkpoint now, if the run is at a point where it can and has got anywhere since. */
 void qp_training_save_early(qp_run *run);
 
+/* Finishes the step that is under way, with its evaluation and sample, and saves a checkpoint. */
+void qp_training_stop(qp_run *run);
+
 uint32_t qp_training_seconds_left(const qp_run *run);
 
 #endif

@@ -90,6 +90,8 @@ int main(int count, char **arguments) {
     qp_host_serial_start();
     static qp_app app;
     qp_app_start(&app);
-    for (;;)
+    while (!qp_host_input_has_ended())
         qp_app_poll(&app);
+    qp_app_stop(&app);
+    _Exit(0); /* the second core's thread never ends */
 }

@@ -1,11 +1,10 @@
 /* The serial line is a pair of pipes. The input ends when the parent does, however it dies, and the
- * board then stops at once, as if its plug were pulled. */
+ * board then saves a checkpoint and stops. */
 #define _POSIX_C_SOURCE 200809L
 
 #include "../../app/port.h"
 #include "host.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,7 +24,7 @@ static bool can_read(uint32_t wait_ms) {
     ULONGLONG deadline = GetTickCount64() + wait_ms;
     for (DWORD waiting = 0;; Sleep(1)) {
         if (!PeekNamedPipe(GetStdHandle(STD_INPUT_HANDLE), NULL, 0, NULL, &waiting, NULL))
-            _Exit(0);
+            return true; /* the read then finds the end */
         if (waiting || GetTickCount64() >= deadline)
             return waiting != 0;
     }
@@ -40,9 +39,8 @@ static bool can_write(uint32_t wait_ms) {
 #include <poll.h>
 #include <signal.h>
 
-/* Ctrl-C reaches the whole process group, and is the parent's to handle. */
+/* With nobody left to read its output, the board must still save. */
 void qp_host_serial_start(void) {
-    signal(SIGINT, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -58,12 +56,17 @@ static bool can_write(uint32_t wait_ms) {
 static struct {
     uint8_t bytes[1 << 16];
     uint32_t start, end, looked_at_us;
+    bool has_ended;
 } input;
+
+bool qp_host_input_has_ended(void) {
+    return input.has_ended;
+}
 
 /* Input that overflows is lost, as on a UART: reading must go on for its end to be seen. */
 static void receive(uint32_t wait_ms) {
     input.looked_at_us = qp_port_microseconds();
-    if (!can_read(wait_ms))
+    if (input.has_ended || !can_read(wait_ms))
         return;
     input.end -= input.start;
     memmove(input.bytes, input.bytes + input.start, input.end);
@@ -71,9 +74,8 @@ static void receive(uint32_t wait_ms) {
     if (input.end == sizeof input.bytes)
         input.end = 0;
     long count = (long)read(STDIN_FILENO, input.bytes + input.end, sizeof input.bytes - input.end);
-    if (count <= 0)
-        _Exit(0);
-    input.end += (uint32_t)count;
+    input.has_ended = count <= 0;
+    input.end += count > 0 ? (uint32_t)count : 0;
 }
 
 void qp_port_feed_watchdog(void) {

@@ -9,6 +9,7 @@ enum { ALIGNMENT = 16 };
 
 extern unsigned char free_memory_start[], free_memory_end[]; /* from link.ld */
 static unsigned char *next_free = free_memory_start;
+static bool input_has_ended; /* whoever started this board has stopped it, or is gone */
 
 static qp_board board = {
     .kind = "xtensa",
@@ -58,8 +59,7 @@ uint32_t qp_port_serial_read(uint32_t channel, uint8_t *bytes, uint32_t capacity
     uint32_t left_in_page = SEMIHOSTING_PAGE - (uintptr_t)bytes % SEMIHOSTING_PAGE;
     uint32_t size = capacity < left_in_page ? capacity : left_in_page;
     int count = semihosting_read(SEMIHOSTING_INPUT, bytes, size);
-    if (count == 0)
-        semihosting_exit(0); /* whoever started this board is gone */
+    input_has_ended = count == 0;
     return count < 0 ? 0 : (uint32_t)count;
 }
 
@@ -73,6 +73,8 @@ int main(void) {
     board.firmware = semihosting_argument();
     static qp_app app;
     qp_app_start(&app);
-    for (;;)
+    while (!input_has_ended)
         qp_app_poll(&app);
+    qp_app_stop(&app);
+    semihosting_exit(0);
 }
