@@ -20,7 +20,7 @@ from qapla.board.results import (
     Progress,
     Status,
 )
-from qapla.board.start import require_built_for, start_run
+from qapla.board.start import occupied, require_built_for, start_run
 from qapla.board.stored import assemble
 from qapla.data import Examples
 from qapla.data.text import Alphabet, CleanText, read_prompt
@@ -227,8 +227,11 @@ class Board:
         answers = (self.link.request("generate", request, slow=True) for request in requests)
         return [unseen + replies.parse_sample(answer) for answer in answers]
 
-    def erase(self) -> None:
-        self.link.request("erase", {"run": self.status().token}, slow=True)
+    def erase(self, *, overwrite: bool = False) -> None:
+        status = self.status()
+        if status.has_run and not (overwrite or status.lines["run"].get("pulled") == "1"):
+            raise occupied(status, "erase it anyway")
+        self.link.request("erase", {"run": status.token}, slow=True)
 
     def bench(self, steps: int = 3) -> Bench:
         return replies.parse_bench(self.link.request("bench", {"steps": steps}, slow=True))

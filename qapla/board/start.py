@@ -42,7 +42,7 @@ def start_run(
     text = held.get(transfer.input_hash(image), "upload")
     # The board would refuse too, but only after minutes of sending.
     if text == "upload" and not fields["overwrite"] and run.get("replaceable") == "0":
-        raise _occupied(status)
+        raise occupied(status)
     token = f"{1 + secrets.randbelow(2**32 - 2):08x}"
     fields = {"run": token, "replaces": status.token, "text": text, **fields}
     uploads = {}
@@ -61,16 +61,16 @@ def start_run(
             return link.request("start", fields, slow=True).ok["resumed"] == "1"
         except Refused as refusal:
             if refusal.code == "occupied":
-                raise _occupied(status) from refusal
+                raise occupied(status) from refusal
             attempts_left -= 1
             if refusal.code != "missing" or not attempts_left:  # a reset forgets uploads
                 raise
 
 
-def _occupied(status: Status) -> Refused:
+def occupied(status: Status, anyway: str = "replace it") -> Refused:
     return Refused(
-        f"The board holds another run ({status.state}, at step {status.step:,} of "
-        f"{status.steps:,}) that has not been collected.\n"
-        "Save it with `qapla pull` once it has ended, or replace it with --overwrite.",
+        f"The board holds a run ({status.state}, at step {status.step:,} of {status.steps:,}) "
+        "whose result has not been pulled.\n"
+        f"Save it with `qapla pull` once it has ended, or {anyway} with --overwrite.",
         "occupied",
     )

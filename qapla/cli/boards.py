@@ -51,7 +51,7 @@ def upload(
     file: Annotated[list[Path], Argument(metavar="FILE...", help="The text to learn.")],
     board: options.RunningBoard = "auto",
     keep_weights: Annotated[
-        bool, Option("--continue", help="Start from the saved model, not from random weights.")
+        bool, Option("--continue", help="Add to the board's text, and start from its model.")
     ] = False,
     wait: Annotated[bool, Option("--wait", help="Watch it to the end, and pull it.")] = False,
     out: Annotated[
@@ -69,6 +69,12 @@ def upload(
         show_run(as_json, result)
 
 
-def erase(board: options.Chip = "auto", as_json: options.Json = False) -> None:
-    """Clear a board's stored run. Its firmware stays."""
-    show(as_json, qapla.erase(board), ["The board's stored run is erased."])
+def erase(
+    board: options.Chip = "auto",
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Erase a run that has not been pulled.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Clear a board's stored run, once it has been pulled. Its firmware stays."""
+    show(as_json, qapla.erase(board, overwrite=overwrite), ["The board's stored run is erased."])

@@ -72,7 +72,7 @@ def test_all_faults_at_once(process, clean_session, seed):
 def test_every_command_can_arrive_again_later(process):
     with BadCable(process.port) as cable, impatient_board(cable.port) as board:
         train(board, TINY.replace(seed=9), overwrite=True)
-        board.erase()
+        board.erase(overwrite=True)
         session(board)
         before = everything(board.pull()), board.status().token
         requests = Decoder().feed(b"".join(line for way, line in cable.transcript if way == ">"))

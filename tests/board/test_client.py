@@ -101,7 +101,7 @@ def test_a_run_is_kept_until_it_is_collected(board):
 
 def test_erase_leaves_an_idle_board(board):
     train(board, TINY.replace(seed=2))
-    board.erase()
+    board.erase(overwrite=True)
     assert board.status().state == "idle"
     for ask in (board.pull, lambda: next(board.follow())):
         with pytest.raises(QaplaError, match="no run"):

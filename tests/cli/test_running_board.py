@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from qapla.board import launch_standin
-from qapla.board.chip import Display, Installed
+from qapla.board.chip import Installed, Rewiring
 from qapla.commands.shared.request import Location
 from qapla.engine import HostEngine
 from qapla.prepare import prepare
@@ -83,7 +83,7 @@ def test_a_chip_is_flashed_first_and_may_come_back_on_another_port(board, tiny, 
     chip = ("--board", "COM7", "--profile", "N4", "--display", "ssd1306", "--sda", 5, "--scl", 6)
     qapla("train", "--recipe", tiny, *chip, "--out", "out")
     options = {"any_model": True, "overwrite": False}
-    assert asked == [("COM7", "N4", Display("ssd1306", 5, 6), options)]
+    assert asked == [("COM7", "N4", Rewiring("ssd1306", 5, 6), options)]
     assert Run("out").manifest["state"] == "finished"
 
 
@@ -126,8 +126,18 @@ def test_a_run_pulled_in_progress_is_brought_up_to_date_and_is_not_lost(board, n
     assert "did not finish" in refusal("run", "--from", "going")
     assert "--overwrite" in refusal("upload", new_text, *board, "--seed", 2)
     assert "--overwrite" in refusal("pull", *board, "--out", copied)
-    assert qapla("erase", *board, "--json").json["state"] == "idle"
+    assert "--overwrite" in refusal("erase", *board)
+    assert qapla("erase", *board, "--overwrite", "--json").json["state"] == "idle"
     assert "no run" in refusal("pull", *board)
+
+
+def test_erase_keeps_a_run_until_it_has_been_pulled(board, trained):
+    assert "has not been pulled" in refusal("erase", *board)
+    assert np.array_equal(
+        Run(qapla("pull", *board, "--json").json["folder"]).weights, trained.weights
+    )
+    for _ in ("the pulled run", "no run"):
+        assert qapla("erase", *board, "--json").json["state"] == "idle"
 
 
 def test_a_runs_folder_stands_in_for_its_board_and_is_left_as_it_was(trained, new_text):
