@@ -1,5 +1,6 @@
 """The `qapla` command. Each subcommand is a thin call of the Python API."""
 
+import functools
 import io
 import signal
 import sys
@@ -10,6 +11,7 @@ import typer
 
 import qapla
 from qapla.cli import bench, boards, builds, models, sensors, sweep
+from qapla.cli.options import StrictCommand
 from qapla.cli.train import training_command
 from qapla.errors import QaplaError
 from qapla.progress import say
@@ -22,10 +24,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("run", help="Run the whole chain of notebooks, from corpus to report.")(
+register = functools.partial(app.command, cls=StrictCommand)
+register("run", help="Run the whole chain of notebooks, from corpus to report.")(
     training_command(chain=True)
 )
-app.command("train", help="Export, build, train on the board and pull the results.")(
+register("train", help="Export, build, train on the board and pull the results.")(
     training_command(chain=False)
 )
 for command in (
@@ -48,7 +51,7 @@ for command in (
     builds.init,
     builds.library,
 ):
-    app.command()(command)
+    register()(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -9,11 +9,24 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option
+from typer.core import TyperCommand, TyperOption
 
 from qapla.options import flag_of, options_of
 from qapla.progress import say
 
 Command = Callable[..., None]
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a second value for an option that takes one. Click would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and (count := given.count(option)) > 1:
+                ctx.fail(f"{option.opts[0]} takes one value, and is given {count} times.")
+        return super().parse_args(ctx, args)
 
 
 def path(text: str) -> Path:

@@ -4,11 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from qapla.commands.shared.inputs import choose_inputs, input_files, say_notes
-from qapla.export import CORPUS_HEADER, MODEL_HEADER, PROFILE_FILE, Export
+from qapla.export import EXPORT_FILES, Export
 from qapla.model.presets import DEFAULT
 from qapla.options import Options, RecipeSource
 from qapla.prepare import prepare
+from qapla.runs import names
 from qapla.runs.earlier import export_record
+from qapla.runs.identity import is_run_folder
+from qapla.written import Occupied
 
 EXPORT_FOLDER = Path("build", "export")  # where plain `idf.py build` looks, in a checkout
 
@@ -24,11 +27,15 @@ def export_headers(recipe: RecipeSource = DEFAULT, **keywords: Any) -> dict[str,
 
 
 def write_headers(export: Export, options: Options) -> None:
-    """Into `out`, unless that would replace a file of the user's."""
+    """Into `out`, unless that would replace a file of the user's or of a run's."""
     folder = _folder(options)
+    if folder.name == names.HEADERS and is_run_folder(folder.parent):
+        raise Occupied(
+            f"{folder} is where the run {folder.parent.name} keeps its own headers.\n"
+            "Choose another folder with --out."
+        )
     record = export_record(folder)
-    names = (MODEL_HEADER, CORPUS_HEADER, PROFILE_FILE)
-    record.refuse_collisions((folder / name for name in names), input_files(options))
+    record.refuse_collisions((folder / name for name in EXPORT_FILES), input_files(options))
     record.save()
     export.write(folder)
 

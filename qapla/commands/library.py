@@ -1,12 +1,13 @@
 """Writing the engine as a library for other people's projects."""
 
+from collections.abc import Iterable
 from importlib.metadata import distribution
 from pathlib import Path
 
 from qapla.data.text import load_corpus
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
-from qapla.export import DEFAULT_PROFILE, MODEL_HEADER
+from qapla.export import DEFAULT_PROFILE, EXPORT_FILES, MODEL_HEADER
 from qapla.export.headers import TRAINED_HEADER, model_header, trained_header
 from qapla.export.library import library_files
 from qapla.files import write_bytes
@@ -49,9 +50,20 @@ def library(
     files["LICENSE"] = distribution("qapla").read_text("licenses/LICENSE") or ""
     contents = {folder / name: text.encode() for name, text in files.items()}
     record.refuse_collisions(contents)
-    record.remove(record.files())  # a source that this release lacks would still be compiled
+    record.remove(_earlier_library(record, files))
     record.add({path: sha256(data) for path, data in contents.items()})
     record.save()
     for path, data in contents.items():
         write_bytes(path, data)
     return folder
+
+
+def _earlier_library(record: Record, files: Iterable[str]) -> list[Path]:
+    """Its files, with any source that this release lacks and a build would still compile.
+
+    The record also lists any run, sweep or export that was given the same folder.
+    """
+    tops = {Path(name).parts[0] for name in files}
+    exports = {record.folder / top / name for top in tops for name in EXPORT_FILES}
+    ours = (path for path in record.files() if path.relative_to(record.folder).parts[0] in tops)
+    return [path for path in ours if path not in exports]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qapla.commands.shared.figures import figure_files, swept_keys, write_figures
-from qapla.commands.shared.grid import SOURCES, Point, as_grid, points_of, read_grid
+from qapla.commands.shared.grid import SOURCES, Point, as_grid, points_of, read_grid, without_stated
 from qapla.commands.shared.inputs import KLINGON, input_files
 from qapla.commands.shared.request import Location, Request, find_board, make_request
 from qapla.commands.train import refuse_diverged
@@ -23,7 +23,7 @@ from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim, locked, plan_clearing, refuse_workspace
 from qapla.runs.earlier import sweep_record
-from qapla.runs.identity import Identity, has_ended, is_run_folder, stored_identity
+from qapla.runs.identity import has_ended, is_run_folder
 from qapla.runs.places import folder_name, results_folder
 from qapla.runs.run import UncheckedRun
 from qapla.runs.saving import save_recipe
@@ -76,6 +76,7 @@ def sweep(
     if jobs is not None and jobs < 1:
         raise QaplaError(f"--jobs is {jobs}, but must be 1 or more.")
     values = as_grid(grid) if isinstance(grid, Mapping) else read_grid(grid)
+    values = without_stated(values, options)
     points = points_of(values, options)
     _refuse_hopeless(points, options)
     location = find_board(options.board)
@@ -84,7 +85,7 @@ def sweep(
     if is_run_folder(folder):
         raise QaplaError(f"{folder} holds a single run.\nGive the sweep a folder of its own.")
     refuse_workspace(folder)
-    earlier = [(run.name, found) for run in folder.glob("*/") if (found := stored_identity(run))]
+    earlier = [run.name for run in folder.glob("*/")]
     planned = [_plan(point, location, folder, options, earlier) for point in points]
     # Two points can be the same run, as a preset and a file that copies it are.
     entries = list({entry.name or id(entry): entry for entry in planned}.values())
@@ -120,7 +121,7 @@ def _own_files(waiting: list[_Entry], folder: Path) -> list[Path]:
 
 
 def _recipe_file(folder: Path, entry: _Entry) -> Path:
-    return folder / "recipes" / f"{entry.name}.toml"
+    return folder / names.SWEEP_RECIPES / f"{entry.name}.toml"
 
 
 def _executed(folder: Path, notebook: Notebook, name: str) -> Path:
@@ -143,9 +144,7 @@ def _request(point: Point, options: Options) -> Request:
     if point.inputs is None:
         raise QaplaError(point.error)
     recipe, examples = point.inputs
-    given: dict[str, Any] = {"corpus": examples}
-    if recipe.job:  # steps that are not stated would be fitted to the readings again
-        given = {"readings": examples, "steps": recipe.steps}
+    given: dict[str, Any] = {"readings" if recipe.job else "corpus": examples}
     return make_request(
         replace(options, recipe=recipe, resume=not options.overwrite, board="virtual", **given)
     )
@@ -156,19 +155,15 @@ def _plan(
     board: Location,
     folder: Path,
     options: Options,
-    earlier: list[tuple[str, Identity]],
+    earlier: list[str],
 ) -> _Entry:
     entry = _Entry(point)
     try:
         request = replace(_request(point, options), board=board)
         entry.wanted = wanted = request.wanted()
         # Found by what it holds, since another version may have named it otherwise.
-        stem, identity = point.name(board.kind).rpartition("-")[0], wanted.identity
-        alike = (
-            name
-            for name, held in earlier
-            if name.rpartition("-")[0] == stem and not held.differences(identity)
-        )
+        stem = point.name(board.kind).rpartition("-")[0]
+        alike = (n for n in earlier if n.rpartition("-")[0] == stem and wanted.is_of(folder / n))
         entry.name = next(alike, point.name(board.kind))
         place = folder / entry.name
         if not options.overwrite and has_ended(place) and wanted.is_of(place):

@@ -15,6 +15,7 @@ from qapla.model.recipe import Recipe
 __all__ = [
     "CORPUS_HEADER",
     "DEFAULT_PROFILE",
+    "EXPORT_FILES",
     "MODEL_HEADER",
     "PROFILES",
     "PROFILE_FILE",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 PROFILE_FILE = "qapla_profile.cmake"  # tells the chip's build which board the plan is for
+EXPORT_FILES = (MODEL_HEADER, CORPUS_HEADER, PROFILE_FILE)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ TILE = 4
 # These may differ between two runs of one model.
 RUN_SETTINGS = ("steps", "seed", "learning_rate", "muon_rate")
 # A board is never told these: all but the name have done their work once the text is known.
-HOST_FIELDS = ("name", "epochs", "most_steps", "least_decay")
+HOST_FIELDS = ("name", "epochs", "most_steps", "frames_a_step", "least_decay")
 # With few examples of each symbol a network learns them by heart, unless its weights decay fast.
 _DECAY_AT_ONE_EXAMPLE = 20
 
@@ -87,6 +87,7 @@ class Recipe(Architecture):
     steps: Annotated[int, Range(1, 10_000_000)] = 5000
     epochs: Annotated[float, Range(0, 1e6)] = 0.0
     most_steps: Annotated[int, Range(1, 10_000_000)] = 10_000_000
+    frames_a_step: Annotated[int | None, Range(1, 10_000)] = None
     seed: Annotated[int, Range(0, 2**32 - 1)] = 1701
     optimiser: Literal["sgd", "adamw", "muon"] = "sgd"
     learning_rate: Annotated[float, Range(0, 1e30)] = 0.025
@@ -143,7 +144,8 @@ class Recipe(Architecture):
                 cure = f"Did you mean {close[0]!r}?" if close else f"Keys: {', '.join(known)}."
                 raise QaplaError(f"A recipe has no key {key!r}. {cure}")
         # What someone asks for is not overruled by the preset beneath, which fits it to the text.
-        implied: dict[str, Any] = {"epochs": 0.0} if "steps" in changes else {}
+        implied: dict[str, Any] = {}
+        implied |= {"epochs": 0.0, "frames_a_step": None} if "steps" in changes else {}
         implied |= {"least_decay": None} if "weight_decay" in changes else {}
         return dataclasses.replace(self, **implied | changes)
 
@@ -158,7 +160,12 @@ class Recipe(Architecture):
 
     def _for_readings(self, readings: "Readings") -> Self:
         readings.check(self.context)
-        return self.replace(features=readings.rules.features, outputs=readings.rules.outputs)
+        fitted = self.replace(features=readings.rules.features, outputs=readings.rules.outputs)
+        if self.frames_a_step is None:
+            return fitted
+        # More steps would learn so few frames by heart.
+        most = max(1, readings.training_frames // self.frames_a_step)
+        return dataclasses.replace(fitted, steps=min(self.steps, most), frames_a_step=None)
 
     def _for_text(self, corpus: "Corpus") -> Self:
         characters = corpus.alphabet.characters

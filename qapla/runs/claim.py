@@ -8,14 +8,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from qapla.board.process import wait_for_board
 from qapla.data import Examples
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.progress import say
 from qapla.runs import names
 from qapla.runs.earlier import run_record
-from qapla.runs.examples import example_files
-from qapla.runs.identity import Identity, flash_files, has_ended, mark_unfinished, stored_identity
+from qapla.runs.examples import evaluates_on_others, example_files
+from qapla.runs.identity import (
+    Identity,
+    flash_files,
+    has_ended,
+    is_run_folder,
+    mark_unfinished,
+    stored_identity,
+)
 from qapla.runs.places import folder_name, numbered_folders, results_folder
 from qapla.runs.run import UncheckedRun, is_complete
 from qapla.runs.saving import inputs_in_place
@@ -49,7 +57,18 @@ class Claim:
 
     def is_of(self, folder: Path) -> bool:
         stored = stored_identity(folder)
-        return stored is not None and not stored.differences(self.identity)
+        return stored is not None and not self.differences(stored, folder)
+
+    def would_resume(self, out: str | Path | None) -> bool:
+        """Whether `claim` would find this run, in `out` or under its usual name."""
+        found = _latest_with(self.usual_name, self) if out is None else Path(out).expanduser()
+        return found is not None and self.is_of(found)
+
+    def differences(self, stored: Identity, folder: Path) -> list[str]:
+        """In words, how the run in `folder` differs from this one."""
+        if found := stored.differences(self.identity):
+            return found
+        return ["other readings to test on"] if evaluates_on_others(folder, self.corpus) else []
 
 
 @contextmanager
@@ -120,6 +139,7 @@ def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     """
     refuse_workspace(folder)
     record, flash = run_record(folder), flash_files(folder)
+    _refuse_other_commands_files(record)
     record.add(flash)
     in_place = inputs_in_place(folder, wanted.recipe, wanted.corpus)
     written = [*names.FILES, names.UNFINISHED, *example_files(wanted.corpus), *names.HEADER_FILES]
@@ -131,13 +151,34 @@ def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     else:
         if not wanted.overwrite:
             _refuse_to_lose(folder, wanted, record)
-        tops = (*names.FILES, *names.FOLDERS)
-        own = {path for path in record.files() if path.relative_to(folder).parts[0] in tops}
+        own = _run_files(record)
         results = sorted(own - in_place - set(flash), key=lambda path: path.name != names.MANIFEST)
         stale = [*results, *flash]
     touched = {*stale, *(folder / name for name in (*written, *wanted.writes))}
     record.refuse_collisions(touched - in_place, wanted.reads)
     return record, stale
+
+
+def _run_files(record: Record) -> set[Path]:
+    """Of the recorded files, those with a run's names. Other commands may share the record."""
+    fixed = (*names.FILES, *names.TEXT_FILES, *names.READINGS_FILES, *names.HEADER_FILES)
+    paths = [record.folder / name for name in (*fixed, *names.FLASH)]
+    return set(filter(record.wrote, [*paths, *record.folder.glob(f"{names.NOTEBOOKS}/*.ipynb")]))
+
+
+def _refuse_other_commands_files(record: Record) -> None:
+    """A sweep's notebooks and an export's headers can have the very names that a run's have."""
+    folder = record.folder
+    if is_run_folder(folder):
+        return
+    if any(path.match(f"{names.SWEEP_RECIPES}/*.toml") for path in record.files()):
+        raise Occupied(f"{folder} holds a sweep.\nGive the run a folder of its own with --out.")
+    headers, found = {folder / name for name in names.HEADER_FILES}, _run_files(record)
+    if found and found <= headers:
+        raise Occupied(
+            f"{folder / names.HEADERS} holds exported headers, which a run would replace.\n"
+            "Move them, or choose another folder with --out."
+        )
 
 
 def refuse_workspace(folder: Path) -> None:
@@ -151,6 +192,7 @@ def refuse_workspace(folder: Path) -> None:
 @contextmanager
 def _claim(folder: Path, wanted: Claim) -> Iterator[Path]:
     with locked(folder, lambda: plan_clearing(folder, wanted)):
+        wait_for_board(folder / names.BOARD_FLASH)
         record, stale = plan_clearing(folder, wanted)
         record.save()
         record.remove_scratch()
@@ -188,7 +230,7 @@ def _refuse_to_lose(folder: Path, wanted: Claim, record: Record) -> None:
     cure = "--overwrite to replace it, or choose another folder with --out"
     if stored is None:
         what = f"a run whose {names.MANIFEST if has_results else names.UNFINISHED} is damaged"
-    elif differences := stored.differences(wanted.identity):
+    elif differences := wanted.differences(stored, folder):
         what += f" with {'; '.join(differences[:3])}"
         if differences == ["another text"] and not has_ended(folder):
             cure = f"--resume --corpus {folder} to finish it on the text that it has, {cure}"

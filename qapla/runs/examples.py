@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from qapla.data import Examples
-from qapla.data.readings import load_saved_readings, save_readings
+from qapla.data.readings import Readings, load_saved_readings, save_readings
 from qapla.data.text import load_saved_corpus, save_corpus
+from qapla.errors import QaplaError
 from qapla.runs import names
 
 
@@ -24,6 +25,24 @@ def holds_examples(folder: Path, examples: Examples) -> bool:
     if examples.job is None:
         return load_saved_corpus(folder / names.TEXT) == examples
     saved = load_saved_readings(folder / names.READINGS)
+    return saved.sha256 == examples.sha256 and not _holds_back_others(saved, examples)
+
+
+def evaluates_on_others(folder: Path, examples: Examples) -> bool:
+    """Whether the folder has these readings to learn from, but another test file or later part.
+
+    A text's hash covers its held-out parts, so this is never so for one.
+    """
+    if examples.job is None:
+        return False
+    try:
+        saved = load_saved_readings(folder / names.READINGS)
+    except QaplaError:  # they are damaged, and --resume repairs that
+        return False
+    return saved.sha256 == examples.sha256 and _holds_back_others(saved, examples)
+
+
+def _holds_back_others(saved: Readings, given: Readings) -> bool:
     # A board gives back only what it learned from, and the folder may have the rest as well.
-    is_partial = examples.kept or not (len(examples.later) or examples.test)
-    return saved.sha256 == examples.sha256 and bool(is_partial or saved.is_like(examples))
+    is_partial = given.kept or not (len(given.later) or given.test)
+    return not is_partial and saved.held_back_sha256 != given.held_back_sha256

@@ -19,11 +19,11 @@ READINGS = "readings"
 HEADERS = "headers"
 BOARD_FLASH = "board"
 NOTEBOOKS = "notebooks"
+SWEEP_RECIPES = "recipes"  # a sweep writes these first, and no run has them
 
 # What follows each sample, by format. A stream's samples span lines, but no text has a form feed.
 SAMPLE_ENDS = {1: "\n", 2: "\n\f\n", 3: "\n", 4: "\n\f\n"}
 
-FOLDERS = (BOARD_FLASH, HEADERS, NOTEBOOKS, READINGS, TEXT)
 FILES = (MANIFEST, RECIPE, WEIGHTS, SAMPLES, STAGES, SCREEN, REPORT, *CURVES.values())
 TEXT_FILES = tuple(
     f"{TEXT}/{name}"

@@ -12,6 +12,7 @@ import pytest
 
 import qapla as api
 from qapla.runs import Run
+from qapla.written import sha256
 from support.commands import (
     FIRST_RELEASE,
     attempt,
@@ -262,3 +263,55 @@ def test_a_report_needs_its_notebook(river, workspace):
     toy_notebooks(workspace)
     with pytest.raises(api.QaplaError, match="17_compare is missing"):
         api.analyse(river)
+
+
+def written_by(*command):
+    """The files that a command adds or changes, apart from the records and locks."""
+    before = snapshot(Path())
+    qapla(*command)
+    after = snapshot(Path()).items()
+    return {p: data for p, data in after if before.get(p) != data and p.name[0] != "."}
+
+
+def are_intact(files):
+    return files and files.items() <= snapshot(Path()).items()
+
+
+def test_a_library_replaces_only_a_library():
+    qapla("library", "L")
+    others = written_by("train", "--steps", 20, "--out", "L")
+    others |= written_by("export", *INPUTS, "--out", "L/src")
+    dropped = Path("L/src/engine/dropped.c").absolute()
+    dropped.write_text("of an earlier release")
+    with Path("L/.qapla-written").open("a") as record:
+        record.write(f"\n{json.dumps(['src/engine/dropped.c', sha256(dropped.read_bytes())])}")
+    assert written_by("library", "L", "--from", "L", "--overwrite")
+    assert are_intact(others) and not dropped.exists()
+
+
+def test_a_run_replaces_only_a_run():
+    others = written_by("library", "out")
+    qapla("train", *INPUTS, "--out", "out")
+    for place in ("out", "out/text", "out/notebooks", "out/board"):
+        others |= written_by("export", "--out", place)
+    assert "keeps its own headers" in refusal("export", "--out", "out/headers")
+    qapla("train", *INPUTS, "--seed", 2, "--out", "out", "--overwrite")
+    assert are_intact(others) and Run("out").recipe.seed == 2
+
+
+def test_a_run_does_not_take_exported_headers_for_its_own():
+    exported = written_by("export", "--out", "out") | written_by("export", "--out", "out/headers")
+    assert "exported headers" in refusal("train", *INPUTS, "--out", "out", "--overwrite")
+    assert are_intact(exported)
+
+
+def test_a_sweep_neither_loses_files_to_others_nor_takes_theirs(workspace):
+    toy_notebooks(workspace)
+    library = written_by("library", "out")
+    swept = written_by("sweep", *INPUTS, "--out", "out")
+    exported = written_by("export", "--out", "out/figures")
+    assert "holds a sweep" in refusal("train", *INPUTS, "--out", "out", "--overwrite")
+    qapla("library", "out", "--overwrite")
+    assert are_intact(swept)
+    qapla("sweep", *INPUTS, "--out", "out")
+    assert are_intact(library | exported)

@@ -86,7 +86,7 @@ def test_the_same_split_and_windows(job):
         parts.validation.first,
         parts.validation.end,
     ) == engine.readings.split
-    assert parts.most_steps == engine.readings.most_steps
+    assert parts.most_steps == engine.readings.training_frames // ALL_PRESETS[job].frames_a_step
     source, numbers, missing = engine.state.source, itertools.count(), 0
     for batch in itertools.islice(readings_batches(recipe, engine.readings), 12):
         for expected in zip(batch.inputs, batch.targets, strict=True):
@@ -186,7 +186,7 @@ def test_a_knock_in_healthy_running_raises_the_threshold():
 
 def trained_on(recording):
     readings = split_recording(recording, "vibration")
-    engine = ReadingsEngine(VIBRATION.replace(steps=min(400, readings.most_steps)), readings)
+    engine = ReadingsEngine(VIBRATION, readings)
     weights = engine.train().best_weights
     return lambda other: engine.detect(engine.frames_of(other), weights)
 

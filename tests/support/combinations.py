@@ -34,7 +34,7 @@ _NUMBERS = {
     "seed": (0, 2**32 - 1),
 }
 NOT_VARIED = {"name", "steps", "learning_rate", "muon_rate", "evaluations", "features", "outputs"}
-NOT_VARIED |= {"epochs", "most_steps", "least_decay"}
+NOT_VARIED |= {"epochs", "most_steps", "frames_a_step", "least_decay"}
 
 
 def _choices(field):

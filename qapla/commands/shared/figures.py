@@ -38,7 +38,7 @@ def figure_files(folder: Path, keys: Sequence[str]) -> list[Path]:
 def write_figures(folder: Path, rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> None:
     """From the table's rows. Those of an earlier grid go."""
     record = Record(folder)
-    record.remove([path for path in record.files() if path.parent == folder / FIGURES])
+    record.remove(sorted((folder / FIGURES).glob("loss_by_*")))
     alike: dict[tuple[Any, ...], dict[int, Run]] = {}
     for row in rows:
         if row["val_bpc"] is not None:

@@ -48,7 +48,8 @@ class Point:
         """Readable, and by its hash the same only for the same run, whatever grid it is in."""
         assert self.inputs is not None
         recipe, corpus = self.inputs
-        identity = json.dumps([recipe.to_dict(), corpus.sha256, board_kind], sort_keys=True)
+        data = corpus.sha256 if corpus.job is None else corpus.sha256 + corpus.held_back_sha256
+        identity = json.dumps([recipe.to_dict(), data, board_kind], sort_keys=True)
         text = () if corpus.is_klingon else (corpus.name,)
         digest = hashlib.sha256(identity.encode()).hexdigest()[:6]
         return folder_name(*text, recipe.name, f"seed{recipe.seed}", digest)
@@ -83,6 +84,11 @@ def as_grid(values: Mapping[str, Any]) -> Grid:
     return grid
 
 
+def without_stated(grid: Grid, options: Options) -> Grid:
+    """An option such as --test replaces the grid's key of that name."""
+    return {key: grid[key] for key in grid if not (key in _READING and options.states(key))}
+
+
 def points_of(grid: Grid, options: Options) -> list[Point]:
     """Every combination, with the seeds of one setting next to each other."""
     grid = {"corpus": [KLINGON], "recipe": [DEFAULT], **grid}
@@ -99,10 +105,7 @@ def points_of(grid: Grid, options: Options) -> list[Point]:
         key = repr((asked, recipe.job, recipe.symbols))
         if key in read:
             asked["readings" if recipe.job else "corpus"] = read[key]
-        steps = point.values.get("steps")
-        recipe, examples = choose_inputs(
-            dataclasses.replace(options, recipe=recipe, steps=steps, **asked)
-        )
+        recipe, examples = choose_inputs(dataclasses.replace(options, recipe=recipe, **asked))
         if key not in read:
             read[key] = examples
             say_notes(examples.name, examples.notes)

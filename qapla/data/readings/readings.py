@@ -31,13 +31,12 @@ class JobRules(NamedTuple):
     stride: int
     fewest: int
     validation_share: int
-    frames_a_step: int
     rows: Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 JOBS: dict[Job, JobRules] = {
-    "vibration": JobRules(1, 32, 64, 64, 1, 128, 4, 2, vibration.rows),
-    "soil": JobRules(2, 24, 8, 4, 6, 11 * soil.DAY, 10, soil.DAY, soil.rows),
+    "vibration": JobRules(1, 32, 64, 64, 1, 128, 4, vibration.rows),
+    "soil": JobRules(2, 24, 8, 4, 6, 11 * soil.DAY, 10, soil.rows),
 }
 
 
@@ -114,13 +113,11 @@ class Readings:
         """Of all that training sees, so not of the name or of how the file was saved."""
         return self.kept.sha256 if self.kept else hashlib.sha256(self.image()).hexdigest()
 
-    def is_like(self, other: "Readings") -> bool:
-        """Whether the report would judge on the same readings."""
-
-        def judged(readings: Readings) -> list[bytes]:
-            return [part.values.tobytes() for part in (readings.recording, readings.test) if part]
-
-        return judged(self) == judged(other)
+    @cached_property
+    def held_back_sha256(self) -> str:
+        """Of the readings that no board is sent, on which the report evaluates."""
+        parts = [part.values.tobytes() for part in (self.later, self.test) if part]
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
     def image(self) -> bytes:
         """A qp_recording and the earlier readings."""
@@ -171,11 +168,6 @@ class Readings:
         return Split(
             int(self.present[0]), int(self.present[self.training_frames]), len(self.frames)
         )
-
-    @property
-    def most_steps(self) -> int:
-        """More would learn so few frames by heart."""
-        return self.training_frames // self.rules.frames_a_step
 
     def rows(self, end: int) -> tuple[Floats, Floats]:
         """The inputs and targets of a row at each frame, as if there were none from `end` on."""
