@@ -52,7 +52,8 @@ def score(
         f"over {result.characters:,} characters"
     )
     line += f"; {result.skipped:,} left out" if result.skipped else ""
-    show(as_json, asdict(result), [line])
+    seen = f"{result.in_training / result.characters:.1%} of them are in the training text"
+    show(as_json, asdict(result), [line, seen])
 
 
 def save(

@@ -13,6 +13,7 @@ from qapla.commands.status import status_fields
 from qapla.commands.train import finish
 from qapla.data.text import MAX_SYMBOLS
 from qapla.errors import QaplaError
+from qapla.export import find_profile, plan_memory
 from qapla.options import Options
 from qapla.progress import say
 from qapla.runs import Run
@@ -27,8 +28,9 @@ def upload(
     wait: bool = False,
     **keywords: Any,
 ) -> Run | dict[str, Any]:
-    """Start a run on the text: from random weights, or from the board's best with `keep_weights`.
+    """Start a run on the text, from random weights.
 
+    With `keep_weights`, add the text to the board's, and start from the board's best model.
     With `wait` or `out`, follow it to its end and return its folder. Otherwise leave the board to
     it and return the board's status. A stand-in cannot be left, so it is always waited for.
     """
@@ -42,15 +44,18 @@ def upload(
                 f"The board's model learns from {recipe.job}, and `upload` sends text.\n"
                 "Use `qapla train --board`, with the recipe and its text or readings."
             )
-        base = attached.alphabet() if keep_weights else None
+        earlier = attached.corpus() if keep_weights else None
+        assert earlier is None or earlier.job is None
         can_grow = status.takes_models and not (keep_weights or options.fold_rare)
-        corpus = read_corpus(files, options, MAX_SYMBOLS if can_grow else recipe.vocabulary, base)
+        capacity = MAX_SYMBOLS if can_grow else recipe.vocabulary
+        corpus = read_corpus(files, options, capacity, earlier)
         if len(corpus.alphabet) > recipe.vocabulary:
             say(
                 f"The model grows to hold the text's {len(corpus.alphabet):,} different characters."
             )
             recipe = recipe.replace(symbols=None)
         recipe = recipe.for_corpus(corpus)
+        plan_memory(recipe, corpus, find_profile(status.profile or None))  # refuses too much text
         say_notes(corpus.name, corpus.notes)
 
         def send() -> None:

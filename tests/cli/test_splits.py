@@ -1,6 +1,7 @@
 """A stream, several files and held-out files, through every command that takes text."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import qapla as api
 from qapla.analysis.scores import standing
 from qapla.board.results import Status
 from qapla.engine import HostEngine
+from qapla.export import DEFAULT_PROFILE, PROFILES
+from qapla.export.corpus_image import corpus_image
 from qapla.model.batches import batches
 from qapla.runs import Run
 from support.commands import contents, qapla, refusal, spawn, wait_until
@@ -77,7 +80,8 @@ def test_a_killed_stream_resumes_to_the_same_bits_and_only_as_a_stream(tiny, wor
     wait_until(lambda: len(list(workspace.glob("run/board/checkpoint*"))) > 1, process)
     process.kill()
     process.communicate()
-    assert "--resume --corpus" in refusal(*command, "--resume", "--split", "lines")
+    as_lines = ["lines" if word == "stream" else word for word in command]
+    assert "--resume --corpus" in refusal(*as_lines, "--resume")
     assert 0 < qapla(*command, "--resume", "--json").json["resumed_from_step"] < 6000
     run = Run("run")
     assert np.array_equal(run.weights, HostEngine(run.recipe, run.corpus).train().best_weights)
@@ -88,7 +92,7 @@ def test_a_board_flashed_for_lines_takes_a_stream(trained):
     files = ("play.txt", "more.txt", "--test", "held.txt", "--split", "stream")
     outcome = qapla("upload", *files, "--board", trained.path, "--out", "new")
     run = Run("new")
-    assert "1 of its 2 lines" in outcome.err and contents(trained.path) == before
+    assert "of the test text is in the training" in outcome.err and contents(trained.path) == before
     assert run.corpus.is_stream and run.corpus.train.startswith(PLAY + "A:\n\taŋ")
     host = HostEngine(run.recipe, run.corpus).train()
     assert np.array_equal(run.weights, host.best_weights)
@@ -103,7 +107,7 @@ def test_firmware_of_protocol_1_is_sent_no_stream(trained, monkeypatch):
 def test_lines_may_have_no_test_text_either(tiny):
     run = api.train(tiny, corpus=["play.txt", "more.txt"], validation="held.txt", shares=(100, 0))
     assert (run.manifest["corpus"], run.manifest["test_bpc"]) == ("play+more", None)
-    assert run.corpus.validation == "ŋa 7.\nŋa 777.\n" and "aŋ 3.\n" in run.corpus.train
+    assert run.corpus.validation == "ŋa 777.\n" and "aŋ 3.\n" in run.corpus.train
     assert len(run.samples) == 16 and "\n" not in "".join(run.samples)
 
 
@@ -113,6 +117,75 @@ def test_lines_may_have_no_test_text_either(tiny):
 def test_a_text_that_is_split_already_takes_no_other_split(option, trained):
     for ready in ("klingon", trained.path):
         assert "split already" in refusal("train", "--corpus", ready, *option)
+
+
+@pytest.fixture
+def flattered(tiny, klingon, monkeypatch):
+    """Trains as a release did that left nothing out. Half of the test text is in training."""
+    Path("text.txt").write_text(klingon.train, encoding="utf-8")
+    Path("half.txt").write_text(
+        klingon.test + klingon.train[-len(klingon.test) :], encoding="utf-8"
+    )
+    command = ("train", "--recipe", tiny, "--corpus", "text.txt", "--test", "half.txt")
+    with monkeypatch.context() as patch:
+        patch.setattr("qapla.data.text.load.without_overlap", lambda corpus: corpus)
+        return command, Run(qapla(*command, "--json").json["folder"])
+
+
+def test_a_stored_run_keeps_its_split_and_a_new_run_on_its_text_does_not(flattered, tiny):
+    command, old = flattered
+    assert qapla("train", "--from", old.path, "--json").json["bits_match"]
+    new = Run(qapla(*command, "--json").json["folder"])
+    assert len(new.corpus.test) < 0.6 * len(old.corpus.test)
+    assert api.train(tiny, corpus=old.path).corpus == new.corpus
+    assert api.train(tiny, corpus=new.path).corpus == new.corpus
+
+
+@pytest.mark.parametrize("out", [(), ("--out", "results/text-tiny-virtual-seed1701")])
+def test_a_stored_run_resumes_on_its_own_split(flattered, out):
+    command, old = flattered
+    (old.path / "weights.bin").unlink()
+    again = qapla(*command, *out, "--resume", "--json").json
+    assert (again["folder"], again["test_bpc"]) == (str(old.path), old.manifest["test_bpc"])
+    other_seed = qapla(*command, "--resume", "--seed", 2, "--json").json
+    assert other_seed["corpus_sha256"] != old.manifest["corpus_sha256"]
+
+
+def test_score_says_how_much_of_its_file_was_in_training(trained):
+    seen = "".join(trained.corpus.train.splitlines(keepends=True)[::9])
+    Path("mixed.txt").write_text(seen + trained.corpus.test, encoding="utf-8")
+    result = qapla("score", trained.path, "mixed.txt", "--json").json
+    # A passage can reach a few characters into the next line.
+    assert len(seen) <= result["in_training"] < len(seen) + 50
+    share = result["in_training"] / result["characters"]
+    assert (
+        f"{share:.1%} of them are in the training" in qapla("score", trained.path, "mixed.txt").out
+    )
+
+
+def test_continue_keeps_what_a_blend_knew_of_the_earlier_text(klingon):
+    Path("first.txt").write_text(klingon.train, encoding="utf-8")
+    Path("more.txt").write_text(klingon.validation + klingon.test, encoding="utf-8")
+    first = api.train("blend", corpus="first.txt", set={"symbols": 32})
+    continued = api.upload("more.txt", first.path, keep_weights=True)
+    assert set(first.corpus.train.split("\n")) < set(continued.corpus.train.split("\n"))
+    assert continued.corpus.test.startswith(first.corpus.test)
+    earlier_test = api.score(continued, first.path / "text" / "test.txt")
+    assert earlier_test.bits_per_char < first.manifest["test_bpc"]
+
+
+def test_continue_refuses_a_text_that_does_not_fit_and_changes_nothing(
+    trained, copied, monkeypatch
+):
+    usual = PROFILES[DEFAULT_PROFILE]
+    spare = usual.corpus_bytes - len(corpus_image(trained.corpus))
+    small = replace(usual, app_partition_bytes=usual.app_partition_bytes - spare + 100)
+    monkeypatch.setitem(PROFILES, DEFAULT_PROFILE, small)
+    Path("more.txt").write_text("".join(f"{'a' * n} b\n" for n in range(1, 40)))
+    before = contents(copied)
+    command = ("upload", "more.txt", "--board", trained.path, "--continue")
+    assert "does not fit" in refusal(*command, "--out", copied, "--overwrite")
+    assert contents(copied) == before
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """From what a user names to a recipe and a text that suit each other."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,13 +8,14 @@ from typing import Any
 
 from qapla.data import Examples
 from qapla.data.readings import Collection, Job, Readings, load_readings, load_saved_readings
-from qapla.data.text import MAX_SYMBOLS, Alphabet, Corpus, load_corpus, load_saved_corpus
+from qapla.data.text import MAX_SYMBOLS, Corpus, load_corpus, load_saved_corpus, without_overlap
 from qapla.errors import QaplaError
 from qapla.model.presets import load_recipe, refuse_options
 from qapla.model.recipe import Recipe
 from qapla.options import Options, flag_of, parse_assignments
 from qapla.progress import say
 from qapla.runs import Run, names
+from qapla.runs.claim import HELD_BY_PARENT
 
 KLINGON = "klingon"
 _READING = ("encoding", "fold_rare", "unwrap", "split", "shares", "validation", "test")
@@ -25,11 +27,7 @@ def choose_inputs(options: Options) -> tuple[Recipe, Examples]:
     if job := recipe.job:
         _refuse(options, {"corpus", *_READING} - {"test"}, recipe, "Give readings with --readings.")
         readings = choose_readings(options, job)
-        recipe = recipe.for_corpus(readings)
-        # A preset's steps suit a long recording. Any that the user states are taken as they are.
-        is_own = options.steps or recipe.steps != load_recipe(job).steps
-        steps = recipe.steps if is_own else min(recipe.steps, readings.most_steps)
-        return recipe.replace(steps=steps), readings
+        return recipe.for_corpus(readings), readings
     _refuse(options, {"readings", "column", "rate"}, recipe, "Use --recipe vibration or soil.")
     corpus = choose_corpus(options, recipe.symbols or MAX_SYMBOLS)
     return recipe.for_corpus(corpus), corpus
@@ -41,7 +39,7 @@ def choose_collection(options: Options, plan: Collection) -> tuple[Recipe, Colle
 
 
 def _refuse(options: Options, unfit: set[str], recipe: Recipe, cure: str) -> None:
-    if given := [name for name in sorted(unfit) if getattr(options, name) not in (None, False)]:
+    if given := [name for name in sorted(unfit) if options.states(name)]:
         raise QaplaError(
             f"The recipe {recipe.name!r} learns from {recipe.job or 'text'}, so it has no use for "
             f"{flag_of(given[0])}.\n{cure}"
@@ -58,7 +56,7 @@ def choose_readings(options: Options, job: Job) -> Readings:
         return load_readings(
             given, job, columns=options.column, rate=options.rate, test=options.test
         )
-    if asked := [name for name in ("column", "rate", "test") if getattr(options, name)]:
+    if asked := [name for name in ("column", "rate", "test") if options.states(name)]:
         raise QaplaError(f"--{asked[0]} needs a file of readings.\nName one with --readings.")
     return load_saved_readings(kept) if kept else load_readings(None, job)
 
@@ -127,19 +125,25 @@ def choose_corpus(options: Options, capacity: int = MAX_SYMBOLS) -> Corpus:
             f"The text has {len(ready.alphabet)} different characters and the recipe has room for "
             f"{capacity}.\nRaise the recipe's `symbols`: only a text file can be folded."
         )
-    return ready
+    return ready if ready.is_klingon or _is_being_written(file, options) else without_overlap(ready)
+
+
+def _is_being_written(folder: str, options: Options) -> bool:
+    """A run keeps its own split, when it resumes and when the chain hands it to a notebook."""
+    outs = filter(None, (options.out, os.environ.get(HELD_BY_PARENT)))
+    return Path(folder).expanduser().resolve() in (Path(out).expanduser().resolve() for out in outs)
 
 
 def read_corpus(
-    files: Sequence[str | Path], options: Options, capacity: int, base: Alphabet | None = None
+    files: Sequence[str | Path], options: Options, capacity: int, earlier: Corpus | None = None
 ) -> Corpus:
     """Text files, read and split as the options say."""
     asked = {name: getattr(options, name) for name in _READING}
-    return load_corpus(files, capacity=capacity, base_alphabet=base, **asked)
+    return load_corpus(files, capacity=capacity, earlier=earlier, **asked)
 
 
 def _ready_corpus(corpus: str | Path) -> Corpus | None:
-    """Klingon or a run's text, which are used as they are; None for a text file."""
+    """Klingon or a run's text, which are split already; None for a text file."""
     if str(corpus) == KLINGON and not Path(KLINGON).is_file():
         return load_corpus()
     path = Path(corpus).expanduser()

@@ -5,6 +5,7 @@ from qapla.data.text.corpus import Corpus
 from qapla.data.text.files import MAX_TEXT_BYTES
 from qapla.data.text.klingon import KLINGON_NOTICE, KLINGON_SHA256
 from qapla.data.text.load import corpus_from_text, load_corpus
+from qapla.data.text.overlap import TrainingText, without_overlap
 from qapla.data.text.reading import (
     CleanText,
     clean_text,
@@ -24,6 +25,7 @@ __all__ = [
     "Alphabet",
     "CleanText",
     "Corpus",
+    "TrainingText",
     "clean_text",
     "corpus_from_text",
     "load_corpus",
@@ -33,4 +35,5 @@ __all__ = [
     "read_scored_text",
     "read_settings",
     "save_corpus",
+    "without_overlap",
 ]

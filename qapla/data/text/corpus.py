@@ -19,6 +19,7 @@ class Corpus:
     unless `is_stream`: then it is any stretch of text, whose order matters.
     `extra` is more text that a recipe may train on: Klingon's headwords, and otherwise empty.
     `notes` say what was changed on the way in, and `own_parts` came from files of their own.
+    `with_overlap` is the same split before any held-out text that training has was left out.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Corpus:
     is_stream: bool = False
     notes: tuple[str, ...] = field(default=(), compare=False)
     own_parts: tuple[str, ...] = field(default=(), compare=False)
+    with_overlap: "Corpus | None" = field(default=None, compare=False, repr=False)
 
     job: ClassVar[None] = None  # as against the job of readings
 

@@ -13,9 +13,10 @@ from qapla.data.text.alphabet import (
 )
 from qapla.data.text.apostrophes import apostrophes, respell_apostrophes, unify_apostrophes
 from qapla.data.text.corpus import Corpus
+from qapla.data.text.extend import extended, new_text
 from qapla.data.text.files import check_size
 from qapla.data.text.klingon import klingon_corpus
-from qapla.data.text.overlap import overlap
+from qapla.data.text.overlap import without_overlap
 from qapla.data.text.reading import CleanText, clean_text, read_clean_text
 from qapla.data.text.sentences import cut_long_lines
 from qapla.data.text.split import Parts, Shares, read_shares, split_lines, split_stream
@@ -37,24 +38,29 @@ def load_corpus(
     test: str | Path | None = None,
     fold_rare: bool = False,
     capacity: int = MAX_SYMBOLS,
-    base_alphabet: Alphabet | None = None,
+    earlier: Corpus | None = None,
 ) -> Corpus:
     """Read, normalise and split text files, one after another; with none, the Klingon corpus.
 
     A `validation` or `test` file is that part, and its share of `files` goes to training.
     The alphabet may have `capacity` symbols. Characters that do not fit are refused by name,
-    unless `fold_rare` folds the rare ones into one symbol. The characters of `base_alphabet`
-    keep their numbers, so that a model trained with it can go on learning from this text.
+    unless `fold_rare` folds the rare ones into one symbol. The files are added to an `earlier`
+    corpus, whose characters keep their numbers, so that its model can go on learning.
     """
     if files is None:
         return klingon_corpus()
     if split not in (None, "lines", "stream"):
         raise QaplaError(f"--split is {split!r}, but must be lines or stream.")
+    if earlier and split not in (None, earlier.split):
+        raise QaplaError(
+            f"The earlier text has --split {earlier.split}, so text that is added to it must too.\n"
+            "Leave --split out, or leave --continue out to start afresh."
+        )
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
     if not paths:
         raise QaplaError("The list of text files is empty. Name at least one.")
     held_out = {"validation": validation, "test": test}
-    is_stream, size = split == "stream", 0
+    is_stream, size = earlier.is_stream if earlier else split == "stream", 0
     notes: list[str] = []
 
     def read(file: str | Path) -> str:
@@ -66,8 +72,8 @@ def load_corpus(
         notes.extend(label + note for note in clean.notes)
         return clean.text
 
-    *earlier, last = map(read, paths)
-    text = "".join(text.removesuffix("\n") + "\n" for text in earlier) + last
+    *first, last = map(read, paths)
+    text = "".join(text.removesuffix("\n") + "\n" for text in first) + last
     own = {part: read(file) for part, file in held_out.items() if file is not None}
     stems = [path.stem for path in paths]
     return corpus_from_text(
@@ -78,7 +84,8 @@ def load_corpus(
         held_out=own,
         fold_rare=fold_rare,
         capacity=capacity,
-        base_alphabet=base_alphabet,
+        base_alphabet=earlier.alphabet if earlier else None,
+        earlier=earlier,
     )
 
 
@@ -92,6 +99,7 @@ def corpus_from_text(
     fold_rare: bool = False,
     capacity: int = MAX_SYMBOLS,
     base_alphabet: Alphabet | None = None,
+    earlier: Corpus | None = None,
 ) -> Corpus:
     """Normalise and split `text`, and find its alphabet. `held_out` has clean texts by part."""
     clean = clean_text(text, is_stream=is_stream) if isinstance(text, str) else text
@@ -107,17 +115,20 @@ def corpus_from_text(
     own = dict(zip(held_out, others, strict=True))
 
     shares = (shares or Shares())._replace(**dict.fromkeys(own, Fraction(0)))
-    parts = split_stream(main, shares) if is_stream else _split_into_lines(main, shares, notes)
-    notes += [f"the {part} text {overlap(own[part], parts.train)}" for part in own]
+    if earlier:
+        main, shares = new_text(earlier, main, shares)
+    is_cut = is_stream or not main
+    parts = split_stream(main, shares) if is_cut else _split_into_lines(main, shares, notes)
     parts = parts._replace(**own)
-    if not parts.validation or (shares.test and not parts.test):
+    if not earlier and (not parts.validation or (shares.test and not parts.test)):
         raise QaplaError(
             f"The shares leave no {'test' if parts.validation else 'validation'} text.\n"
             "Hold out more with --shares, give more text, or name a file with --validation."
         )
-    return Corpus(
+    corpus = Corpus(
         name, *parts, "", alphabet, is_stream=is_stream, notes=tuple(notes), own_parts=tuple(own)
     )
+    return without_overlap(extended(earlier, corpus) if earlier else corpus)
 
 
 def _split_into_lines(text: str, shares: Shares, notes: list[str]) -> Parts:

@@ -44,6 +44,7 @@ def load_saved_corpus(folder: Path) -> Corpus:
             is_stream=saved.get("is_stream", False),
             notes=tuple(saved["notes"]),
             own_parts=(),
+            with_overlap=None,
             **load_parts(folder),
         )
         is_intact = corpus.sha256 == saved["sha256"]

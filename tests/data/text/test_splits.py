@@ -83,8 +83,8 @@ def test_the_size_limit_is_on_all_the_files_together(saved):
 
 
 @pytest.mark.parametrize("split", ["lines", "stream"])
-def test_held_out_files_are_used_whole_and_their_overlap_is_reported(split, saved):
-    validation = "Zebras!\nLine 3, of many!\nLine 4 of many. Line 9 of many.\nZebras!\n"
+def test_held_out_files_keep_their_order_and_repeats(split, saved):
+    validation = "Zebras!\nYaks?\nZebras!\n"
     corpus = load_corpus(
         saved("a.txt", numbered(0, 40)),
         validation=saved("v.txt", validation),
@@ -94,15 +94,7 @@ def test_held_out_files_are_used_whole_and_their_overlap_is_reported(split, save
     assert sorted(corpus.train.splitlines()) == sorted(numbered(0, 40).splitlines())
     assert (corpus.validation, corpus.test) == (validation, numbered(50, 55))
     assert "Z" in corpus.alphabet
-    assert "validation text overlaps" in corpus.notes[0] and "2 of its 4 lines" in corpus.notes[0]
-    assert "test text shares none of its 5 lines" in corpus.notes[1]
-
-
-def test_overlap_is_found_in_text_with_no_lines_or_sentences(saved):
-    text = " ".join(map(str, range(1000)))
-    held_out = saved("v.txt", text[1001:1090].replace(" ", "\n", 1)[:-1] + "x")
-    corpus = load_corpus(saved("a.txt", text), validation=held_out, split="stream")
-    assert "overlaps" in corpus.notes[0] and "passages such as" in corpus.notes[0]
+    assert corpus.notes[0] == "0.0% of the validation text is in the training text too"
 
 
 def test_the_part_that_has_no_file_is_still_held_out(saved):
