@@ -13,7 +13,7 @@ release = __version__
 
 extensions = ["myst_nb", "sphinx-mathjax-offline"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "corpus/*.md", "notebooks/*.ipynb"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "corpus/*.md", "notebooks/*.ipynb"]
 exclude_patterns = [".*", "build", "results"]
 
 nb_execution_mode = "off"
@@ -43,6 +43,7 @@ notebooks/*
 
 docs/*
 corpus/*
+CHANGELOG
 ```
 """
 
