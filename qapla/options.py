@@ -139,11 +139,11 @@ class Options:
         (*_ON_A_BOARD, "export"),
     )
     display: "Display | str | None" = _option(
-        "sh1106", str, "NAME", "sh1106, ssd1306 or none; or a board: devkitc, xiao, heltec-v3.",
+        None, str, "NAME", "sh1106, ssd1306 or none; or a board: devkitc, xiao, heltec-v3.",
         _ON_A_BOARD,
     )
-    sda: int = _option(8, int, "GPIO", "The display's data pin.", _ON_A_BOARD)
-    scl: int = _option(9, int, "GPIO", "The display's clock pin.", _ON_A_BOARD)
+    sda: int | None = _option(None, int, "GPIO", "The display's data pin.", _ON_A_BOARD)
+    scl: int | None = _option(None, int, "GPIO", "The display's clock pin.", _ON_A_BOARD)
     display_offset: int | None = _option(
         None, int, "COLUMNS", "Shift the picture, if it is off to one side.", _ON_A_BOARD
     )

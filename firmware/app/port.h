@@ -11,6 +11,7 @@ typedef struct {
     const char *kind;        /* "esp32s3", "virtual" or "xtensa" */
     const char *profile;     /* "N16R8"; "" on a stand-in */
     const char *firmware;    /* hash of this build, in hex digits; "" if unknown */
+    const char *wiring;      /* pins and calibration, for a host to keep when it flashes; or NULL */
     const char *reset_cause; /* one word: "power-on", "brownout", "watchdog", ... */
     uint32_t channels;       /* serial channels: 1 or QP_PORT_CHANNELS */
     uint32_t block_write_us; /* rough cost of saving 4 KiB; spaces the first checkpoint */

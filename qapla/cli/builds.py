@@ -47,21 +47,19 @@ def flash(
         bool, Option("--force", help="Flash whatever the board has, and trust --profile's PSRAM.")
     ] = False,
     soil_pin: Annotated[
-        int | None, Option(metavar="GPIO", help="A soil probe's pin; 4 by default.")
+        int | None, Option(metavar="GPIO", help="A soil probe's pin; the board's, else 4.")
     ] = None,
     soil_dry: Annotated[
         int | None,
-        Option(metavar="MV", help="Its millivolts when dry, read as 0; 2600 by default."),
+        Option(metavar="MV", help="Its millivolts when dry, read as 0; the board's, else 2600."),
     ] = None,
     soil_wet: Annotated[
-        int | None, Option(metavar="MV", help="And when wet, read as 100; 1100 by default.")
+        int | None, Option(metavar="MV", help="And when wet, read as 100; the board's, else 1100.")
     ] = None,
     as_json: options.Json = False,
     **given: Any,
 ) -> None:
     """Build the firmware for an ESP32-S3 and flash it. It then trains by itself."""
-    probe = {"soil_pin": soil_pin, "soil_dry": soil_dry, "soil_wet": soil_wet}
-    given |= {name: value for name, value in probe.items() if value is not None}
     result = qapla.flash(
         board=board,
         out=out,
@@ -69,6 +67,9 @@ def flash(
         build_only=build_only,
         overwrite=overwrite,
         force=force,
+        soil_pin=soil_pin,
+        soil_dry=soil_dry,
+        soil_wet=soil_wet,
         **given,
     )
     show_fields(as_json, result)

@@ -1,13 +1,14 @@
 """Putting the firmware on a chip."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qapla.board import STANDINS
-from qapla.board.chip import Display, SoilProbe, build_image, install, install_image, read_merged
+from qapla.board.chip import Rewiring, Wiring, build_image, install, install_image, read_merged
 from qapla.commands.export_headers import export_fields, write_headers
 from qapla.commands.shared.inputs import choose_collection, choose_inputs, say_notes
-from qapla.commands.shared.request import display_of
+from qapla.commands.shared.request import rewiring_of
 from qapla.data import Examples
 from qapla.data.readings import Collection
 from qapla.errors import QaplaError
@@ -26,26 +27,28 @@ def flash(
     build_only: bool = False,
     force: bool = False,
     soil_pin: int | None = None,
-    soil_dry: int = SoilProbe.dry_mv,
-    soil_wet: int = SoilProbe.wet_mv,
+    soil_dry: int | None = None,
+    soil_wet: int | None = None,
     **keywords: Any,
 ) -> dict[str, Any]:
     """Export, build with ESP-IDF and flash, unless the board has this firmware already.
 
-    With `image`, flash that file instead, which needs no ESP-IDF.
+    With `image`, flash that file instead, which needs no ESP-IDF. Wiring that is not stated stays
+    as the board has it.
     """
-    options = Options.of("flash", recipe=recipe, **keywords)
-    probe = SoilProbe(soil_pin, soil_dry, soil_wet)
+    options = Options.of("flash", recipe=recipe, board=board, **keywords)
+    rewiring = replace(
+        rewiring_of(options), soil_pin=soil_pin, soil_dry=soil_dry, soil_wet=soil_wet
+    )
     if board in STANDINS and not build_only:
         raise QaplaError(
             f"The {board} board needs no flashing: `qapla train --board {board}` builds it.\n"
             "To flash a chip, pass --board auto or its port."
         )
     if image is not None:
-        return _flash_image(Path(image).expanduser(), board, options, probe, build_only, force)
+        return _flash_image(Path(image).expanduser(), board, options, rewiring, build_only, force)
     chosen, corpus = _first_run(options)
     say_notes(corpus.name, corpus.notes)
-    display, profile = display_of(options), options.profile
 
     def export_for(name: str | None) -> Export:
         export = prepare(chosen, corpus, name)
@@ -53,11 +56,12 @@ def flash(
         return export
 
     if build_only:
-        export = export_for(profile)
-        built = build_image(export, display, probe=probe)
+        wiring = rewiring.over(Wiring())
+        export = export_for(options.profile)
+        built = build_image(export, wiring.display, probe=wiring.probe)
         return {**export_fields(export, options), **built.summary(), "flashed": False}
     done = install(
-        board, export_for, profile, display, probe=probe, overwrite=options.overwrite, force=force
+        board, export_for, options.profile, rewiring, overwrite=options.overwrite, force=force
     )
     return {
         **export_fields(done.export, options),
@@ -81,25 +85,26 @@ def _first_run(options: Options) -> tuple[Recipe, Examples]:
 
 
 def _flash_image(
-    file: Path, board: str, options: Options, probe: SoilProbe, build_only: bool, force: bool
+    file: Path, board: str, options: Options, rewiring: Rewiring, build_only: bool, force: bool
 ) -> dict[str, Any]:
     firmware = read_merged(file)
     given = {name: getattr(options, name) != default for name, default in INPUTS.items()} | {
         "recipe": options.recipe not in (DEFAULT, INPUTS["recipe"]),
-        "display": display_of(options) != Display(),
         "profile": (options.profile or firmware.profile).upper() != firmware.profile,
-        "soil_pin": probe.pin is not None,
-        "soil_dry": probe.dry_mv != SoilProbe.dry_mv,
-        "soil_wet": probe.wet_mv != SoilProbe.wet_mv,
         "build_only": build_only,
         "collect": bool(options.collect),
     }
+    fixed = firmware.wiring or Wiring()
+    if rewiring.over(fixed).cmake_variables() != fixed.cmake_variables():
+        given |= dict.fromkeys(rewiring.stated(), True)
     if asked := [flag_of(name) for name in given if given[name]]:
         raise QaplaError(
             f"{file.name} has been built already, for the {firmware.profile}, so {asked[0]} cannot "
             "change it.\nFlash it as it is: `qapla train` then sends any recipe or text."
         )
-    port, flashed = install_image(board, firmware, overwrite=options.overwrite, force=force)
+    port, flashed = install_image(
+        board, firmware, rewiring, overwrite=options.overwrite, force=force
+    )
     return {
         "profile": firmware.profile,
         "port": port,

@@ -19,7 +19,7 @@ from qapla.commands.shared.inputs import (
     input_files,
     say_notes,
 )
-from qapla.commands.shared.request import CHIP, display_of, find_board
+from qapla.commands.shared.request import CHIP, find_board, rewiring_of
 from qapla.commands.shared.watch import show_verdicts
 from qapla.commands.status import status_fields
 from qapla.commands.train import refuse_diverged
@@ -59,7 +59,7 @@ def sense(recipe: RecipeSource = "vibration", **keywords: Any) -> Run | dict[str
             port,
             lambda profile: prepare(chosen, plan, profile),
             options.profile,
-            display_of(options),
+            rewiring_of(options),
             any_model=True,
             overwrite=options.overwrite,
         ).port

@@ -105,7 +105,7 @@ def _ready_board(request: Request, folder: Path) -> AbstractContextManager[Board
             port,
             export_for,
             options.profile,
-            request.display,
+            request.rewiring,
             any_model=True,
             overwrite=options.overwrite,
         )

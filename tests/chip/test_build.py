@@ -8,7 +8,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from qapla.board.chip import Display, SoilProbe, build_image, project, read_merged
+from qapla.board.chip import Display, Rewiring, SoilProbe, Wiring, build_image, project, read_merged
 from qapla.board.chip.choose import best_profile, check_profile
 from qapla.board.chip.flasher import MIB, Chip
 from qapla.board.chip.partitions import Region
@@ -98,13 +98,47 @@ def test_a_soil_probe_that_could_not_be_read_is_refused(settings, message):
         SoilProbe(**settings).cmake_variables(Display())
 
 
-def test_the_soil_probe_gives_way_to_the_display_and_a_run_leaves_it_as_flashed(small_export):
+def test_the_soil_probe_gives_way_to_the_display_and_is_part_of_the_name(small_export):
     assert SoilProbe().cmake_variables(Display())["QAPLA_SOIL_PIN"] == "4"
     assert SoilProbe().cmake_variables(Display(sda=4, scl=5))["QAPLA_SOIL_PIN"] == "2"
     usual, moved = (
         project.firmware_name(small_export, Display(), SoilProbe(pin)) for pin in (None, 7)
     )
-    assert usual != moved and project.serves_for(moved, usual, any_display=False)
+    assert not project.serves_for(moved, usual)
+
+
+@pytest.mark.parametrize(
+    ("display", "stated", "changes"),
+    [
+        (Display("heltec-v3"), {}, {}),
+        (Display("heltec-v3"), {"display": "none"}, {"DISPLAY": "none"}),
+        (
+            Display("heltec-v3"),
+            {"sda": 8, "scl": 9},
+            {"SDA": "8", "SCL": "9", "DISPLAY_RESET": "", "DISPLAY_POWER": ""},
+        ),
+        (Display("xiao"), {"sda": 9}, {"SDA": "9", "SENSOR_SDA": "9"}),
+        (Display(), {"sda": 4}, {"SDA": "4", "SENSOR_SDA": "4", "SOIL_PIN": "2"}),
+        (Display(sda=4), {"sda": 8}, {"SDA": "8", "SENSOR_SDA": "8"}),
+        (Display(column_offset=0), {"display": "devkitc"}, {}),
+        (
+            Display(column_offset=1),
+            {"display": "ssd1306"},
+            {"DISPLAY": "ssd1306", "DISPLAY_OFFSET": ""},
+        ),
+    ],
+)
+def test_only_what_is_stated_changes(fake_idf, small_export, display, stated, changes):
+    export = prepare(small_export.recipe, small_export.corpus, "N4")
+    recorded = read_merged(build_image(export, display).merged).wiring
+    changed = {f"QAPLA_{name}": value for name, value in changes.items()}
+    after = Rewiring(**stated).over(recorded)
+    assert after.cmake_variables() == Wiring(display).cmake_variables() | changed
+
+
+def test_a_probe_on_a_chosen_pin_does_not_give_way():
+    with pytest.raises(QaplaError, match="cannot have GPIO 7"):
+        Rewiring(sda=7).over(Wiring(probe=SoilProbe(7))).cmake_variables()
 
 
 @pytest.mark.parametrize(("pin", "warned"), [(48, True), (42, False)])
@@ -173,12 +207,12 @@ def test_the_name_follows_all_that_goes_into_the_image(own_firmware, small_expor
     (own_firmware / "ports/esp32s3/build").mkdir()
     (own_firmware / "ports/esp32s3/build/sdkconfig.h").write_text("left by idf.py")
     assert name() == first
-    assert not project.serves_for(first, name(sda=4), any_display=False)
-    assert project.serves_for(first, name(sda=4), any_display=True)
+    assert not project.serves_for(first, name(sda=4))
+    assert name(kind="xiao") == name(kind="ssd1306", sda=5, scl=6)
     other_model = name(prepare(small_export.recipe.replace(seed=7), small_export.corpus))
-    assert other_model != first and project.serves_for(first, other_model, any_display=False)
+    assert other_model != first and project.serves_for(first, other_model)
     (own_firmware / "engine/kernels/matmul_xtensa.S").write_text("changed")
-    assert not project.serves_for(first, name(), any_display=True)
+    assert not project.serves_for(first, name())
 
 
 def test_staging_copies_every_source_and_touches_only_changes(own_firmware, small_export, tmp_path):

@@ -2,29 +2,35 @@
 
 import itertools
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
 import qapla
 from qapla.board.chip import (
     Display,
+    Rewiring,
+    SoilProbe,
     build_image,
     files_in_dump,
     flasher,
     install,
     installing,
+    project,
     read_merged,
 )
 from qapla.board.chip.dump import empty_volume
 from qapla.board.frames import Decoder
+from qapla.commands.shared.request import make_request
 from qapla.errors import QaplaError
+from qapla.options import Options
 from qapla.prepare import prepare
 from support.boards import reply
 from support.rom_loader import MIB, RomLoader
 
 APP, FILES = 0x10000, 0x480000
-NOTE = APP + 288  # where the fake ESP-IDF notes what it was asked to build
+WIRING = APP + 288
+NOTE = WIRING + 192  # where the fake ESP-IDF notes what it was asked to build
 
 
 @pytest.fixture(autouse=True)
@@ -70,19 +76,37 @@ def answer_status(chip, connection):
     while (note := flashed_note(chip)) and (received := connection.recv(512)):
         board = {"protocol": chip.protocol, "kind": "esp32s3", "layout": "0" * 8}
         board |= {"profile": note["profile"], "firmware": note["QAPLA_FIRMWARE"]}
+        if wiring := chip.flash[WIRING:NOTE].rstrip(b"\0"):
+            board["wiring"] = wiring.decode()
         lines = {"board": board, "memory": {"memory_bytes": 1}, "run": chip.run}
         for request in decoder.feed(received):
             connection.sendall(reply(request, *lines.items()))
 
 
-def preload(chip, export):
+def preload(chip, export, display=None, probe=None):
     """As if it had been flashed before, and had trained since."""
-    firmware = read_merged(build_image(export).merged)
+    firmware = read_merged(build_image(export, display, probe=probe).merged)
     files = firmware.storage
     chip.flash[files.address :] = b"\x5a" * (len(chip.flash) - files.address)
     for address, data in {**firmware.parts, files.address: empty_volume(files)}.items():
         chip.flash[address : address + len(data)] = data
     return bytes(chip.flash)
+
+
+def age(chip, name=None):
+    """As if an earlier release had flashed it. With a `name`, one that recorded no wiring."""
+    present = flashed_note(chip)["QAPLA_FIRMWARE"]
+    label = chip.flash[APP : NOTE + 512]
+    chip.flash[APP : NOTE + 512] = label.replace(
+        present.encode(), (name or "0" * 8 + present[8:]).encode()
+    )
+    if name:
+        chip.flash[WIRING:NOTE] = bytes(NOTE - WIRING)
+
+
+def wiring_of(chip):
+    note = flashed_note(chip)
+    return {name[6:].lower(): note[name] for name in note.keys() - {"profile", "QAPLA_FIRMWARE"}}
 
 
 @pytest.fixture
@@ -103,7 +127,7 @@ def test_a_new_board_gets_each_part_at_its_address_and_nothing_else(attach, expo
     chip.flash[FILES:] = b"\x5a" * (16 * MIB - FILES)  # left by other firmware
     expected = bytearray(chip.flash)
     display = Display("ssd1306", sda=4, scl=5)
-    installed = install(chip.port, exports, display=display)
+    installed = install(chip.port, exports, rewiring=Rewiring("ssd1306", sda=4, scl=5))
 
     assert resets == ["default-reset", "hard-reset"]
     assert files_in_dump(bytes(chip.flash)) == {}
@@ -142,14 +166,103 @@ def test_flashing_again_keeps_the_checkpoints(attach, exports, change):
 def test_a_run_that_nobody_has_collected_is_not_stopped_for_a_new_one(attach, exports):
     chip = attach()
     preload(chip, exports("N16R8"))
-    code = flashed_note(chip)["QAPLA_FIRMWARE"][:8].encode()
-    chip.flash[NOTE : NOTE + 512] = chip.flash[NOTE : NOTE + 512].replace(
-        code, b"0" * 8
-    )  # an earlier release
+    age(chip)
     chip.run |= {"replaceable": 0, "layout": exports("N16R8").layout.sha256[:8]}
     with pytest.raises(QaplaError, match=r"(?s)not been collected.*--overwrite"):
         install(chip.port, lambda name: exports(name, feed_forward=32), any_model=True)
     assert chip.sessions == 0
+
+
+HELTEC = Display("heltec-v3"), SoilProbe(7, 2450, 1020)
+USUAL_PROBE = {"soil_pin": 4, "soil_dry": 2600, "soil_wet": 1100}
+
+
+@pytest.fixture
+def wired(attach, exports):
+    chip = attach(flash_bytes=8 * MIB, psram_bytes=2 * MIB)
+    preload(chip, exports("N8R2"), *HELTEC)
+    age(chip)
+    return chip
+
+
+@pytest.mark.parametrize("command", ["flash", "train", "sense"])
+def test_flashing_again_keeps_the_wiring(wired, small_recipe, tmp_path, monkeypatch, command):
+    class CannotTrain(Exception):
+        pass
+
+    def start(*_, **__):
+        raise CannotTrain
+
+    monkeypatch.setattr("qapla.board.Board.start", start)
+    monkeypatch.chdir(tmp_path)
+    before = wiring_of(wired)
+    with suppress(CannotTrain):
+        getattr(qapla, command)("soil" if command == "sense" else small_recipe, board=wired.port)
+    assert wired.writes and wiring_of(wired) == before
+
+
+def test_run_and_sweep_state_no_wiring_to_their_notebook(small_recipe):
+    parameters = make_request(Options(recipe=small_recipe, scl=9)).parameters()
+    stated = [parameters[name] for name in ("display", "sda", "scl", "display_offset")]
+    assert stated == [None, None, 9, None]
+
+
+def test_firmware_that_does_not_answer_keeps_its_wiring_too(wired, exports):
+    before = wiring_of(wired)
+    wired.firmware = lambda connection: wired.writes and answer_status(wired, connection)
+    assert install(wired.port, exports, force=True).flashed and wiring_of(wired) == before
+
+
+def test_a_stated_default_changes_that_value_alone(wired, exports):
+    before = wiring_of(wired)
+    assert install(wired.port, exports, rewiring=Rewiring(soil_dry=2600)).flashed
+    assert wiring_of(wired) == before | {"soil_dry": "2600"}
+    assert not install(wired.port, exports).flashed
+    assert install(wired.port, exports, rewiring=Rewiring("sh1106"), any_model=True).flashed
+    assert wiring_of(wired) == before | {"soil_dry": "2600", "display": "sh1106"}
+
+
+def unrecorded(chip, export, display, probe):
+    """Flashed by a release that only hashed the wiring into the name."""
+    preload(chip, export, display, probe)
+    rest = project._digest({**project._headers(export), "": repr(probe).encode()})
+    age(chip, "0" * 8 + project._digest({"": repr(display).encode()}) + rest)
+    return wiring_of(chip)
+
+
+def test_unrecorded_wiring_is_found_from_the_name(attach, exports):
+    chip, display = attach(), Display("sh1106", 41, 2, 0)
+    before = unrecorded(chip, exports("N16R8"), display, SoilProbe())
+    assert project.display_in("e9ee6ee1ccb7db100133dd47") == Display(
+        "heltec-v3"
+    )  # as it was released
+    assert install(chip.port, exports, any_model=True).flashed and wiring_of(chip) == before
+
+
+def test_an_unrecorded_probe_has_to_be_stated_once(attach, exports):
+    chip = attach()
+    before = unrecorded(chip, exports("N16R8"), Display("xiao"), SoilProbe(7, 2450, 1020))
+    with pytest.raises(QaplaError, match="flash --soil-pin 4 --soil-dry 2600 --soil-wet 1100`"):
+        install(chip.port, exports, any_model=True, overwrite=True)
+    with pytest.raises(QaplaError, match="flash --soil-wet 1100`"):
+        install(chip.port, exports, rewiring=Rewiring(soil_pin=7, soil_dry=2450))
+    assert chip.sessions == 0
+    install(chip.port, exports, rewiring=Rewiring(soil_pin=7, soil_dry=2450, soil_wet=1020))
+    assert wiring_of(chip) == before
+
+
+@pytest.mark.parametrize("consent", [{"force": True}, {"display": "devkitc", **USUAL_PROBE}])
+def test_an_image_brings_defaults_only_when_told(wired, exports, consent):
+    image = build_image(exports("N8R2")).merged
+    with pytest.raises(QaplaError, match=r"(?s)sda 17.*soil_pin 7, soil_dry 2450.*--force"):
+        qapla.flash(image=image, board=wired.port)
+    assert wired.writes == []
+    assert qapla.flash(image=image, board=wired.port, **consent)["flashed"]
+
+
+def test_an_image_that_was_built_for_the_wiring_needs_no_more(wired, exports):
+    image = build_image(exports("N8R2"), HELTEC[0], probe=SoilProbe(7, 2500, 1020)).merged
+    assert qapla.flash(image=image, board=wired.port)["flashed"]
 
 
 def test_a_profile_that_moves_the_files_needs_overwrite(attach, exports, resets):

@@ -36,7 +36,14 @@ def signed(image):
 
 
 version = f"{note['profile']}+{note['QAPLA_FIRMWARE']}".encode()
-app = struct.pack("<48x32s208x", version) + json.dumps(note).encode().ljust(512)
+wiring = ",".join(
+    f"{name.removeprefix('QAPLA_').lower()}:{value}"
+    for name, value in note.items()
+    if value and name not in ("profile", "QAPLA_FIRMWARE")
+)
+app = struct.pack("<48x32s208x192s", version, wiring.encode()) + json.dumps(note).encode().ljust(
+    512
+)
 files = {
     "0x0": ("bootloader.bin", signed(bytes(range(256)) * 20)),
     "0x8000": ("partition-table.bin", table.ljust(0xC00, b"\xff")),

@@ -25,6 +25,8 @@ static void send_board(qp_app *app) {
     qp_put_word(link, "reset", board->reset_cause);
     qp_put_number(link, "uptime_s", qp_port_milliseconds() / 1000);
     qp_put_number(link, "display", board->has_display);
+    if (board->wiring)
+        qp_put_word(link, "wiring", board->wiring);
     qp_send(link);
 }
 

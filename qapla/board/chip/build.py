@@ -19,6 +19,7 @@ from qapla.board.chip.display import Display
 from qapla.board.chip.firmware import Firmware
 from qapla.board.chip.project import firmware_name, stage_project
 from qapla.board.chip.soil_probe import SoilProbe
+from qapla.board.chip.wiring import Wiring
 from qapla.errors import QaplaError
 from qapla.export import Export
 from qapla.files import write_bytes
@@ -77,7 +78,7 @@ def build_image(
     display = display or Display()
     if is_octal(export.profile.psram_bytes):
         display.refuse_octal_psram_pins()
-    wiring = display.cmake_variables() | (probe or SoilProbe()).cmake_variables(display)
+    wiring = Wiring(display, probe or SoilProbe()).cmake_variables()
     for caution in display.cautions():
         say(caution)
     idf = esp_idf(say)

@@ -1,6 +1,7 @@
 """Which OLED is wired to which pins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from qapla.errors import QaplaError
 
@@ -8,20 +9,26 @@ CONTROLLERS = ("sh1106", "ssd1306", "none")
 SDA, SCL = 8, 9
 
 
-@dataclass(frozen=True)
-class _Board:
-    controller: str
-    sda: int
-    scl: int
+class Extras(NamedTuple):
+    """Pins that come with a board, and have no option of their own."""
+
     reset: int | None = None  # low resets the display
     power: int | None = None  # low powers it
     sensor_bus: tuple[int, int] | None = None  # SDA and SCL, where the display's are out of reach
 
 
+@dataclass(frozen=True)
+class _Board:
+    controller: str
+    sda: int
+    scl: int
+    extras: Extras = field(default_factory=Extras)
+
+
 BOARDS = {
     "devkitc": _Board("sh1106", SDA, SCL),
     "xiao": _Board("ssd1306", 5, 6),
-    "heltec-v3": _Board("ssd1306", 17, 18, reset=21, power=36, sensor_bus=(41, 42)),
+    "heltec-v3": _Board("ssd1306", 17, 18, Extras(reset=21, power=36, sensor_bus=(41, 42))),
 }
 KINDS = (*CONTROLLERS, *BOARDS)
 _SPARE_COLUMNS = {"sh1106": 4, "ssd1306": 0, "none": 4}
@@ -43,6 +50,7 @@ class Display:
     sda: int = SDA
     scl: int = SCL
     column_offset: int | None = None  # None: 2 on an SH1106, 0 on an SSD1306
+    extras: Extras = field(default_factory=Extras, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -55,6 +63,7 @@ class Display:
                 )
             object.__setattr__(self, "sda", board.sda)
             object.__setattr__(self, "scl", board.scl)
+            object.__setattr__(self, "extras", board.extras)
         for pin in (self.sda, self.scl):
             if not isinstance(pin, int) or pin not in range(49) or pin in range(22, 26):
                 raise QaplaError(f"The ESP32-S3 has no GPIO {pin!r}.\n{_FREE}")
@@ -63,16 +72,16 @@ class Display:
                     raise QaplaError(f"The display cannot have GPIO {pin}: it {reason}.\n{_FREE}")
         if self.sda == self.scl:
             raise QaplaError(f"The display's SDA and SCL are both GPIO {self.sda}.\n{_FREE}")
-        spare = _SPARE_COLUMNS[self._board.controller]
+        spare = _SPARE_COLUMNS[self.controller]
         if self.column_offset is not None and self.column_offset not in range(spare + 1):
             raise QaplaError(
-                f"An {self._board.controller} has {spare} spare columns, so its offset cannot be "
+                f"An {self.controller} has {spare} spare columns, so its offset cannot be "
                 f"{self.column_offset!r}.\nLeave the offset out to get the usual one."
             )
 
     @property
-    def _board(self) -> _Board:
-        return BOARDS.get(self.kind) or _Board(self.kind, self.sda, self.scl)
+    def controller(self) -> str:
+        return BOARDS[self.kind].controller if self.kind in BOARDS else self.kind
 
     def cautions(self) -> list[str]:
         return [
@@ -83,21 +92,21 @@ class Display:
         ]
 
     def refuse_octal_psram_pins(self) -> None:
-        for pin in (self.sda, self.scl, self._board.power):
+        for pin in (self.sda, self.scl, self.extras.power):
             if pin in _OCTAL_PSRAM_PINS:
                 raise QaplaError(
                     f"The display cannot have GPIO {pin}: octal PSRAM takes 33 to 37.\n{_FREE}"
                 )
 
     def cmake_variables(self) -> dict[str, str]:
-        sensor_sda, sensor_scl = self._board.sensor_bus or (self.sda, self.scl)
+        sensor_sda, sensor_scl = self.extras.sensor_bus or (self.sda, self.scl)
         variables = {
-            "QAPLA_DISPLAY": self._board.controller,
+            "QAPLA_DISPLAY": self.controller,
             "QAPLA_SDA": self.sda,
             "QAPLA_SCL": self.scl,
             "QAPLA_DISPLAY_OFFSET": self.column_offset,
-            "QAPLA_DISPLAY_RESET": self._board.reset,
-            "QAPLA_DISPLAY_POWER": self._board.power,
+            "QAPLA_DISPLAY_RESET": self.extras.reset,
+            "QAPLA_DISPLAY_POWER": self.extras.power,
             "QAPLA_SENSOR_SDA": sensor_sda,
             "QAPLA_SENSOR_SCL": sensor_scl,
         }

@@ -8,16 +8,25 @@ from qapla.board import connect, ports
 from qapla.board.chip import flasher
 from qapla.board.chip.build import Say, build_image
 from qapla.board.chip.choose import best_profile, check_profile, suits
-from qapla.board.chip.display import Display
+from qapla.board.chip.display import BOARDS, SCL, SDA, Display
 from qapla.board.chip.dump import empty_volume, holds_volume, stored_region
-from qapla.board.chip.firmware import APP_ADDRESS, Firmware, read_merged
-from qapla.board.chip.project import firmware_name, serves_for
+from qapla.board.chip.firmware import (
+    APP_ADDRESS,
+    LABEL_REGION,
+    Firmware,
+    Label,
+    read_label,
+    read_merged,
+)
+from qapla.board.chip.project import display_in, firmware_name, has_usual_probe, serves_for
 from qapla.board.chip.soil_probe import SoilProbe
+from qapla.board.chip.wiring import Rewiring, Wiring
 from qapla.board.errors import NoAnswer
 from qapla.board.results import Status
 from qapla.errors import QaplaError
 from qapla.export import PROFILES, Export
 from qapla.export.profiles import find_profile
+from qapla.options import flag_of
 from qapla.progress import say as say_on_stderr
 from qapla.toolchain.esp_idf import esp_idf
 
@@ -37,9 +46,8 @@ def install(
     port: str,
     export_for: Callable[[str], Export],
     profile: str | None = None,
-    display: Display | None = None,
+    rewiring: Rewiring | None = None,
     *,
-    probe: SoilProbe | None = None,
     any_model: bool = False,
     overwrite: bool = False,
     force: bool = False,
@@ -47,23 +55,23 @@ def install(
 ) -> Installed:
     """Check the chip, build for it, flash it and see that it starts. Checkpoints are kept.
 
-    `export_for` prepares the model for a profile. `any_model` is for a caller that will start a
-    run itself: firmware with another first model is then good enough, as is any display unless one
-    is named. `overwrite` allows what would lose or displace the stored run. `force` flashes
+    So is the board's wiring, but for `rewiring`. `export_for` prepares the model for a profile.
+    `any_model` is for a caller that will start a run itself: firmware with another first model is
+    then good enough. `overwrite` allows what would lose or displace the stored run. `force` flashes
     whatever the board has now, and takes `profile`'s word for the PSRAM.
     """
     port = ports.find_port(port)
-    display = display or Display()
+    rewiring = rewiring or Rewiring()
     profile = find_profile(profile).name if profile else None
     running = _ask(port)
     present = running.profile if running and running.profile in PROFILES else None
 
-    export = None
+    export = wiring = None
     if running and present and profile in (None, present) and not force:
         export = export_for(present)
-        wanted = firmware_name(export, display, probe)
-        serves = serves_for(running.firmware, wanted, any_display=display == Display())
-        if running.firmware == wanted or (any_model and serves):
+        wiring = rewiring.over(_present_wiring(_label(running), rewiring, export))
+        wanted = firmware_name(export, wiring.display, wiring.probe)
+        if running.firmware == wanted or (any_model and serves_for(running.firmware, wanted)):
             say(f"The board on {port} has this firmware already.")
             return Installed(port, export, running.firmware, flashed=False)
         if any_model and not overwrite:
@@ -76,7 +84,10 @@ def install(
         say(f"The ESP32-S3 on {port} has {chip}: using the profile {chosen}.")
         if export is None or chosen != present:
             export = export_for(chosen)
-        image = build_image(export, display, probe=probe, say=say)
+        if wiring is None:
+            label = _label(running) if running else read_label(loader.read(LABEL_REGION))
+            wiring = rewiring.over(_present_wiring(label, rewiring, export))
+        image = build_image(export, wiring.display, probe=wiring.probe, say=say)
         port = _write(loader, read_merged(image.merged), overwrite, say)
     return Installed(port, export, image.firmware, flashed=True)
 
@@ -84,12 +95,16 @@ def install(
 def install_image(
     port: str,
     firmware: Firmware,
+    rewiring: Rewiring | None = None,
     *,
     overwrite: bool = False,
     force: bool = False,
     say: Say = say_on_stderr,
 ) -> tuple[str, bool]:
-    """The same for firmware that was built elsewhere. Returns the port, and whether it flashed."""
+    """The same for firmware that was built elsewhere. Returns the port, and whether it flashed.
+
+    An image's wiring is fixed, so `rewiring` and `force` only allow it to replace the board's.
+    """
     port = ports.find_port(port)
     running = _ask(port)
     if running and running.firmware == firmware.name and not force:
@@ -98,7 +113,55 @@ def install_image(
     with flasher.download_mode(port) as loader:
         trusted = force or bool(running and running.profile == firmware.profile)
         check_profile(firmware.profile, loader.inspect(), trust_psram=trusted)
+        label = _label(running) if running else read_label(loader.read(LABEL_REGION))
+        if label and label.name != firmware.name and not force:
+            rewiring = rewiring or Rewiring()
+            kept = rewiring.over(_present_wiring(label, rewiring, None))
+            _refuse_to_lose_wiring(kept, firmware.wiring or Wiring())
         return _write(loader, firmware, overwrite, say), True
+
+
+def _label(status: Status) -> Label:
+    record = status.lines["board"].get("wiring", "")
+    return Label(status.firmware, status.profile, Wiring.of_record(record))
+
+
+def _present_wiring(label: Label | None, rewiring: Rewiring, export: Export | None) -> Wiring:
+    """Defaults stand only for a new board's wiring, and for what `rewiring` will replace."""
+    if label is None:
+        return Wiring()
+    if label.wiring:
+        return label.wiring
+    display = display_in(label.name)
+    unknown: dict[str, object] = {}
+    if not display and rewiring.display not in BOARDS:
+        unknown |= {"display": Display.kind, "sda": SDA, "scl": SCL}
+    present = Wiring(display or Display())
+    if not (export and has_usual_probe(label.name, export)):
+        pin = present.probe.pin_beside(rewiring.over(present).display)
+        unknown |= {"soil_pin": pin, "soil_dry": SoilProbe.dry_mv, "soil_wet": SoilProbe.wet_mv}
+    if missing := [name for name in unknown if name not in rewiring.stated()]:
+        flags = " ".join(f"{flag_of(name)} {unknown[name]}" for name in missing)
+        raise QaplaError(
+            "The board's firmware cannot tell all of its wiring, which flashing would lose. "
+            f"Nothing was written.\nState it once, with `qapla flash {flags}`. Those defaults suit "
+            "a board without that part; otherwise give your own values."
+        )
+    return present
+
+
+def _refuse_to_lose_wiring(kept: Wiring, image: Wiring) -> None:
+    """Whatever an image has in place of a default was stated when it was built."""
+    fixed, usual = image.cmake_variables(), Wiring().cmake_variables()
+    if lost := [
+        f"{name.removeprefix('QAPLA_').lower()} {value}"
+        for name, value in kept.cmake_variables().items()
+        if value != fixed[name] == usual[name]
+    ]:
+        raise QaplaError(
+            f"The board has {', '.join(lost)}, where the image has the default. Nothing was "
+            "written.\nFlash without --image to keep that, or with --force to give it up."
+        )
 
 
 def _write(loader: flasher.Loader, firmware: Firmware, overwrite: bool, say: Say) -> str:

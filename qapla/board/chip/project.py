@@ -1,11 +1,15 @@
 """The files of one build for the chip, and the name that they give the firmware."""
 
 import hashlib
+import itertools
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from qapla.board.chip.display import Display
+from qapla.board.chip.display import KINDS, Display
 from qapla.board.chip.soil_probe import SoilProbe
+from qapla.board.chip.wiring import Wiring
+from qapla.errors import QaplaError
 from qapla.export import Export
 from qapla.resources import firmware_dir
 
@@ -17,19 +21,30 @@ _MADE_BY_IDF = {"build", "managed_components"}
 
 
 def firmware_name(export: Export, display: Display, probe: SoilProbe | None = None) -> str:
-    """Known without building: 8 hex digits each for the code, the display and the rest.
-
-    The rest is the first model and the soil probe, for neither of which a run flashes again.
-    """
+    """Known without building: 8 hex digits each for the code, the wiring and the first model."""
     code = _digest({**_sources(), "": export.profile.name.encode()})
-    rest = {**_headers(export), "": repr(probe or SoilProbe()).encode()}
-    return code + _digest({"": repr(display).encode()}) + _digest(rest)
+    wiring = Wiring(display, probe or SoilProbe()).cmake_variables()
+    return code + _digest({"": repr(wiring).encode()}) + _digest(_headers(export))
 
 
-def serves_for(running: str, wanted: str, *, any_display: bool) -> bool:
+def display_in(name: str) -> Display | None:
+    """Of firmware that records no wiring: its name hashes the display, of which there are few."""
+    for kind, offset, sda, scl in itertools.product(KINDS, (None, *range(5)), range(49), range(49)):
+        with suppress(QaplaError):
+            display = Display(kind, sda, scl, offset)
+            if _digest({"": repr(display).encode()}) == name[8:16]:
+                return display
+    return None
+
+
+def has_usual_probe(name: str, export: Export) -> bool:
+    """Of such firmware too. It hashed the probe with its first model, so False proves nothing."""
+    return _digest({**_headers(export), "": repr(SoilProbe()).encode()}) == name[16:]
+
+
+def serves_for(running: str, wanted: str) -> bool:
     """Whether two firmwares differ at most in their first model and text, which a host replaces."""
-    digits = 8 if any_display else 16
-    return running[:digits] == wanted[:digits]
+    return running[:16] == wanted[:16]
 
 
 def stage_project(export: Export, root: Path) -> Path:

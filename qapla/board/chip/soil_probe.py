@@ -30,12 +30,15 @@ class SoilProbe:
                 f"Give two different whole numbers from {LOWEST_MV} to {HIGHEST_MV:,}."
             )
 
-    def cmake_variables(self, display: Display) -> dict[str, str]:
+    def pin_beside(self, display: Display) -> int:
         free = [pin for pin in PINS if pin not in (display.sda, display.scl)]
         if self.pin is not None and self.pin not in free:
             raise QaplaError(
                 f"The soil probe cannot have GPIO {self.pin}: the I2C bus has it.\n"
                 f"Use GPIO {free[0]}, or move the bus with --sda and --scl."
             )
-        values = {"PIN": self.pin or free[0], "DRY": self.dry_mv, "WET": self.wet_mv}
+        return self.pin or free[0]
+
+    def cmake_variables(self, display: Display) -> dict[str, str]:
+        values = {"PIN": self.pin_beside(display), "DRY": self.dry_mv, "WET": self.wet_mv}
         return {f"QAPLA_SOIL_{name}": str(int(value)) for name, value in values.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qapla.board import STANDINS, NoAnswer, connect, find_port
-from qapla.board.chip import Display
+from qapla.board.chip import Display, Rewiring, Wiring
 from qapla.board.chip.installing import ASK_SECONDS
 from qapla.commands.shared.inputs import choose_inputs, input_files
 from qapla.data import Examples
@@ -32,7 +32,7 @@ class Location(NamedTuple):
 class Request:
     options: Options
     export: Export  # so the recipe fits, and its gradients are right
-    display: Display
+    rewiring: Rewiring
     board: Location
     name: str | None = None  # of the folder in results/, if not the usual one
 
@@ -66,24 +66,26 @@ class Request:
             "steps": None if self.recipe.epochs else self.recipe.steps,
             "seed": self.recipe.seed,
             "board": self.board.port or self.board.kind,
-            "display": self.display.kind,
-            "sda": self.display.sda,
-            "scl": self.display.scl,
-            "display_offset": self.display.column_offset,
+            "display": self.rewiring.display,
+            "sda": self.rewiring.sda,
+            "scl": self.rewiring.scl,
+            "display_offset": self.rewiring.display_offset,
         }
         return self.options.as_parameters() | changes | in_force
 
 
 def make_request(options: Options) -> Request:
     export = prepare(*choose_inputs(options), options.profile)
-    return Request(options, export, display_of(options), find_board(options.board))
+    return Request(options, export, rewiring_of(options), find_board(options.board))
 
 
-def display_of(options: Options) -> Display:
-    if isinstance(options.display, Display):
-        return options.display
-    kind = options.display or Display.kind
-    return Display(kind, options.sda, options.scl, options.display_offset)
+def rewiring_of(options: Options) -> Rewiring:
+    if isinstance(display := options.display, Display):
+        return Rewiring(display.kind, display.sda, display.scl, display.column_offset)
+    rewiring = Rewiring(display or None, options.sda, options.scl, options.display_offset)
+    if options.board in STANDINS:  # checked as for a new board
+        rewiring.over(Wiring())
+    return rewiring
 
 
 def find_board(board: str) -> Location:

@@ -47,14 +47,16 @@ if(NOT QAPLA_DISPLAY MATCHES "^(sh1106|ssd1306|none)$")
 endif()
 string(TOUPPER "${QAPLA_DISPLAY}" kind)
 set(wiring QAPLA_DISPLAY_${kind})
+set(record "display:${QAPLA_DISPLAY}")
 foreach(name SDA SCL DISPLAY_OFFSET DISPLAY_RESET DISPLAY_POWER SENSOR_SDA SENSOR_SCL SOIL_PIN
              SOIL_DRY SOIL_WET)
     if(NOT QAPLA_${name} STREQUAL "")
         list(APPEND wiring QAPLA_${name}=${QAPLA_${name}})
+        string(TOLOWER "${record},${name}:${QAPLA_${name}}" record)
     endif()
 endforeach()
 set_property(SOURCE display.c i2c.c sensor.c PROPERTY COMPILE_DEFINITIONS ${wiring})
 
 idf_build_get_property(profile QAPLA_PROFILE)
 set_property(SOURCE main.c PROPERTY COMPILE_DEFINITIONS
-    QAPLA_PROFILE="${profile}" QAPLA_FIRMWARE="${QAPLA_FIRMWARE}")
+    QAPLA_PROFILE="${profile}" QAPLA_FIRMWARE="${QAPLA_FIRMWARE}" QAPLA_WIRING="${record}")

@@ -9,10 +9,14 @@
 #include "app/app.h"
 #include "chip.h"
 
+/* Right after ESP-IDF's description of the image, where a host finds it if nothing answers. */
+static const char wiring[192] __attribute__((section(".rodata_custom_desc"))) = QAPLA_WIRING;
+
 static qp_board board = {
     .kind = "esp32s3",
     .profile = QAPLA_PROFILE,
     .firmware = QAPLA_FIRMWARE,
+    .wiring = wiring,
     .channels = QP_PORT_CHANNELS,
     .block_write_us = 60000, /* LittleFS's published 69 kB/s on an ESP32 */
     .cycles_per_us = CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ,
