@@ -21,6 +21,7 @@ overwrite = False  # replace a run on that board that has not been pulled
 
 # %%
 import json
+import textwrap
 from types import SimpleNamespace
 
 import numpy as np
@@ -168,8 +169,9 @@ RIGHT, WRONG = "1.0f - s", "1.0f + s"
 planted = C.replace(RIGHT, WRONG)
 if planted == C:
     print(f"Nothing was planted: replacing `{RIGHT}` by `{WRONG}` does not change the C.")
+    print("Set RIGHT to a piece of your backward function, and WRONG to a mistake in it.")
 elif refusal := gate(planted):
-    print(f"The gate refused the planted mistake:\n\n{refusal}")
+    print("The gate refused the planted mistake:\n", textwrap.fill(str(refusal), 90), sep="\n")
 else:
     raise qapla.QaplaError(f"The gate found no wrong gradient with `{WRONG}`. Plant another.")
 

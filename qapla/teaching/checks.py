@@ -1,5 +1,6 @@
 """The assertions that the notebooks make. Each prints the error it measured, and each can fail."""
 
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -113,6 +114,6 @@ def caught(mistake: str) -> Iterator[None]:
     try:
         yield
     except MismatchError as mismatch:
-        print(f"caught  {mistake}\n        {mismatch}")
+        print(f"caught  {mistake}\n{textwrap.indent(textwrap.fill(str(mismatch), 92), ' ' * 8)}")
     else:
         raise AssertionError(f"No check caught this mistake: {mistake}")

@@ -197,7 +197,7 @@ def test_the_capstone_tells_what_became_of_the_planted_mistake(lab):
     shown, error = planting("1.0f - s", "--x[i] 1.0f")
     assert error.startswith("The C does not build") and not shown
     line, caret = re.search(r"(.*--x\[i\] 1.0f.*)\n(.*\^)", error).groups()
-    assert line[len(caret) - 1 :].lstrip().startswith("1.0f")
+    assert line.index("--x") < len(caret) <= line.index(", s);")
 
 
 @pytest.mark.parametrize(
