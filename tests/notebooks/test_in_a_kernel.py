@@ -119,7 +119,7 @@ def test_an_interrupted_run_says_how_to_go_on(lab):
     saved = (folder / "board" / "checkpoint1").exists
     _, error = lab.train(saved, checkpoint_every=20, **long)
     where, how = error.splitlines()
-    assert "results/tiny-virtual-seed1701 is saved" in where and "`resume = True`" in how
+    assert "results/tiny-virtual-seed1701 is unfinished" in where and "`resume = True`" in how
 
     assert "results/tiny-virtual-seed1701 holds this run, unfinished" in lab.train(**long)[0]
     for name in ("18_what_it_learned", "19_side_by_side"):
