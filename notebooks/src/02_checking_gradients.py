@@ -218,7 +218,8 @@ show(derived=derived, measured=measured)
 #
 # It is taken for each array separately, so that a large gradient in one cannot hide a mistake in
 # another. The helper `check_gradient`, which the other notebooks use, is these two pieces and an
-# assertion. `check_backward` does the same for several gradients at once.
+# assertion. `check_backward` does the same for several gradients at once. Inside
+# `with all_checks()`, a check that fails lets the others run, so that every mismatch is listed.
 
 # %%
 error = np.abs(derived - measured).max() / np.abs(measured).max()

@@ -25,7 +25,7 @@ from qapla.engine.layers import c_layers
 from qapla.model.head import cross_entropy
 from qapla.model.trunk import softmax
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, cost, explains, show, show_c
+from qapla.teaching import all_checks, check_answer, cost, explains, show, show_c
 from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix
 
@@ -429,9 +429,10 @@ c_losses, c_p, c_dlogits = blank_like(targets, p, logits)
 c.cross_entropy_forward(c_losses, c_p, np.float32(logits), np.uint16(targets), N, 4)
 c.cross_entropy_backward(c_dlogits, c_p, np.uint16(targets), 1 / N, N, 4)
 
-check_c("losses", c_losses, losses)
-check_c("p", c_p, p)
-check_c("dlogits", c_dlogits, dlogits)
+with all_checks():
+    check_c("losses", c_losses, losses)
+    check_c("p", c_p, p)
+    check_c("dlogits", c_dlogits, dlogits)
 
 # %% [markdown]
 # We count the cost of a batch in *multiply-adds*, the chip's basic step $a \cdot b + c$, and in

@@ -23,7 +23,7 @@ from qapla.analysis.style import use_style
 from qapla.engine.layers import c_layers
 from qapla.model.trunk import gelu, linear, relu
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, cost, explains, show, show_c, would_change
+from qapla.teaching import all_checks, check_answer, cost, explains, show, show_c, would_change
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix
 
@@ -332,10 +332,11 @@ c.linear_forward(c_y, padded(x), padded(w), padded(b), 4, 4, 4)
 c.linear_backward(c.SET, c_dx, padded(dy), padded(w), 4, 4, 4)
 c.linear_backward_weights(c_dw, c_db, padded(dy), padded(x), 4, 4, 4)
 
-check_c("y", c_y[:2, :2], y)
-check_c("dx", c_dx[:2, :3], dx)
-check_c("dw", c_dw[:3, :2], dw)
-check_c("db", c_db[:2], db)
+with all_checks():
+    check_c("y", c_y[:2, :2], y)
+    check_c("dx", c_dx[:2, :3], dx)
+    check_c("dw", c_dw[:3, :2], dw)
+    check_c("db", c_db[:2], db)
 
 # %% [markdown]
 # Each of the three products takes one multiply-add for each combination of $n$, $i$ and $o$. So
@@ -410,8 +411,9 @@ values, gradients = np.float32(x), np.float32(dy)
 c.relu_forward(values, values, x.size)
 c.relu_backward(gradients, gradients, values, x.size)
 
-check_c("y", values, y)
-check_c("dx", gradients, dx)
+with all_checks():
+    check_c("y", values, y)
+    check_c("dx", gradients, dx)
 
 # %% [markdown]
 # ### The usual mistake
@@ -574,8 +576,9 @@ show_c("trunk/gelu.c", "gate", "qp_gelu_forward", "qp_gelu_backward")
 c_y, c_dx = blank_like(x, x)
 c.gelu_forward(c_y, np.float32(x), x.size)
 c.gelu_backward(c_dx, np.float32(dy), np.float32(x), x.size)
-check_c("y", c_y, gelu.gelu_forward(x))
-check_c("dx", c_dx, dx)
+with all_checks():
+    check_c("y", c_y, gelu.gelu_forward(x))
+    check_c("dx", c_dx, dx)
 
 
 # %% [markdown]

@@ -28,7 +28,7 @@ from qapla.model.head.cross_entropy import cross_entropy_backward, cross_entropy
 from qapla.model.input import embedding as lookup
 from qapla.model.presets import PRESETS
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, explains, show, show_c
+from qapla.teaching import all_checks, check_answer, explains, show, show_c
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import BACKWARD, NEUTRAL, draw_matrix, letters
 
@@ -233,8 +233,9 @@ c_x, c_dembedding = blank_like(x, embedding)
 c.embedding_forward(c_x, np.float32(embedding), np.uint16(symbols), N, D)
 c.embedding_backward(c_dembedding, np.float32(dx), np.uint16(symbols), N, D)
 
-check_c("x", c_x, x)
-check_c("dembedding", c_dembedding, dembedding)
+with all_checks():
+    check_c("x", c_x, x)
+    check_c("dembedding", c_dembedding, dembedding)
 
 # %% [markdown]
 # A look-up needs no multiply-adds, only $ND$ additions going back, and saves nothing but the
@@ -357,8 +358,9 @@ for b, t in np.ndindex(B, T):
 assert dposition[0, 0] == 4 and dbigram[3, 0] == 2  # the two entries found by hand
 
 # %%
-check("dposition, collapsed", batch_dx.sum(axis=0), dposition)
-check("dbigram, collapsed", embedding_backward(batch_dx, pair_rows, R), dbigram)
+with all_checks():
+    check("dposition, collapsed", batch_dx.sum(axis=0), dposition)
+    check("dbigram, collapsed", embedding_backward(batch_dx, pair_rows, R), dbigram)
 check_backward(
     (dposition, dbigram),
     lambda p, g: np.sum(batch_dx * embed(p, g)),
@@ -367,12 +369,13 @@ check_backward(
 )
 
 package_places = lookup.position_index(inputs)
-check(
-    "dposition against the package",
-    dposition,
-    lookup.embedding_backward(batch_dx, package_places, T),
-)
-check("dbigram against the package", dbigram, lookup.embedding_backward(batch_dx, pair_rows, R))
+with all_checks():
+    check(
+        "dposition against the package",
+        dposition,
+        lookup.embedding_backward(batch_dx, package_places, T),
+    )
+    check("dbigram against the package", dbigram, lookup.embedding_backward(batch_dx, pair_rows, R))
 
 # %% [markdown]
 # ### In C
@@ -400,9 +403,10 @@ c_dposition, c_dbigram = blank_like(position, bigram)
 c.position_backward(c_dposition, np.float32(batch_dx), B * T, T, D)
 c.bigram_backward(c_dbigram, np.float32(batch_dx), np.uint16(inputs), B * T, T, D, V, R)
 
-check_c("x", c_x, embed(position, bigram))
-check_c("dposition", c_dposition, dposition)
-check_c("dbigram", c_dbigram, dbigram)
+with all_checks():
+    check_c("x", c_x, embed(position, bigram))
+    check_c("dposition", c_dposition, dposition)
+    check_c("dbigram", c_dbigram, dbigram)
 
 # %% [markdown]
 # ### A picture: collisions
@@ -628,8 +632,9 @@ c.logits_backward(c_dx, c_dlogits, np.float32(weights), 6, D, V)
 c.logits_backward_weights(c_dtable, c_dlogits, c_x, 6, D, V)
 c.embedding_backward(c_dembedding, c_dx, np.uint16(seen), 5, D)
 
-check_c("logits", c_logits[:5], logits)
-check_c("the tied table's gradient", c_dembedding + c_dtable, dweights)
+with all_checks():
+    check_c("logits", c_logits[:5], logits)
+    check_c("the tied table's gradient", c_dembedding + c_dtable, dweights)
 
 # %% [markdown]
 # The head takes $NDV$ multiply-adds forward and twice that backward, and saves $x$.

@@ -26,7 +26,7 @@ from qapla.analysis.style import use_style
 from qapla.engine.layers import c_layers
 from qapla.model.trunk import norm
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, explains, show, show_c, would_change
+from qapla.teaching import all_checks, check_answer, explains, show, show_c, would_change
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
 
@@ -264,8 +264,9 @@ c_y, c_rstd, c_dx = blank_like(y, rstd, x)
 c.rms_norm_forward(c_y, c_rstd, np.float32(x), 1, D)
 c.rms_norm_backward(c_dx, np.float32(dy), c_y, c_rstd, 1, D)
 
-check_c("y", c_y, y)
-check_c("dx", c_dx, dx)
+with all_checks():
+    check_c("y", c_y, y)
+    check_c("dx", c_dx, dx)
 
 # %% [markdown]
 # It takes about five multiply-adds a number, both ways together. We wrote the result in terms of
@@ -444,8 +445,9 @@ check_backward(ours, layer_loss, x=many_x, gain=many_gain, bias=many_bias)
 
 _, *saved = norm.layer_norm_forward(many_x, many_gain, many_bias)
 package = norm.layer_norm_backward(many_dy, *saved, many_gain)
-for name, gradient, expected in zip(("dx", "dgain", "dbias"), ours, package, strict=True):
-    check(f"{name} against the package", gradient, expected)
+with all_checks():
+    for name, gradient, expected in zip(("dx", "dgain", "dbias"), ours, package, strict=True):
+        check(f"{name} against the package", gradient, expected)
 
 # %% [markdown]
 # Raising all channels together changes nothing, so the second term removes the part of the gradient
@@ -473,10 +475,11 @@ c.layer_norm_forward(c_y, c_xhat, c_rstd, np.float32(x), np.float32(gain), np.fl
 c.layer_norm_backward(c_dx, np.float32(dy), c_xhat, c_rstd, np.float32(gain), 1, D)
 c.layer_norm_backward_weights(c_dgain, c_dbias, np.float32(dy), c_xhat, 1, D)
 
-check_c("y", c_y, y)
-check_c("dx", c_dx, dx)
-check_c("dgain", c_dgain, dgain)
-check_c("dbias", c_dbias, dbias)
+with all_checks():
+    check_c("y", c_y, y)
+    check_c("dx", c_dx, dx)
+    check_c("dgain", c_dgain, dgain)
+    check_c("dbias", c_dbias, dbias)
 
 # %% [markdown]
 # It takes about twice RMS norm's multiply-adds, though both are small beside a matrix product.

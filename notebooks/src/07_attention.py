@@ -27,7 +27,7 @@ from qapla.engine.layers import c_layers
 from qapla.model.trunk import attention
 from qapla.model.trunk.softmax import softmax_forward
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, cost, explains, show, show_c
+from qapla.teaching import all_checks, check_answer, cost, explains, show, show_c
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix
 
@@ -335,8 +335,11 @@ for t, u in np.ndindex(T, T):
 show(last_row_of_dq=dq[3], channel_0_of_dk=dk[:, 0])
 
 NAMES = ("dq", "dk", "dv")
-for name, ours, theirs in zip(NAMES, one_head_backward(dy, q, k, v, p), (dq, dk, dv), strict=True):
-    check(f"{name}, collapsed against small steps", ours, theirs)
+with all_checks():
+    for name, ours, theirs in zip(
+        NAMES, one_head_backward(dy, q, k, v, p), (dq, dk, dv), strict=True
+    ):
+        check(f"{name}, collapsed against small steps", ours, theirs)
 
 # %% [markdown]
 # Information flows only forward in the text, so blame flows only backward: a mistake late in a
@@ -360,12 +363,13 @@ c_y, c_p, c_dq, c_dk, c_dv, c_dscores = blank_like(y, p, q, k, v, p)
 c.attention_forward(c_y, c_p, c_q, c_k, c_v, 0, T, T, S, S)
 c.attention_backward(c_dq, c_dk, c_dv, c_dscores, np.float32(dy), c_p, c_q, c_k, c_v, T, S, S)
 
-check_c("p", c_p, p)
-check_c("y", c_y, y)
-check_c("scaled dscores", c_dscores, scale * dscores)
-check_c("dq", c_dq, dq)
-check_c("dk", c_dk, dk)
-check_c("dv", c_dv, dv)
+with all_checks():
+    check_c("p", c_p, p)
+    check_c("y", c_y, y)
+    check_c("scaled dscores", c_dscores, scale * dscores)
+    check_c("dq", c_dq, dq)
+    check_c("dk", c_dk, dk)
+    check_c("dv", c_dv, dv)
 
 
 # %% [markdown]
@@ -411,9 +415,10 @@ check_backward((many_dq, many_dk, many_dv), attention_loss, q=many_q, k=many_k, 
 
 package_y, package_p = attention.attention_forward(many_q, many_k, many_v, H)
 package = attention.attention_backward(many_dy, many_q, many_k, many_v, package_p)
-check("y against the package", many_y, package_y)
-for name, ours, theirs in zip(NAMES, (many_dq, many_dk, many_dv), package, strict=True):
-    check(f"{name} against the package", ours, theirs)
+with all_checks():
+    check("y against the package", many_y, package_y)
+    for name, ours, theirs in zip(NAMES, (many_dq, many_dk, many_dv), package, strict=True):
+        check(f"{name} against the package", ours, theirs)
 
 # %% [markdown]
 # ### In C
@@ -438,10 +443,11 @@ for h in range(H):
     c.attention_backward(*gradients, c_dscores, c_dy[at], c_p, *inputs, T, S, H * S)
 
 four_y, four_p = attention_forward(*four[:3], H)
-check_c("y", c_y, four_y[0])
 four_gradients = attention_backward(four[3], *four[:3], four_p)
-for name, ours, theirs in zip(NAMES, (c_dq, c_dk, c_dv), four_gradients, strict=True):
-    check_c(name, ours, theirs[0])
+with all_checks():
+    check_c("y", c_y, four_y[0])
+    for name, ours, theirs in zip(NAMES, (c_dq, c_dk, c_dv), four_gradients, strict=True):
+        check_c(name, ours, theirs[0])
 
 # %% [markdown]
 # There are two products forward and four backward, each of $T \cdot T \cdot S$ multiply-adds for a

@@ -26,7 +26,7 @@ from qapla.analysis.style import use_style
 from qapla.engine.layers import c_layers
 from qapla.model.trunk import convolution, rotary
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, show, show_c, would_change
+from qapla.teaching import all_checks, check_answer, show, show_c, would_change
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 from qapla.teaching.drawing import draw_matrix, label
 
@@ -161,12 +161,13 @@ def rotary_loss(x):
 
 check_gradient("dx", many_dx, rotary_loss, many_x)
 package_tables = rotary.rotary_tables(5, 8, base)
-check(
-    "y against the package",
-    rotary_forward(many_x, *tables),
-    rotary.rotary_forward(many_x, *package_tables),
-)
-check("dx against the package", many_dx, rotary.rotary_backward(many_dy, *package_tables))
+with all_checks():
+    check(
+        "y against the package",
+        rotary_forward(many_x, *tables),
+        rotary.rotary_forward(many_x, *package_tables),
+    )
+    check("dx against the package", many_dx, rotary.rotary_backward(many_dy, *package_tables))
 
 # %% [markdown]
 # With several heads, each is turned in the same way with the same tables.
@@ -227,8 +228,9 @@ values, gradients = np.float32(x), np.float32(dy)
 c.rotary_forward(values, c_cos, c_sin, 0, T, T, 1, S)
 c.rotary_backward(gradients, c_cos, c_sin, 0, T, T, 1, S)
 
-check_c("y", values, y)
-check_c("dx", gradients, dx)
+with all_checks():
+    check_c("y", values, y)
+    check_c("dx", gradients, dx)
 
 # %% [markdown]
 # Each number of the queries and keys takes two multiply-adds each way. The backward formula has no
@@ -422,8 +424,9 @@ for t, j in np.ndindex(T, K):
         dtaps[j] += dy[0, t] * x[0, t - j]
 
 show(dx=dx.ravel(), dtaps=dtaps.ravel())
-check("dx against the matrix form", dx.ravel(), dy.ravel() @ band.T)
-check("dtaps against the diagonals", dtaps.ravel(), [np.trace(dband, j) for j in range(K)])
+with all_checks():
+    check("dx against the matrix form", dx.ravel(), dy.ravel() @ band.T)
+    check("dtaps against the diagonals", dtaps.ravel(), [np.trace(dband, j) for j in range(K)])
 
 
 # %%
@@ -437,8 +440,9 @@ def convolution_backward(dy, x, taps):
 
 
 collapsed = convolution_backward(dy, x, taps)
-check("dx against the loop", collapsed[0], dx)
-check("dtaps against the loop", collapsed[1], dtaps)
+with all_checks():
+    check("dx against the loop", collapsed[0], dx)
+    check("dtaps against the loop", collapsed[1], dtaps)
 
 many_taps = rng.normal(size=(K, 8))
 many_dx, many_dtaps = convolution_backward(many_dy, many_x, many_taps)
@@ -450,8 +454,9 @@ def convolution_loss(x=many_x, taps=many_taps):
 
 check_backward((many_dx, many_dtaps), convolution_loss, x=many_x, taps=many_taps)
 package = convolution.convolution_backward(many_dy, many_x, many_taps)
-check("dx against the package", many_dx, package[0])
-check("dtaps against the package", many_dtaps, package[1])
+with all_checks():
+    check("dx against the package", many_dx, package[0])
+    check("dtaps against the package", many_dtaps, package[1])
 
 # %% [markdown]
 # ### In C
@@ -482,9 +487,10 @@ c.convolution_forward(c_y, four(x), four(taps), 0, T, T, 4, K)
 c.convolution_backward(c_dx, four(dy), four(taps), T, T, 4, K)
 c.convolution_backward_weights(c_dtaps, four(dy), four(x), T, T, 4, K)
 
-check_c("y", c_y, four(y))
-check_c("dx", c_dx, four(dx))
-check_c("dtaps", c_dtaps, four(dtaps))
+with all_checks():
+    check_c("y", c_y, four(y))
+    check_c("dx", c_dx, four(dx))
+    check_c("dtaps", c_dtaps, four(dtaps))
 
 # %% [markdown]
 # It costs $K$ multiply-adds for each number where a linear layer costs $D$, and saves $x$.

@@ -18,7 +18,14 @@
 import numpy as np
 
 from qapla.notebook import check_parameters
-from qapla.teaching import central_differences, check_answer, check_tensors, explains, load_program
+from qapla.teaching import (
+    all_checks,
+    central_differences,
+    check_answer,
+    check_tensors,
+    explains,
+    load_program,
+)
 
 check_parameters()
 rng = np.random.default_rng(9)
@@ -370,8 +377,9 @@ show_c("trunk/dropout.c", "mask", "qp_dropout_forward", "qp_dropout_backward")
 c_y, c_dx = blank_like(y, x)
 c.dropout_forward(c_y, np.float32(x), key, 0, rate, 4)
 c.dropout_backward(c_dx, np.float32(dy), key, 0, rate, 4)
-check_c("y", c_y, y)
-check_c("dx", c_dx, dx)
+with all_checks():
+    check_c("y", c_y, y)
+    check_c("dx", c_dx, dx)
 
 # %% [markdown]
 # ### The usual mistake, and a picture

@@ -25,7 +25,7 @@ from qapla.engine.layers import c_layers
 from qapla.model.head import gaussian, laplace
 from qapla.model.input import features
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, show, show_c, would_change
+from qapla.teaching import all_checks, check_answer, show, show_c, would_change
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 
 check_parameters()
@@ -102,8 +102,9 @@ show_c("input/features.c", "features_forward", "features_backward")
 # %%
 dw_in_c, db_in_c = blank_like(w_input, b_input)
 c.linear_backward_weights(dw_in_c, db_in_c, np.float32(dx), np.float32(f), N, F, D)
-check_c("dw", dw_in_c, dw_input)
-check_c("db", db_in_c, db_input)
+with all_checks():
+    check_c("dw", dw_in_c, dw_input)
+    check_c("db", db_in_c, db_input)
 
 with caught("the bias's gradient averaged over the rows"):
     check_gradient("db", dx.mean(axis=0), lambda b: np.sum(dx * (f @ w_input + b)), b_input)
@@ -240,8 +241,9 @@ losses, doutputs = blank_like(np.zeros(N), outputs)
 c.gaussian_forward(losses, outputs, np.float32(targets), N, K)
 c.gaussian_backward(doutputs, outputs, np.float32(targets), 1 / N, N, K)
 
-check_c("the loss", losses.mean(), gaussian_forward(location, log_scale, targets))
-check_c("doutputs", doutputs, np.hstack([dlocation, dlog_scale]))
+with all_checks():
+    check_c("the loss", losses.mean(), gaussian_forward(location, log_scale, targets))
+    check_c("doutputs", doutputs, np.hstack([dlocation, dlog_scale]))
 
 # %% [markdown]
 # ### The usual mistake
@@ -372,8 +374,9 @@ show_c("head/laplace.c", "qp_laplace_forward", "qp_laplace_backward")
 c.laplace_forward(losses, outputs, np.float32(targets), N, K)
 c.laplace_backward(doutputs, outputs, np.float32(targets), 1 / N, N, K)
 
-check_c("the loss", losses.mean(), laplace_forward(location, log_scale, targets))
-check_c("doutputs", doutputs, np.hstack([dlocation, dlog_scale]))
+with all_checks():
+    check_c("the loss", losses.mean(), laplace_forward(location, log_scale, targets))
+    check_c("doutputs", doutputs, np.hstack([dlocation, dlog_scale]))
 
 with caught("the sign alone, without the scale"):
     wrong = np.sign(dlocation) / targets.size

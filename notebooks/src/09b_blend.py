@@ -31,7 +31,7 @@ from qapla.model.counts import ORDERS, counts_for
 from qapla.model.head import mixture
 from qapla.model.presets import BLEND
 from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, letters, show, show_c, table, would_change
+from qapla.teaching import all_checks, check_answer, letters, show, show_c, table, would_change
 from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 
 check_parameters()
@@ -205,9 +205,10 @@ c_w, c_r, c_du, c_down = blank_like(w[0], r[0], du[0], down[:1])
 c_loss = c.mixture_forward(c_w, c_r, np.float32(u[0]), tallies, own[0])
 c.mixture_backward(c_du, c_down, c_w, c_r, 1 / N)
 
-check_c("the loss", c_loss, losses[0])
-check_c("du", c_du, du[0])
-check_c("dℓ", c_down, down[:1])
+with all_checks():
+    check_c("the loss", c_loss, losses[0])
+    check_c("du", c_du, du[0])
+    check_c("dℓ", c_down, down[:1])
 
 # %% [markdown]
 # The mixture itself costs a few dozen operations a row, and the gate's two layers

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
-from qapla.notebooks.sources import notebooks_in, read_notebook
+from qapla.notebooks.sources import COURSE, Notebook, read_notebook
 from qapla.progress import say
 from qapla.resources import notebooks_dir
 from qapla.runs.earlier import is_released_notebook
@@ -31,7 +31,8 @@ def init(directory: str | Path, *, overwrite: bool = False) -> Path:
     source = notebooks_dir()
     files = [source / "jupytext.toml", source / "transformer.py"]
     # Each source after its .ipynb, or jupytext would take it for out of date.
-    files += [path for each in notebooks_in(source) for path in (each.ipynb, each.source)]
+    notebooks = (Notebook(source, name) for name in COURSE)
+    files += [path for each in notebooks for path in (each.ipynb, each.source)]
     copies = {
         workspace / "notebooks" / path.relative_to(source): _for_this_python(path) for path in files
     }

@@ -20,7 +20,7 @@ COMPARING = "17_compare"
 SIDE_BY_SIDE = "19_side_by_side"
 EXERCISE = "exercise"  # the tag of a cell that the reader fills in
 
-# Listed, because a reader's copies and own notebooks lie beside these, in a checkout too.
+# Listed, because a reader's copies lie beside these, in a checkout too.
 COURSE = (
     "00_start",
     "01_corpus",
@@ -131,8 +131,16 @@ def has_tag(cell: NotebookNode, tag: str) -> bool:
 
 
 def notebooks_in(folder: Path) -> list[Notebook]:
-    """Those of the course's notebooks that a folder has, in order."""
-    return [notebook for name in COURSE if (notebook := Notebook(folder, name)).forms]
+    """A folder's notebooks in order, one for each number, such as 07 or 07b.
+
+    Others with that number are taken for copies: the course's is chosen, or else the shortest name.
+    """
+    found = {path.stem for path in [*folder.glob("*.ipynb"), *folder.glob("src/*.py")]}
+    by_number: dict[str, str] = {}
+    for name in sorted(found, key=lambda name: (name not in COURSE, len(name), name)):
+        if numbered := re.fullmatch(r"(\d\d[a-z]?)_\w+", name):
+            by_number.setdefault(numbered[1], name)
+    return [Notebook(folder, name) for name in sorted(by_number.values())]
 
 
 def notebooks_in_use() -> Path:

@@ -1,6 +1,7 @@
 """What the derivation notebooks share: checks, exercises, listings, printing and drawings."""
 
 from qapla.teaching.checks import (
+    all_checks,
     blank_like,
     caught,
     central_differences,
@@ -32,6 +33,7 @@ __all__ = [
     "BACKWARD",
     "FORWARD",
     "NEUTRAL",
+    "all_checks",
     "arrow",
     "blank_like",
     "box",

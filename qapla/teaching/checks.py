@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,8 @@ Array = NDArray[np.floating[Any]]
 EXACT = 1e-10  # two float64 routes to one formula
 DIFFERENCES = 1e-6  # a float64 gradient against central differences
 FLOAT32 = 1e-4  # the C engine against float64 numpy
+
+_mismatches: ContextVar[list[str] | None] = ContextVar("mismatches", default=None)
 
 
 class MismatchError(AssertionError):
@@ -36,12 +39,33 @@ def relative_error(actual: ArrayLike, expected: ArrayLike) -> float:
 def check(label: str, actual: ArrayLike, expected: ArrayLike, tolerance: float = EXACT) -> None:
     """Assert that two arrays have one shape and agree within `tolerance`."""
     if np.shape(actual) != np.shape(expected):
-        raise MismatchError(f"{label}: shape {np.shape(actual)}, expected {np.shape(expected)}")
+        _fail(f"{label}: shape {np.shape(actual)}, expected {np.shape(expected)}")
+        return
     error = relative_error(actual, expected)
     report = f"{label}: error {error:.1e}, allowed {tolerance:.0e}"
-    if not error <= tolerance:  # written so that NaN fails
+    if error <= tolerance:  # so NaN fails
+        print(f"ok  {report}")
+    else:
+        _fail(report)
+
+
+def _fail(report: str) -> None:
+    if (mismatches := _mismatches.get()) is None:
         raise MismatchError(report)
-    print(f"ok  {report}")
+    mismatches.append(report)
+
+
+@contextmanager
+def all_checks() -> Iterator[None]:
+    """Go on past a `check` that fails, and fail at the end of the block with every mismatch."""
+    mismatches: list[str] = []
+    outer = _mismatches.set(mismatches)
+    try:
+        yield
+    finally:
+        _mismatches.reset(outer)
+    if mismatches:
+        _fail("\n".join(mismatches))
 
 
 def check_c(label: str, actual: ArrayLike, expected: ArrayLike) -> None:
@@ -98,14 +122,9 @@ def check_backward(
     def loss_of(name: str, value: Array) -> Any:
         return loss(*(values | {name: value}).values())
 
-    wrong = []
-    for name, gradient in zip(values, gradients, strict=True):
-        try:
+    with all_checks():
+        for name, gradient in zip(values, gradients, strict=True):
             check_gradient(f"d{name}", gradient, partial(loss_of, name), values[name])
-        except MismatchError as mismatch:
-            wrong.append(str(mismatch))
-    if wrong:
-        raise MismatchError("\n".join(wrong))
 
 
 @contextmanager

@@ -81,15 +81,18 @@ def test_nothing_saved_in_an_exercise_stops_the_notebook_or_is_lost(workspace, f
     assert saved.read_bytes() == before
 
 
-def test_copies_and_a_readers_own_notebooks_do_not_join_the_chain(workspace):
+def test_copies_do_not_join_the_chain_and_a_notebook_with_its_own_number_does(workspace):
     folder = init(workspace) / "notebooks"
     before = stages("softmax")
     ends = ("-Copy1", " copy", " (1)", " - Copy", "_old", ".bak", "-checkpoint")
     names = [name + end for name in ("07_attention", "16_train", "17_compare") for end in ends]
-    for name in [*names, "Untitled", "07_mine", "07b_mine", "2031-01-02 notes"]:
+    for name in [*names, "Untitled", "07_mine", "07b_mine-Copy1", "2031-01-02 notes"]:
         shutil.copy(folder / "07_attention.ipynb", folder / f"{name}.ipynb")
         write_notebook(workspace, name, "raise ValueError")
     assert stages("softmax") == before and before[1].folder == folder
+    for name in ("07b_mine", "07b_mine_old"):
+        write_notebook(workspace, name, "pass")
+    assert set(stages("softmax")[0]) == {*before[0], Notebook(folder, "07b_mine")}
 
 
 def test_a_dead_kernel_is_a_failure_of_its_cell(workspace):

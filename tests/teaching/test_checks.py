@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from qapla.teaching import (
+    all_checks,
     caught,
     central_differences,
     check,
@@ -80,3 +81,14 @@ def test_caught_fails_when_the_mistake_slips_through():
 def test_caught_does_not_take_a_crash_for_a_catch():
     with pytest.raises(ZeroDivisionError), caught("a typing error"):
         check("dx", 1 / 0, 1.0)
+
+
+def test_all_checks_lists_every_mismatch_and_only_within_its_block(capsys):
+    with pytest.raises(MismatchError) as failure, all_checks():
+        check_c("dq", [1.0], [2.0])
+        check_c("dk", [1.0], [1.0])
+        check_c("dv", [1.0], [1.0, 1.0])
+    assert [line[:2] for line in str(failure.value).splitlines()] == ["dq", "dv"]
+    assert capsys.readouterr().out.startswith("ok  dk")
+    with pytest.raises(MismatchError):
+        check("after it", [1.0], [2.0])
