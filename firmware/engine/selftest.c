@@ -5,7 +5,7 @@
 #include "network.h"
 #include "random.h"
 
-#ifdef __XTENSA__
+#ifdef QP_XTENSA_FPU
 #define FAST_KERNELS QP_KERNELS_ASSEMBLY
 #else
 #define FAST_KERNELS QP_KERNELS_PORTABLE

@@ -58,7 +58,7 @@ def _sources() -> dict[str, str]:
             if name.suffix == ".c":
                 text = f'#include "{"../" * len(name.parent.parts)}exact.h"\n{text}'
             elif name.suffix == ".S":
-                text = f"#ifdef __XTENSA__\n{text}#endif\n"
+                text = f'#include "target.h"\n#ifdef QP_XTENSA_FPU\n{text}#endif\n'
             files[f"src/{name}"] = text
     return files
 

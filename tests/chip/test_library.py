@@ -1,5 +1,6 @@
 """The packaged library: its sketches are built as Arduino builds them, and run on this computer."""
 
+import configparser
 import json
 import platform
 import re
@@ -12,24 +13,34 @@ import pytest
 
 import qapla
 from qapla.errors import QaplaError
+from qapla.toolchain import xtensa
 
 RUN = Path(__file__).parents[1] / "fixtures/run-folder-1"
 FMA = ["-mfma"] if platform.machine() == "x86_64" else []
 # Arduino's: for size, and in GNU C, which lets the compiler contract.
 ARDUINO = ["-Os", "-DARDUINO=10607", "-Wall", "-Wextra", "-Werror", *FMA]
+BARE = ["-ffreestanding", "-O0"]
 ARDUINO_H = """
 #include <stdio.h>
 #include <stdlib.h>
 #define SET_LOOP_TASK_STACK_SIZE(size) size_t getArduinoLoopTaskStackSize() { return size; }
 #define MALLOC_CAP_8BIT 4
-static struct {
-    void begin(int) {}
-    int (*printf)(const char *, ...);
-} Serial = {printf};
+struct Socket {
+    FILE *file;
+    int baud;
+    void begin(int rate) { baud = rate; }
+    void print(const char *text) { if (baud) fputs(text, file); }
+};
+#if ARDUINO_USB_CDC_ON_BOOT
+static Socket Serial = {stderr, 0}, Serial0 = {stdout, 0};
+#else
+static Socket Serial = {stdout, 0};
+#endif
 inline void delay(int) {}
 inline void vTaskDelay(int) {}
 inline void *heap_caps_aligned_alloc(size_t to, size_t size, int) {
-    return size ? aligned_alloc(to, size) : NULL;
+    static size_t used; /* of what a chip with no PSRAM can be counted on to have */
+    return size && (used += size) <= 256 * 1024 ? aligned_alloc(to, size) : NULL;
 }
 void setup();
 int main() { setup(); }
@@ -60,27 +71,74 @@ def objects(library, tmp_path_factory):
     return compile_sources((library / "src").rglob("*.[cS]"), tmp_path_factory.mktemp("objects"))
 
 
-def run_sketch(library, name, objects, folder):
+def run_sketch(library, name, objects, folder, *flags):
+    """Its `stdout` is the UART bridge, and its `stderr` the native USB socket."""
     (folder / "freertos").mkdir()
     for header in ("esp_heap_caps.h", "freertos/FreeRTOS.h", "freertos/task.h"):
         (folder / header).touch()
     (folder / "Arduino.h").write_text(ARDUINO_H)
     sketch, program = library / f"examples/{name}/{name}.ino", folder / "sketch"
     includes = [f"-I{library / 'src'}", f"-I{folder}", "-include", "Arduino.h"]
-    command = ["g++", "-std=gnu++11", *ARDUINO, *includes, "-Wl,-z,noexecstack", *objects]
+    command = ["g++", "-std=gnu++11", *ARDUINO, *flags, *includes, "-Wl,-z,noexecstack", *objects]
     subprocess.run([*command, "-x", "c++", sketch, "-o", program], check=True)
-    return subprocess.check_output([program], encoding="utf-8")
+    return subprocess.run([program], capture_output=True, encoding="utf-8", check=True)
 
 
 def test_one_sketch_trains(library, objects, tmp_path):
-    output = run_sketch(library, "Train", objects, tmp_path)
+    output = run_sketch(library, "Train", objects, tmp_path).stdout
     losses = [float(loss) for loss in re.findall(r"([\d.]+) nats", output)]
     assert "self-test passed" in output and len(losses) == 10 and losses[-1] < losses[0] / 3
     assert " sat on the " in output
 
 
 def test_the_other_writes_the_lines_of_its_run(library, objects, tmp_path):
-    assert run_sketch(library, "Generate", objects, tmp_path).splitlines() == qapla.generate(RUN)
+    output = run_sketch(library, "Generate", objects, tmp_path).stdout
+    assert output.splitlines() == qapla.generate(RUN)
+
+
+@pytest.mark.parametrize("name", ["Train", "Generate"])
+def test_platformio_prints_on_both_sockets_and_suits_any_module(library, objects, tmp_path, name):
+    project = configparser.ConfigParser()
+    project.read(library / f"examples/{name}/platformio.ini")
+    settings = {**project["env"], **project[f"env:{project['platformio']['default_envs']}"]}
+    assert settings["board_upload.flash_size"] == "4MB" and "PSRAM" not in settings["build_flags"]
+    assert settings["board_build.partitions"] == "huge_app.csv"  # Arduino's, which ends at 4 MB
+    sockets = run_sketch(library, name, objects, tmp_path, *settings["build_flags"].split())
+    assert sockets.stderr == sockets.stdout and len(sockets.stdout.splitlines()) >= 8
+
+
+def for_xtensa(*flags):
+    options = ["--target=xtensa", "-Xclang=-target-feature", "-Xclang=+windowed", "-fno-addrsig"]
+    return lambda source, target: xtensa._compile(source, target, [*options, *BARE, *flags])
+
+
+def for_risc_v(source, target):
+    command = [xtensa.CLANG, "--target=riscv32", "-march=rv32imc", *BARE]
+    subprocess.run([*command, "-c", source, "-o", target], check=True)
+
+
+@pytest.mark.skipif(bool(xtensa.missing_tools()), reason=xtensa.INSTALL_COMMAND)
+@pytest.mark.parametrize(
+    "build",
+    [
+        for_xtensa("-D__XTENSA_SOFT_FLOAT__"),
+        pytest.param(for_xtensa("-DCONFIG_IDF_TARGET_ESP32S2"), marks=pytest.mark.slow),
+        for_risc_v,
+    ],
+    ids=["ESP32-S2 as GCC tells of it", "ESP32-S2 as ESP-IDF does", "ESP32-C3"],
+)
+def test_a_chip_with_no_fpu_gets_the_portable_kernels(library, tmp_path, build):
+    defined, needed, target = set(), set(), tmp_path / "object.o"
+    for source in (library / "src").rglob("*.[cS]"):
+        build(source, target)
+        for line in subprocess.check_output(["nm", "-P", target], text=True).splitlines():
+            name, kind, *_ = line.split()
+            (needed if kind == "U" else defined).add(name)
+    assert "qp_product_fast" in defined and "qp_product_sparse" not in defined
+    assert "__mulsf3" in needed
+    # Nothing else but the compiler's arithmetic: newlib's fmaf, for one, gives other bits.
+    outside = {name for name in needed - defined if not name.startswith("__")}
+    assert outside <= {"memcmp", "memcpy", "memmove", "memset"}
 
 
 @pytest.mark.parametrize("name", ["Train", "Generate"])
@@ -89,7 +147,7 @@ def test_the_self_test_notices_a_build_that_contracts(library, objects, tmp_path
     (source / "exact.h").write_text("")
     [careless] = compile_sources([source / "engine/selftest.c"], tmp_path)
     others = [path for path in objects if path.name != careless.name]
-    output = run_sketch(library, name, [careless, *others], tmp_path)
+    output = run_sketch(library, name, [careless, *others], tmp_path).stdout
     assert "self-test failed" in output.lower()
 
 

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#ifdef __XTENSA__
+#ifdef QP_XTENSA_FPU
 _Static_assert(offsetof(qp_product, c_row) == 12 && offsetof(qp_product, add) == 44,
                "the assembly relies on these offsets");
 #define IS_XTENSA true
@@ -61,7 +61,7 @@ bool qp_expect_mask(qp_core *core, const float *mask, int k) {
 static inline bool skip_zeros(const qp_core *core, const qp_product *whole, const qp_product *p) {
     if (!takes_hints(core, p->k))
         return false;
-#ifdef __XTENSA__
+#ifdef QP_XTENSA_FPU
     if (whole->a == core->sparse) {
         qp_product_sparse(p, 1);
         return true;

@@ -2,7 +2,7 @@
  * vector's width changes no bit. */
 #include "product.h"
 
-#ifndef __XTENSA__
+#ifndef QP_XTENSA_FPU
 #include "vector.h"
 
 #define STRIP (2 * QP_LANES)

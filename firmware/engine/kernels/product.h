@@ -2,15 +2,14 @@
 #ifndef QP_PRODUCT_H
 #define QP_PRODUCT_H
 
+#include "target.h"
+
 /* The deepest product that the sparse kernel takes, and the depth of a panel. It is near the square
  * root of a staging area: a deeper panel rereads A more often, a wider one C. */
 #define QP_PANEL_DEPTH 160
 
 /* Only the ESP32-S3 has the wide loads. For tests and counts, plain ones can stand in for them. */
-#if __has_include("sdkconfig.h")
-#include "sdkconfig.h"
-#endif
-#if defined(__XTENSA__) && (defined(CONFIG_IDF_TARGET_ESP32S3) || defined(QP_EMULATE_WIDE_LOADS))
+#if defined(QP_XTENSA_FPU) && (defined(CONFIG_IDF_TARGET_ESP32S3) || defined(QP_EMULATE_WIDE_LOADS))
 #define QP_HAS_WIDE_LOADS 1
 #else
 #define QP_HAS_WIDE_LOADS 0
@@ -45,7 +44,7 @@ typedef struct {
 
 void qp_product_naive(const qp_product *product);
 
-/* From matmul_xtensa.S on Xtensa, and from matmul_vector.c elsewhere. */
+/* From matmul_xtensa.S with its FPU, and from matmul_vector.c elsewhere. */
 void qp_product_fast(const qp_product *product);
 
 /* Xtensa only: skips A's zeros. Any strides will do, and C's columns are `c_column` apart. */

@@ -11,7 +11,7 @@
  * compiler vectorises the plain form best. QP_EACH is for a count that is a multiple of 4, or of
  * `step`, and for turns that do not depend on each other. QP_PADDING is the fewest floats that are
  * worth leaving off the end of a row. */
-#ifdef __XTENSA__
+#ifdef QP_XTENSA_FPU
 #define QP_UNROLLED _Pragma("GCC unroll 4")
 #define QP_EACH_BY(step, i, count)                                                                 \
     for (int i##_tile = 0; i##_tile < (count); i##_tile += (step))                                 \
@@ -45,7 +45,7 @@ static inline float qp_dot3(const float *x, const float *y, const float *z, int 
     return (lane[0] + lane[1]) + (lane[2] + lane[3]);
 }
 
-#ifndef __XTENSA__
+#ifndef QP_XTENSA_FPU
 /* Given an array, GCC would keep each lane in a register of its own. */
 typedef float qp_lanes __attribute__((vector_size(16)));
 

@@ -43,7 +43,7 @@ void qp_newton_schulz(const qp_core *core, float *x, float *scratch, int rows, i
         qp_copy(x, from, count);
 }
 
-#ifndef __XTENSA__ /* which has these two in layers_xtensa.S */
+#ifndef QP_XTENSA_FPU /* which has these two in layers_xtensa.S */
 void qp_nesterov(float *restrict m, float *restrict g, float momentum, int count) {
     QP_EACH(i, count) {
         float gradient = qp_flush(g[i]);

@@ -49,7 +49,7 @@ void qp_rms_norm_forward(float *restrict y, float *restrict rstd, const float *x
         qp_scale(y, x, rstd[r], width);
 }
 
-#ifndef __XTENSA__ /* which has this in layers_xtensa.S */
+#ifndef QP_XTENSA_FPU /* which has this in layers_xtensa.S */
 void qp_rms_norm_backward(float *restrict dx, const float *dy, const float *y, const float *rstd,
                           int rows, int width) {
     float per_entry = qp_reciprocal((float)width);

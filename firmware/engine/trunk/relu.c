@@ -2,7 +2,7 @@
 
 #include "../kernels/rows.h"
 
-#ifndef __XTENSA__ /* which has this in layers_xtensa.S */
+#ifndef QP_XTENSA_FPU /* which has this in layers_xtensa.S */
 void qp_relu_forward(float *y, const float *x, int count) {
     QP_EACH(i, count) y[i] = x[i] > 0.0f ? x[i] : 0.0f;
 }

@@ -14,7 +14,7 @@ void qp_rotary_tables(float *cosines, float *sines, float base, int context, int
     }
 }
 
-#ifndef __XTENSA__ /* which has these two in layers_xtensa.S */
+#ifndef QP_XTENSA_FPU /* which has these two in layers_xtensa.S */
 void qp_rotary_forward(float *restrict x, const float *restrict cosines,
                        const float *restrict sines, int first_row, int rows, int length, int heads,
                        int head_size) {

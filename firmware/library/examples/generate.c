@@ -9,7 +9,9 @@
 #include "qapla_trained.h"
 
 #ifdef ARDUINO
-#define printf Serial.printf
+#include <stdarg.h>
+static void say(const char *format, ...);
+#define printf say
 #endif
 
 static char memory[QAPLA_INFERENCE_BYTES] __attribute__((aligned(16)));

@@ -11,7 +11,9 @@
 #include "qapla_model.h"
 
 #ifdef ARDUINO
-#define printf Serial.printf
+#include <stdarg.h>
+static void say(const char *format, ...);
+#define printf say
 #endif
 
 static const char lines[] =
@@ -21,7 +23,7 @@ static char alphabet[QAPLA_SYMBOLS + 1] = "\n"; /* symbol 0 is always the newlin
 static qp_engine engine;
 static qp_text text;
 
-/* Region by region, since the heap is in several pieces. PSRAM is used when the rest is full. */
+/* Region by region, since the heap is in several pieces. Any PSRAM takes what does not fit. */
 static bool open_engine(const qp_model *model) {
     float *regions[QP_REGION_COUNT];
     for (int region = 0; region < QP_REGION_COUNT; region++) {
