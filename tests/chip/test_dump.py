@@ -1,11 +1,15 @@
 """Recovering a run from the flash itself."""
 
 import struct
+import subprocess
+import sys
 
 import pytest
 
 from qapla.board import read_stored_run
 from qapla.board.chip import files_in_dump, read_partition
+from qapla.board.chip.dump import empty_volume
+from qapla.board.chip.partitions import Region
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from support.firmware_build import build_rig
@@ -45,6 +49,32 @@ def test_history_and_weights_are_recovered_through_esptool(partition, small_expo
 def test_a_board_with_other_firmware_has_nothing_to_recover():
     with RomLoader() as chip, pytest.raises(QaplaError, match="no Qapla' partition"):
         read_partition(chip.port)
+
+
+def test_the_firmware_trains_on_a_volume_that_flashing_made(partition, small_export, tmp_path):
+    others = empty_volume(Region(FILES, len(partition))).ljust(len(partition), b"\x5a")
+    flash = Flash(tmp_path / "flash", blocks=40)
+    flash.image = others
+    with Rig(build_rig(small_export), flash) as board:
+        board.run()
+    made, own = (read_stored_run(files_in_dump(image)) for image in (flash.image, partition))
+    assert made.state == "finished" and made.weights.tobytes() == own.weights.tobytes()
+
+
+def test_only_reading_the_flash_needs_littlefs_python():
+    program = """
+import sys
+sys.modules["littlefs"] = None
+from qapla.board.chip import dump, partitions
+assert b"littlefs" in dump.empty_volume(partitions.Region(0, 1 << 20))
+from qapla.cli import main
+main()
+"""
+    with RomLoader() as chip:
+        command = [sys.executable, "-c", program, "pull", "--from-flash", "--board", chip.port]
+        result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and "`pip install littlefs-python`" in result.stderr
+    assert "Traceback" not in result.stderr and chip.sessions == 0
 
 
 def test_a_dump_of_the_whole_flash_will_do(partition):

@@ -1,10 +1,9 @@
 """The files' partition as esptool sees it, for when the firmware cannot be asked."""
 
 import struct
-from typing import Any
-
-from littlefs import LittleFS, LittleFSError
-from littlefs.context import UserContext
+import zlib
+from contextlib import suppress
+from importlib.util import find_spec
 
 from qapla.board.chip.build import Say
 from qapla.board.chip.flasher import MIB, Loader, download_mode
@@ -12,7 +11,7 @@ from qapla.board.chip.partitions import TABLE_ADDRESS, TABLE_BYTES, Region, stor
 from qapla.errors import QaplaError
 from qapla.progress import say as say_on_stderr
 
-BLOCK_BYTES, PAGE_BYTES = 4096, 128
+BLOCK_BYTES = 4096
 ROOT_BYTES = 2 * BLOCK_BYTES
 _SUPERBLOCK = struct.Struct("<8x8s4xIII")  # magic, version, block size, block count
 
@@ -28,16 +27,25 @@ def holds_volume(loader: Loader, region: Region) -> bool:
 
 
 def empty_volume(region: Region) -> bytes:
-    """The start of a new volume. LittleFS erases each other block when it first needs it."""
-    context = UserContext(ROOT_BYTES)
-    geometry: dict[str, Any] = {"read_size": PAGE_BYTES, "prog_size": PAGE_BYTES}
-    geometry |= {"block_size": BLOCK_BYTES, "block_count": _blocks(region)}
-    LittleFS(context, mount=False, **geometry).format()
-    return bytes(context.buffer)
+    """The start of a new volume. LittleFS erases each other block when it first needs it.
+
+    It is one commit in LittleFS's format 2.1, made here because flashing must work without
+    littlefs-python.
+    """
+    limits = 255, 2**31 - 1, 1022  # of a name, a file and an attribute: LittleFS's usual ones
+    superblock = struct.pack("<6I", 0x2_0001, BLOCK_BYTES, _blocks(region), *limits)
+    commit, previous = struct.pack("<I", 1), 0xFFFF_FFFF  # the block's revision
+    # Tags for the name, the contents and the checksum. Each is stored XORed with the one before.
+    for tag, data in ((0x0FF0_0008, b"littlefs"), (0x2010_0018, superblock), (0x500F_FC04, b"")):
+        commit += struct.pack(">I", tag ^ previous) + data
+        previous = tag
+    commit += struct.pack("<I", zlib.crc32(commit) ^ 0xFFFF_FFFF)
+    return commit.ljust(ROOT_BYTES, b"\xff")
 
 
 def read_partition(port: str, *, say: Say = say_on_stderr) -> bytes:
     """Dump the files' partition. This resets the board, which then resumes from its checkpoint."""
+    _require_littlefs()  # now, and not after minutes of reading
     with download_mode(port) as loader:
         region = stored_region(loader)
         if region is None:
@@ -51,6 +59,10 @@ def read_partition(port: str, *, say: Say = say_on_stderr) -> bytes:
 
 def files_in_dump(dump: bytes) -> dict[str, bytes]:
     """The readable files in a dump of the partition, or of the whole flash."""
+    _require_littlefs()
+    from littlefs import LittleFS, LittleFSError
+    from littlefs.context import UserContext
+
     if region := storage_region(dump[TABLE_ADDRESS : TABLE_ADDRESS + TABLE_BYTES]):
         dump = dump[region.address : region.address + region.size]
     if not dump.strip(b"\xff"):
@@ -75,7 +87,21 @@ def files_in_dump(dump: bytes) -> dict[str, bytes]:
         names = volume.listdir("/")
     except (LittleFSError, UnicodeError):
         raise _not_littlefs() from None
-    return {name: data for name in names if (data := _read(volume, name)) is not None}
+    files = {}
+    for name in names:
+        # If one is damaged, the others may still hold the run.
+        with suppress(LittleFSError, OSError), volume.open(name, "rb") as file:
+            files[name] = bytes(file.read())
+    return files
+
+
+def _require_littlefs() -> None:
+    if find_spec("littlefs") is None:
+        raise QaplaError(
+            "Reading a board's flash needs the package littlefs-python, which is not installed.\n"
+            "Run `pip install littlefs-python`; from Python 3.15 that may need a C compiler. "
+            "`qapla pull` alone needs neither."
+        )
 
 
 def _blocks(region: Region) -> int:
@@ -90,15 +116,6 @@ def _block_count(dump: bytes) -> int | None:
             if (magic, block_bytes) == (b"littlefs", BLOCK_BYTES) and 2 <= blocks <= 1 << 16:
                 return int(blocks)
     return None
-
-
-def _read(volume: LittleFS, name: str) -> bytes | None:
-    """None for a damaged file: the others may still hold the run."""
-    try:
-        with volume.open(name, "rb") as file:
-            return bytes(file.read())
-    except (LittleFSError, OSError):
-        return None
 
 
 def _not_littlefs() -> QaplaError:
