@@ -145,7 +145,9 @@ def test_a_runs_folder_stands_in_for_its_board_and_is_left_as_it_was(trained, ne
     qapla("upload", new_text, "--board", trained.path, "--continue", "--out", "tuned")
     tuned = Run("tuned")
     assert tuned.manifest["continued"] is True
-    assert tuned.curve()["loss"][0] < trained.curve()["loss"][0] - 0.5
+    host = HostEngine(tuned.recipe, tuned.corpus)
+    host.reset(trained.weights)
+    assert tuned.curve()["loss"].tolist() == [host.step() for _ in range(tuned.recipe.steps)]
     assert "earlier model" in refusal("run", "--from", "tuned")
     assert contents(trained.path) == before
 

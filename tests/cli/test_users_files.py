@@ -196,7 +196,7 @@ def test_a_corpus_in_the_folder_survives_or_is_refused(river):
     command = ("train", "--recipe", RECIPE, "--out", "ws", "--overwrite", "--corpus")
     qapla(*command, "ws/text/novel.txt")
     assert Run("ws").corpus.name == "novel" and Path("ws/text/novel.txt").exists()
-    for given in (("ws/samples.txt",), (TEXT, "--validation", "ws/text/validation.txt")):
+    for given in (("ws/samples.txt",), (TEXT, "--validation", "ws/samples.txt")):
         assert "is an input of this command" in refusal(*command, *given)
     assert "is an input" in refusal("pull", "--board", "ws", "--out", "ws", "--overwrite")
 

@@ -65,6 +65,7 @@ def test_score_gives_the_boards_own_validation_figure(trained, encoding, line_en
         "nats_per_char": pytest.approx(trained.manifest["val_bpc"] * 0.693147181),
         "characters": len(text),
         "skipped": 0,
+        "in_training": 0,
     }
 
 

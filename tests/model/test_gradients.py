@@ -101,5 +101,5 @@ def test_one_wrong_entry_is_refused_by_its_tensors_name(monkeypatch, fault):
 def test_a_wrong_layer_fails_only_the_architectures_that_use_it(monkeypatch):
     monkeypatch.setattr(block, "rotary_backward", block.rotary_forward)
     check_gradients(PRESETS["classic"])
-    with pytest.raises(QaplaError, match=r"block0\.wq.*block0\.wk"):
+    with pytest.raises(QaplaError, match=r"block0\.wk.*block0\.wq"):
         check_gradients(QUICK)
