@@ -1,11 +1,12 @@
 """Links every profile against a real ESP-IDF. Run it after any change to the firmware."""
 
+import os
 import subprocess
 
 import pytest
 
 import qapla
-from qapla.board.chip import Display, build_image, flasher, read_merged
+from qapla.board.chip import Display, Wiring, build_image, flasher, read_merged
 from qapla.board.chip.partitions import Region
 from qapla.errors import QaplaError
 from qapla.export import PROFILES
@@ -24,9 +25,12 @@ def toolchain(monkeypatch):
     try:
         monkeypatch.setenv("PATH", esp_idf().environment["PATH"])
     except QaplaError:
+        if os.environ.get("QAPLA_REQUIRE_IDF"):
+            raise
         pytest.skip("needs ESP-IDF: run `qapla setup`")
 
 
+SPARE_BYTES = 8 * 1024  # for what another compiler or release of ESP-IDF may take
 DISPLAYS = {
     "N8R2": Display("ssd1306", sda=35, scl=36),
     "N8R8": Display("none"),
@@ -41,10 +45,12 @@ def test_the_port_links_fits_and_can_be_flashed(profile, klingon):
 
     firmware = read_merged(image.merged)
     assert (firmware.name, firmware.profile) == (image.firmware, profile.name)
+    wiring = Wiring(DISPLAYS.get(profile.name, Display()))
+    assert firmware.wiring.cmake_variables() == wiring.cmake_variables()
     assert image.warnings == ()
     for layer in ("engine", "data", "app"):  # so no libm, no double, no division
         assert library_calls(image.elf, layer) <= {"memcmp", "memcpy", "memmove", "memset"}
-    assert internal_bytes_for_a_run(image.elf) >= profile.internal_bytes
+    assert internal_bytes_for_a_run(image.elf) >= profile.internal_bytes + SPARE_BYTES
     code_bytes = image.app_bytes - len(corpus_image(klingon))
     assert code_bytes + profile.corpus_bytes <= profile.app_partition_bytes
     files_at = profile.flash_bytes - profile.storage_bytes
