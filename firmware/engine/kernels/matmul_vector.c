@@ -6,7 +6,7 @@
 #include "vector.h"
 
 #define STRIP (2 * QP_LANES)
-#define PACKED_DEPTH 160
+enum { PACKED_DEPTH = sizeof(void *) > 4 ? 160 : 32 }; /* a microcontroller's stack is small */
 
 /* C's tile from row i: `rows` by `vectors` registers, the last holding `tail` columns. The counts
  * are constants wherever this is inlined, so the sums never leave the registers. */
