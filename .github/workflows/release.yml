@@ -39,6 +39,8 @@ jobs:
       - run: python -m tools.release site
       - name: Check warnings, library calls and free RAM under Espressif's compiler
         run: pytest -m slow tests/chip/test_real_build.py
+        env:
+          QAPLA_REQUIRE_IDF: "1" # or it would skip, and pass, without ESP-IDF
 
       - name: Put ESP Web Tools beside the page
         run: |
@@ -50,7 +52,8 @@ jobs:
       - name: Install Espressif's QEMU
         run: |
           sudo apt-get update
-          sudo apt-get install --yes libgcrypt20 libglib2.0-0 libpixman-1-0 libsdl2-2.0-0 libslirp0
+          sudo apt-get install --yes libgcrypt20 libglib2.0-0 libpixman-1-0 libsdl2-2.0-0 libslirp0 \
+            socat
           IDF_TOOLS_PATH=$(qapla setup --json | jq -r .folder)
           export IDF_TOOLS_PATH
           python "$IDF_TOOLS_PATH/sources/tools/idf_tools.py" --non-interactive install qemu-xtensa
@@ -63,19 +66,23 @@ jobs:
           # Byte 64 is BLK_VERSION_MAJOR. At 0, ESP-IDF calibrates the ADC before main, and waits
           # for ever on a converter that QEMU does not have.
           python -c 'open("efuse.bin", "wb").write(bytes(i == 64 for i in range(1024)))'
+          # The UART drops its bytes while a socket has no client. A pipe is open from the start.
+          mkfifo uart.in uart.out
           qemu-system-xtensa -M esp32s3 -display none -drive file=flash.bin,if=mtd,format=raw \
             -drive file=efuse.bin,if=none,format=raw,id=efuse \
             -global driver=nvram.esp32s3.efuse,property=drive,value=efuse \
             -global driver=timer.esp32s3.timg,property=wdt_disable,value=true \
-            -chardev socket,id=uart,host=127.0.0.1,port=5555,server=on,wait=off,logfile=uart.log \
-            -serial chardev:uart &
+            -chardev pipe,id=uart,path=uart,logfile=uart.log -serial chardev:uart &
+          socat TCP-LISTEN:5555,bind=127.0.0.1,reuseaddr,fork 'GOPEN:uart.out!!GOPEN:uart.in' &
           for _ in $(seq 20); do
             sleep 5
             qapla status --board socket://127.0.0.1:5555 --json > status.json || continue
             jq --exit-status '.selftest_passed and .step > 2' status.json && exit 0
           done
-          cat status.json uart.log
           exit 1
+      - name: Show what the chip printed
+        if: failure() # a step of its own, so that a timeout shows it too
+        run: cat -v status.json uart.log
 
       - uses: actions/upload-artifact@v4
         with:

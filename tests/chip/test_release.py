@@ -2,14 +2,32 @@
 
 import hashlib
 import json
+import os
 import re
+import subprocess
+import sys
 import zipfile
 
 import pytest
 
 from qapla.board.chip import read_merged
 from qapla.export import PROFILES
+from qapla.resources import checkout_dir
 from tools.release import build_release
+
+
+def test_the_workflow_fails_where_the_real_build_would_be_skipped(tmp_path):
+    workflow = (checkout_dir() / ".github/workflows/release.yml").read_text(encoding="utf-8")
+    step = re.search(r'run: (pytest .*test_real_build.py)\s+env:\s+(\w+): "(\w+)"', workflow)
+    no_idf = {"IDF_PATH": "", "QAPLA_CACHE": str(tmp_path), "QAPLA_OFFLINE": "1"}
+    result = subprocess.run(
+        [sys.executable, "-m", *step[1].split(), "-x", "-p", "no:cacheprovider"],
+        cwd=checkout_dir(),
+        env=os.environ | no_idf | {step[2]: step[3]},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1 and "QAPLA_OFFLINE" in result.stdout
 
 
 @pytest.mark.slow
