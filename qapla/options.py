@@ -171,6 +171,10 @@ class Options:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         return cls(**keywords)
 
+    def states(self, name: str) -> bool:
+        """Whether the user gave an option that is None or False when left out. Zero counts."""
+        return all(getattr(self, name) is not unset for unset in (None, False))
+
     def files(self) -> list[Path]:
         """Whatever the inputs name that may be a file, or a run's folder."""
         given = (getattr(self, name) for name in INPUTS if name in PATHS)

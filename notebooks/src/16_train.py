@@ -48,9 +48,9 @@ overwrite = False  # replace the run that the folder or the board holds
 resume = False  # go on from the last checkpoint
 checkpoint_every = None  # in steps; None spaces saves by their cost
 profile = None  # the chip's memory; None detects it
-display = "sh1106"  # the OLED: sh1106, ssd1306 or none
-sda = 8  # its data pin
-scl = 9  # its clock pin
+display = None  # the OLED: sh1106, ssd1306 or none; None keeps the board's
+sda = None  # its data pin
+scl = None  # its clock pin
 display_offset = None  # in columns, if its picture is off to one side
 
 # %%

@@ -20,7 +20,7 @@ from qapla.prepare import prepare
 
 
 def flash(
-    recipe: RecipeSource = DEFAULT,
+    recipe: RecipeSource | None = None,
     *,
     board: str = "auto",
     image: str | Path | None = None,
@@ -36,7 +36,7 @@ def flash(
     With `image`, flash that file instead, which needs no ESP-IDF. Wiring that is not stated stays
     as the board has it.
     """
-    options = Options.of("flash", recipe=recipe, board=board, **keywords)
+    options = Options.of("flash", recipe=recipe or DEFAULT, board=board, **keywords)
     rewiring = replace(
         rewiring_of(options), soil_pin=soil_pin, soil_dry=soil_dry, soil_wet=soil_wet
     )
@@ -46,7 +46,8 @@ def flash(
             "To flash a chip, pass --board auto or its port."
         )
     if image is not None:
-        return _flash_image(Path(image).expanduser(), board, options, rewiring, build_only, force)
+        stated = {"recipe": recipe is not None, "build_only": build_only}
+        return _flash_image(Path(image).expanduser(), options, rewiring, stated, force)
     chosen, corpus = _first_run(options)
     say_notes(corpus.name, corpus.notes)
 
@@ -85,15 +86,11 @@ def _first_run(options: Options) -> tuple[Recipe, Examples]:
 
 
 def _flash_image(
-    file: Path, board: str, options: Options, rewiring: Rewiring, build_only: bool, force: bool
+    file: Path, options: Options, rewiring: Rewiring, stated: dict[str, bool], force: bool
 ) -> dict[str, Any]:
     firmware = read_merged(file)
-    given = {name: getattr(options, name) != default for name, default in INPUTS.items()} | {
-        "recipe": options.recipe not in (DEFAULT, INPUTS["recipe"]),
-        "profile": (options.profile or firmware.profile).upper() != firmware.profile,
-        "build_only": build_only,
-        "collect": bool(options.collect),
-    }
+    given = {name: options.states(name) for name in (*INPUTS, "collect")} | stated
+    given["profile"] = (options.profile or firmware.profile).upper() != firmware.profile
     fixed = firmware.wiring or Wiring()
     if rewiring.over(fixed).cmake_variables() != fixed.cmake_variables():
         given |= dict.fromkeys(rewiring.stated(), True)
@@ -103,7 +100,7 @@ def _flash_image(
             "change it.\nFlash it as it is: `qapla train` then sends any recipe or text."
         )
     port, flashed = install_image(
-        board, firmware, rewiring, overwrite=options.overwrite, force=force
+        options.board, firmware, rewiring, overwrite=options.overwrite, force=force
     )
     return {
         "profile": firmware.profile,

@@ -58,8 +58,8 @@ def _saying_how_to_go_on(folder: Path) -> Iterator[None]:
         yield
     except KeyboardInterrupt as interruption:
         interruption.add_note(
-            f"Interrupted. The run in {shown(folder)} is saved up to its last checkpoint.\n"
-            "To go on from there, train it again with --resume."
+            f"Interrupted. The run in {shown(folder)} is unfinished.\n"
+            "To go on with it, train it again with --resume."
         )
         raise
 

@@ -339,6 +339,7 @@ def test_an_image_is_flashed_with_esptool_alone(attach, exports, monkeypatch):
         (lambda data: data[APP:], {}, "not an image"),
         (lambda data: b"", {}, "not an image"),
         (bytes, {"recipe": "best"}, "--recipe cannot change it"),
+        (bytes, {"recipe": "quick"}, "--recipe cannot change it"),
         (bytes, {"display": "xiao"}, "--display cannot change it"),
         (lambda data: data + b"\xff" * MIB, {}, "N8R2, or that profile's image"),
     ],

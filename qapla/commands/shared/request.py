@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from qapla.export import Export
 from qapla.model.recipe import Recipe
 from qapla.options import Options
 from qapla.prepare import prepare
+from qapla.progress import say
 from qapla.runs import names
 from qapla.runs.claim import Claim, claim
 from qapla.toolchain.esp_idf import esp_idf
@@ -76,7 +77,20 @@ class Request:
 
 def make_request(options: Options) -> Request:
     export = prepare(*choose_inputs(options), options.profile)
-    return Request(options, export, rewiring_of(options), find_board(options.board))
+    request = Request(options, export, rewiring_of(options), find_board(options.board))
+    return _with_stored_split(request) if options.resume else request
+
+
+def _with_stored_split(request: Request) -> Request:
+    """A stored run may have held-out text that a new one would leave out. It resumes with that."""
+    options, corpus = request.options, request.corpus
+    if corpus.job is not None or corpus.with_overlap is None:
+        return request
+    stored = replace(request.wanted(), corpus=corpus.with_overlap)
+    if not stored.would_resume(options.out):
+        return request
+    say("The stored run keeps its split, although training has seen some of its held-out text.")
+    return replace(request, export=prepare(request.recipe, stored.corpus, options.profile))
 
 
 def rewiring_of(options: Options) -> Rewiring:
