@@ -20,7 +20,7 @@ from qapla.prepare import prepare
 
 
 def flash(
-    recipe: RecipeSource | None = None,
+    recipe: "RecipeSource | None" = None,
     *,
     board: str = "auto",
     image: str | Path | None = None,
