@@ -23,7 +23,7 @@ from qapla.board.results import (
 from qapla.board.start import occupied, require_built_for, start_run
 from qapla.board.stored import assemble
 from qapla.data import Examples
-from qapla.data.text import Alphabet, CleanText, read_prompt
+from qapla.data.text import CleanText, read_prompt
 from qapla.errors import QaplaError
 from qapla.export import Export
 from qapla.export.corpus_image import (
@@ -194,9 +194,6 @@ class Board:
 
     def corpus(self) -> Examples:
         return self._text(self._record())
-
-    def alphabet(self) -> Alphabet:
-        return alphabet_from_image(self._text_start())
 
     def read_prompt(self, prompt: str) -> CleanText:
         """The prompt, normalised as the board's text was."""

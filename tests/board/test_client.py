@@ -12,6 +12,7 @@ from qapla.board.standin import standin_command
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.export import plan_memory
+from qapla.export.corpus_image import alphabet_from_image
 from qapla.prepare import prepare
 from support.boards import AWKWARD_WORDS, TINY, awkward_corpus, bits, everything, finish, train
 
@@ -129,14 +130,16 @@ def test_uploaded_text_is_learned_from_scratch(board):
     corpus = awkward_corpus(seed=1, words=["nuqneH", "Qapla'", "ŋa", "tlhIngan", "Hol"])
     board.upload(corpus, TINY)
     run = finish(board)
-    assert (run.corpus, board.alphabet(), run.continued) == (corpus, corpus.alphabet, False)
+    alphabet = alphabet_from_image(board.read("text"))
+    assert (run.corpus, alphabet, run.continued) == (corpus, corpus.alphabet, False)
     assert run.history.losses.tobytes() == host_losses(TINY, corpus).tobytes()
 
 
 def test_uploaded_text_continues_from_the_saved_model(board):
     first = train(board, TINY)
     board.mark_pulled()
-    corpus = awkward_corpus(1, [*AWKWARD_WORDS, "!"], base_alphabet=board.alphabet())
+    alphabet = alphabet_from_image(board.read("text"))
+    corpus = awkward_corpus(1, [*AWKWARD_WORDS, "!"], base_alphabet=alphabet)
     board.upload(corpus, keep_weights=True)
     second = finish(board)
     engine = HostEngine(TINY, corpus)
