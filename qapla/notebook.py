@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from qapla.chain.parameters import assigned_names, refuse_unknown
 from qapla.errors import QaplaError
-from qapla.notebooks.parameters import assigned_names, refuse_unknown
 from qapla.options import PATHS, Options, check_flag
 from qapla.progress import for_notebook, printable, progress, say
 

@@ -19,14 +19,10 @@ from nbformat import NotebookNode
 from qapla.analysis.plots.curves import plot_comparison
 from qapla.analysis.plots.screen import plot_screen
 from qapla.analysis.style import png_bytes
-from qapla.commands.run import run
-from qapla.commands.train import train
-from qapla.errors import QaplaError
-from qapla.files import write_bytes, write_text
-from qapla.notebooks.chain import declared
-from qapla.notebooks.execution import Execution
-from qapla.notebooks.parallel import execute_all
-from qapla.notebooks.sources import (
+from qapla.chain.chain import declared
+from qapla.chain.execution import Execution
+from qapla.chain.parallel import execute_all
+from qapla.chain.sources import (
     EXERCISE,
     SIDE_BY_SIDE,
     Notebook,
@@ -34,6 +30,10 @@ from qapla.notebooks.sources import (
     notebooks_in,
     read_notebook,
 )
+from qapla.commands.run import run
+from qapla.commands.train import train
+from qapla.errors import QaplaError
+from qapla.files import write_bytes, write_text
 from qapla.resources import notebooks_dir
 from qapla.runs import Run, names
 from qapla.runs.places import REFERENCE

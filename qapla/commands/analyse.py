@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from qapla.analysis.report import render_report
-from qapla.notebooks.chain import execute_stage, executed_names, stages
-from qapla.notebooks.sources import COMPARING, Notebook
+from qapla.chain.chain import execute_stage, executed_names, stages
+from qapla.chain.sources import COMPARING, Notebook
 from qapla.runs import Run, names
 from qapla.runs.claim import locked
 from qapla.runs.earlier import run_record

@@ -6,9 +6,9 @@ import shutil
 from os.path import lexists
 from pathlib import Path
 
+from qapla.chain.sources import COURSE, Notebook, read_notebook
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
-from qapla.notebooks.sources import COURSE, Notebook, read_notebook
 from qapla.progress import say
 from qapla.resources import notebooks_dir
 from qapla.runs.earlier import is_released_notebook

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from qapla.chain.chain import execute_stage, executed_names, stages
+from qapla.chain.sources import COMPARING
 from qapla.commands.shared.inputs import say_notes
 from qapla.commands.shared.request import Request, make_request
 from qapla.model.presets import DEFAULT
-from qapla.notebooks.chain import execute_stage, executed_names, stages
-from qapla.notebooks.sources import COMPARING
 from qapla.options import INPUTS, Options, RecipeSource
 from qapla.progress import say
 from qapla.runs import Run, names

@@ -6,6 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from qapla.chain.chain import declared, run_notebook, stages
+from qapla.chain.execution import Execution
+from qapla.chain.parallel import execute_all, usable_cores
+from qapla.chain.sources import SIDE_BY_SIDE, TRAINING, Notebook
 from qapla.commands.shared.figures import figure_files, swept_keys, write_figures
 from qapla.commands.shared.grid import SOURCES, Point, as_grid, points_of, read_grid, without_stated
 from qapla.commands.shared.inputs import KLINGON, input_files
@@ -14,10 +18,6 @@ from qapla.commands.train import refuse_diverged
 from qapla.errors import QaplaError
 from qapla.files import write_text
 from qapla.model.recipe import Recipe
-from qapla.notebooks.chain import declared, run_notebook, stages
-from qapla.notebooks.execution import Execution
-from qapla.notebooks.parallel import execute_all, usable_cores
-from qapla.notebooks.sources import SIDE_BY_SIDE, TRAINING, Notebook
 from qapla.options import Options
 from qapla.progress import say
 from qapla.runs import Run, names

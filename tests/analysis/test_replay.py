@@ -14,10 +14,10 @@ from qapla.board import connect
 from qapla.board.errors import Diverged
 from qapla.board.process import BoardProcess
 from qapla.board.standin import standin_sources
+from qapla.chain.chain import run_notebook
 from qapla.commands.shared.diagnosis import diagnose
 from qapla.commands.train import finish
 from qapla.model import training
-from qapla.notebooks.chain import run_notebook
 from qapla.runs import Run
 from qapla.toolchain.host import build_host, engine_sources
 from support.commands import without_hashes

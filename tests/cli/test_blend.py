@@ -8,12 +8,12 @@ import pytest
 
 from qapla.analysis.scores import standing
 from qapla.board import launch_standin, start_standin
+from qapla.chain.chain import stages
 from qapla.data.text import corpus_from_text
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.export import plan_memory
 from qapla.model.presets import BLEND, load_recipe
-from qapla.notebooks.chain import stages
 from qapla.prepare import prepare
 from qapla.runs import Run
 from support.boards import awkward_corpus, bits, ever_longer, finish, train, wait_for_step

@@ -7,8 +7,8 @@ import nbformat
 import numpy as np
 import pytest
 
-from qapla.notebooks.chain import run_notebook
-from qapla.notebooks.sources import has_tag, notebooks_in
+from qapla.chain.chain import run_notebook
+from qapla.chain.sources import has_tag, notebooks_in
 from qapla.resources import notebooks_dir
 from qapla.runs import Run
 from support.commands import qapla, spawn

@@ -12,10 +12,10 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from qapla import init
+from qapla.chain.chain import run_notebook, stages
+from qapla.chain.sources import Notebook, notebooks_in_use
 from qapla.errors import QaplaError
 from qapla.notebook import open_corpus, open_run, open_runs
-from qapla.notebooks.chain import run_notebook, stages
-from qapla.notebooks.sources import Notebook, notebooks_in_use
 from qapla.resources import notebooks_dir
 from support.commands import qapla, refusal, write_notebook
 

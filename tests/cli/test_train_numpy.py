@@ -10,7 +10,7 @@ import qapla
 from qapla import QaplaError
 from qapla.analysis.comparison import verdicts
 from qapla.analysis.groups import agreement
-from qapla.notebooks.chain import run_notebook
+from qapla.chain.chain import run_notebook
 from support.own_layers import Bilinear, Mixer, Swish, sign_descent
 
 SHORT = {"steps": 20, "set": {"evaluations": 2, "batch": 8}}

@@ -8,7 +8,7 @@ import pytest
 from jupytext import TextFileContentsManager
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from qapla.notebooks.sources import has_tag, notebooks_in, read_notebook
+from qapla.chain.sources import has_tag, notebooks_in, read_notebook
 from qapla.resources import firmware_dir, notebooks_dir
 from tools.lab import keep_python_version
 from tools.renew_notebooks import blemishes, cleaned

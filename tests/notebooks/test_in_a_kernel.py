@@ -14,7 +14,7 @@ from jupyter_client.manager import start_new_kernel
 
 import qapla
 from qapla.bench import recorded
-from qapla.notebooks.sources import COURSE, Notebook, has_tag, notebooks_in
+from qapla.chain.sources import COURSE, Notebook, has_tag, notebooks_in
 from support.answers import answers_to
 from support.commands import FIRST_RELEASE, TINY_RECIPE, unpack, wait_until
 

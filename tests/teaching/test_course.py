@@ -12,8 +12,8 @@ import pytest
 
 import qapla
 from qapla import teaching
-from qapla.notebooks.chain import run_notebook
-from qapla.notebooks.sources import has_tag, notebooks_in
+from qapla.chain.chain import run_notebook
+from qapla.chain.sources import has_tag, notebooks_in
 from qapla.resources import firmware_dir, notebooks_dir
 from qapla.teaching.program import program_path
 

@@ -7,7 +7,7 @@ import jupytext
 import numpy as np
 import pytest
 
-from qapla.notebooks.sources import has_tag, notebooks_in
+from qapla.chain.sources import has_tag, notebooks_in
 from qapla.resources import notebooks_dir
 from qapla.teaching.exercises import mark
 from qapla.teaching.problem import Problem

@@ -14,11 +14,11 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
 
+from qapla.chain.kernel import Kernel
+from qapla.chain.parameters import refuse_unknown
+from qapla.chain.sources import EXERCISE, TRAINING, Notebook, has_tag
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
-from qapla.notebooks.kernel import Kernel
-from qapla.notebooks.parameters import refuse_unknown
-from qapla.notebooks.sources import EXERCISE, TRAINING, Notebook, has_tag
 from qapla.progress import NOTEBOOK_BAR, printable
 
 _SIGNS_OF_AGE = ("ImportError", "ModuleNotFoundError", "AttributeError", "TypeError")

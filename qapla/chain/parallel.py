@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+from qapla.chain.execution import Execution
 from qapla.errors import QaplaError
-from qapla.notebooks.execution import Execution
 from qapla.progress import Bar, say
 
 _BAR = "{desc:<28} {percentage:3.0f}%|{bar:20}| {n_fmt}/{total_fmt} cells [{elapsed}]{postfix}"

@@ -9,8 +9,8 @@ from pathlib import Path
 import jupytext
 from nbformat import NotebookNode
 
+from qapla.chain.parameters import assigned_names
 from qapla.errors import QaplaError
-from qapla.notebooks.parameters import assigned_names
 from qapla.resources import notebooks_dir, workspace_folder
 from qapla.runs.earlier import is_released_notebook
 from qapla.runs.identity import is_run_folder
