@@ -1,0 +1,117 @@
+"""What users stored with release f34b38e still opens, and gives the results that it gave then."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from qapla import Run, generate, score
+from qapla.board import launch_standin
+from support.commands import qapla, wait_until
+from support.own_layers import Swish
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "f34b38e"
+ANSWERS = json.loads((FIXTURES / "answers.json").read_bytes())
+BOARD_RUNS = ["blend", "stream", "vibration", "soil", "collected"]
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    with tarfile.open(FIXTURES / "stored.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def unchanged(stored, tmp_path):
+    """Fails the test if it adds, removes or rewrites a file, hidden ones included."""
+
+    def files():
+        paths = filter(Path.is_file, tmp_path.rglob("*"))
+        return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in paths}
+
+    before = files()
+    yield
+    assert files() == before
+
+
+def open_run(name):
+    return Run(name, layers={"activation": Swish()}) if name == "numpy" else Run(name)
+
+
+def assert_same_result(result, name, keys=("weights_sha256", "val_bpc")):
+    assert {key: result[key] for key in keys} == {key: ANSWERS[name][key] for key in keys}
+
+
+@pytest.mark.parametrize("name", [*BOARD_RUNS, "numpy"])
+def test_a_run_opens_whole(name, unchanged):
+    run, manifest = open_run(name), json.loads(Path(name, "manifest.json").read_bytes())
+    assert manifest.items() <= run.manifest.items()
+    assert {key: getattr(run.recipe, key) for key in manifest["recipe"]} == manifest["recipe"]
+    assert run.weights.tobytes() == Path(name, "weights.bin").read_bytes()
+    assert run.curve("numpy" if name == "numpy" else "board")["step"].tolist() == [*range(1, 31)]
+    assert min(stage["val_bpc"] for stage in run.stages if stage["val_bpc"]) == manifest["val_bpc"]
+    assert bool(run.samples) == (name in ("blend", "stream", "numpy"))
+
+
+@pytest.mark.parametrize("name", ["blend", "stream", "numpy"])
+def test_a_text_model_generates_and_scores_as_it_did(name, unchanged):
+    run, expected = open_run(name), ANSWERS[name]
+    assert generate(run, prompt="the ", count=3, seed=4, length=40) == expected["samples"]
+    # The engine has the same bits everywhere, but numpy's rounding depends on the processor.
+    tolerance = 1e-6 if name == "numpy" else 0
+    assert abs(score(run, "line.txt").bits_per_char - expected["bits_per_char"]) <= tolerance
+
+
+@pytest.mark.parametrize("name", ["blend", "stream"])
+def test_a_board_boots_from_the_runs_flash_and_generates_the_same(name, unchanged):
+    samples = generate(name, board="virtual", prompt="the ", count=3, seed=4, length=40)
+    assert samples == ANSWERS[name]["samples"]
+
+
+@pytest.mark.parametrize("name", ["vibration", "collected"])
+def test_a_machines_model_detects_as_it_did(name, unchanged):
+    assert ANSWERS[name].items() <= qapla("detect", name, "later.csv", "--json").json.items()
+
+
+def test_a_soil_model_forecasts_as_it_did(unchanged):
+    found = qapla("forecast", "soil", "soil.csv", "--json").json
+    assert found["times"][::48] == ANSWERS["soil"]["times"]
+    for key in ("forecasts", "spreads"):
+        assert {hours: each[::48] for hours, each in found[key].items()} == ANSWERS["soil"][key]
+
+
+@pytest.mark.parametrize("name", BOARD_RUNS)
+def test_a_run_repeats_to_the_bit(name):
+    result = qapla("train", "--from", name, "--out", "again", "--json").json
+    assert result["bits_match"] is True
+    assert Path("again/weights.bin").read_bytes() == Path(name, "weights.bin").read_bytes()
+
+
+def test_an_interrupted_run_resumes_to_the_same_bits():
+    inputs = ("--recipe", "interrupted/recipe.toml", "--corpus", "text.txt")
+    result = qapla("train", *inputs, "--out", "interrupted", "--resume", "--json").json
+    assert 500 < result["resumed_from_step"] < 2000
+    assert_same_result(result, "interrupted", ("weights_sha256", "val_bpc", "test_bpc"))
+    assert not list(Path("interrupted").rglob("*.kept*"))
+
+
+@pytest.mark.parametrize("name", ["collecting-vibration", "collecting-soil"])
+def test_a_board_stopped_while_collecting_keeps_its_frames_and_finishes(name):
+    flash = Path(name).resolve()
+    with launch_standin("virtual", None, flash, ()) as board:
+
+        def status():
+            return qapla("status", "--board", board.port, "--json").json
+
+        restarted = status()
+        assert restarted["state"] == "collecting"
+        assert_same_result(restarted["sensor"], name, ("frames", "wanted"))
+        shutil.move(f"{name}.sensor", flash / "sensor")  # plugs the sensor back in
+        wait_until(lambda: status()["state"] not in ("collecting", "training"), patience=60)
+        result = qapla("pull", "--board", board.port, "--json").json
+    assert result["state"] == "finished"
+    assert_same_result(result, name, ("weights_sha256", "val_bpc", "corpus_sha256"))
