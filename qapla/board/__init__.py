@@ -1,10 +1,9 @@
 """Boards: the serial link, the protocol, and the stand-ins for a chip."""
 
-from qapla.board.client import Board
-from qapla.board.connection import connect
-from qapla.board.errors import Diverged, NoAnswer, Refused
+from qapla.board.client import Board, connect
+from qapla.board.link import NoAnswer, Refused
 from qapla.board.ports import find_port
-from qapla.board.results import BoardRun, Progress, Status
+from qapla.board.results import BoardRun, Diverged, OldFirmware, Progress, Status
 from qapla.board.standin import STANDINS, launch_standin, start_standin
 from qapla.board.stored import read_stored_run
 
@@ -14,6 +13,7 @@ __all__ = [
     "BoardRun",
     "Diverged",
     "NoAnswer",
+    "OldFirmware",
     "Progress",
     "Refused",
     "Status",

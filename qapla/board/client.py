@@ -1,17 +1,17 @@
-"""What can be asked of a board."""
+"""The client: connects to a board and sends it commands."""
 
+import contextlib
 import json
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
-from qapla.board import formats, replies, transfer
-from qapla.board.errors import Refused
-from qapla.board.follow import follow_run, follow_verdicts
-from qapla.board.formats import Journal, Model, RunRecord
+from qapla.board import exchanges, results, stored
 from qapla.board.frames import Value, exact_float
-from qapla.board.link import Link
+from qapla.board.link import PATIENCE_SECONDS, Link, NoAnswer, Refused
+from qapla.board.ports import Device, explain_open_error, explain_silence
 from qapla.board.results import (
     Bench,
     BoardRun,
@@ -20,8 +20,7 @@ from qapla.board.results import (
     Progress,
     Status,
 )
-from qapla.board.start import occupied, require_built_for, start_run
-from qapla.board.stored import assemble
+from qapla.board.stored import Journal, Model, RunRecord
 from qapla.data import Examples
 from qapla.data.text import CleanText, read_prompt
 from qapla.errors import QaplaError
@@ -47,7 +46,7 @@ _SAMPLING_RANGES = {
 
 
 def check_sampling(**settings: float) -> None:
-    """The host keeps to a board's limits, so that it can write whatever a board can."""
+    """Apply a board's limits on the host too, so that both accept the same settings."""
     for name, (low, high) in _SAMPLING_RANGES.items():
         if not low <= settings[name] <= high:
             raise QaplaError(f"--{name} is {settings[name]}, but must be from {low} to {high:,}.")
@@ -57,12 +56,12 @@ class Board:
     """A board on an open port. Every call is safe to repeat, and none waits without limit."""
 
     def __init__(self, link: Link, export: Export | None = None) -> None:
-        """`export` is what the board is to train, whose text then need not be read back.
+        """`export` is what the board will train. Passing it saves reading the text back.
 
-        Memory is planned for the board's own profile. A stand-in has none, and takes the export's.
+        Memory is planned for the board's own profile. A stand-in has none, so it uses the export's.
         """
         self.link = link
-        self.on_transfer: transfer.OnTransfer = lambda name, done, total: None
+        self.on_transfer: exchanges.OnTransfer = lambda name, done, total: None
         self._export = export
         self._corpus = export.corpus if export else None
         self._pulled_token: str | None = None
@@ -80,13 +79,8 @@ class Board:
     def port(self) -> str:
         return self.link.name
 
-    @property
-    def log(self) -> list[str]:
-        """The latest lines that arrived outside the protocol: boot banners, panic dumps."""
-        return list(self.link.log)
-
     def status(self) -> Status:
-        return replies.parse_status(self.link.request("status", {}))
+        return results.parse_status(self.link.request("status", {}))
 
     def start(
         self,
@@ -99,70 +93,41 @@ class Board:
         checkpoint_every: int | None = None,
         samples: int | None = None,
     ) -> bool:
-        """Train the recipe on `corpus`, by default the export's, or else the board's.
+        """Train the recipe on `corpus`, which defaults to the export's, or else the board's.
 
-        With `resume`, the same run goes on if the board has it, and the result says whether it
-        had. With `keep_weights`, the run begins from the stored best model.
+        With `resume`, the board resumes its stored run if that is the same run. Returns whether it
+        did. With `keep_weights`, the run starts from the stored best model.
         """
         status = self.supply_model() if resume or keep_weights else self.status()
         if corpus is None:
             corpus = self._export.corpus if self._export else examples_from_image(self.read("text"))
-        if corpus.format > 1 and not status.takes_models:  # both came with protocol 2
-            raise QaplaError(
-                "The board's firmware is too old for a stream, or for a text with no test part.\n"
-                "Pull its run if you want it, and renew the firmware with `qapla flash`."
-            )
-        model = self._model_file(status, recipe, corpus) if status.takes_models else None
-        if not model:
-            require_built_for(status, recipe)
+        model = self._model_file(status, recipe, corpus)
         options: dict[str, Value] = {"overwrite": overwrite, "resume": resume}
         options |= {"continue": keep_weights, "checkpoint_every": checkpoint_every or 0}
         options |= {} if samples is None else {"samples": samples}
         options |= {name: getattr(recipe, name) for name in RUN_SETTINGS}
         image = data_image(corpus)
-        resumed = start_run(self.link, status, model, image, options, self.on_transfer)
+        resumed = exchanges.start_run(self.link, status, model, image, options, self.on_transfer)
         self._corpus = corpus
         return resumed
 
     def supply_model(self) -> Status:
-        """Send the stored run its model, if it was saved without one, and give the status then."""
+        """Upload the stored run's model if it was saved without one, and return the new status."""
         status = self.status()
         if not status.lacks_model:
             return status
         record = self._record()
         model = self._model_file(status, record.recipe, self._text(record))
-        transfer.upload(self.link, "model", model, self.on_transfer)
+        exchanges.upload(self.link, "model", model, self.on_transfer)
         return self.status()
-
-    def upload(
-        self,
-        corpus: Examples,
-        recipe: Recipe | None = None,
-        *,
-        keep_weights: bool = False,
-        overwrite: bool = False,
-        checkpoint_every: int | None = None,
-    ) -> None:
-        """Send new text and begin a run on it, by default with the board's present recipe."""
-        if not (recipe and self.status().takes_models):
-            settings = {name: getattr(recipe, name) for name in RUN_SETTINGS} if recipe else {}
-            recipe = self.recipe().replace(**settings)
-            recipe.for_corpus(corpus)  # refuses a text that the model has no room for
-        self.start(
-            recipe,
-            corpus,
-            keep_weights=keep_weights,
-            overwrite=overwrite,
-            checkpoint_every=checkpoint_every,
-        )
 
     def follow(self) -> Iterator[Progress]:
         """Report until the run has finished. Raises `Diverged` if its loss is not finite."""
-        return follow_run(self.link, self.status)
+        return exchanges.follow_run(self.link, self.status)
 
     def verdicts(self) -> Iterator[str | Status]:
-        """What a board says while it watches its sensor, and its status about once a second."""
-        return follow_verdicts(self.link, self.status)
+        """The board's verdicts on its sensor, and its status about once a second."""
+        return exchanges.follow_verdicts(self.link, self.status)
 
     def pull(self) -> BoardRun:
         """Everything the board keeps of its run, finished or not."""
@@ -174,7 +139,7 @@ class Board:
             raise QaplaError("The board began another run while it was being read. Pull again.")
         can_train = status.stage == "training" and status.state != "foreign"
         self._pulled_token = None if can_train else status.token
-        return assemble(record, corpus, journal, model, replace(status, state=status.stage))
+        return stored.assemble(record, corpus, journal, model, replace(status, state=status.stage))
 
     def mark_pulled(self) -> None:
         """Call once the pulled run is on disk. If it had ended, a later run may replace it."""
@@ -182,14 +147,14 @@ class Board:
             self.link.request("pulled", {"run": self._pulled_token})
 
     def history(self) -> History:
-        return formats.parse_history(self.read("history")).history
+        return stored.parse_history(self.read("history")).history
 
     def recipe(self) -> Recipe:
         """The recipe of the board's run, or else of the firmware's first model."""
         status = self.status()
         if status.has_run and status.state != "foreign":
             return self._record().recipe
-        with replies.parsing():
+        with results.parsing():
             return Recipe.from_dict(json.loads(self.read("recipe")))
 
     def corpus(self) -> Examples:
@@ -216,27 +181,27 @@ class Board:
         """Lines that begin with the prompt and add at most `length` characters."""
         check_sampling(count=count, temperature=temperature, seed=seed, length=length)
         prompt = self.read_prompt(prompt).text
-        # The model sees no further back than its context, and a line has room for little more.
+        # Send only the last context of the prompt: the model sees no more, and lines are short.
         unseen = prompt[: -self.recipe().context]
         fields: dict[str, Value] = {"prompt": prompt[len(unseen) :], "length": length}
         fields |= {"temperature": float(temperature), "seed": seed}
         requests = (fields | {"first": index} for index in range(count))
         answers = (self.link.request("generate", request, slow=True) for request in requests)
-        return [unseen + replies.parse_sample(answer) for answer in answers]
+        return [unseen + results.parse_sample(answer) for answer in answers]
 
     def erase(self, *, overwrite: bool = False) -> None:
         status = self.status()
         if status.has_run and not (overwrite or status.lines["run"].get("pulled") == "1"):
-            raise occupied(status, "erase it anyway")
+            raise exchanges.occupied(status, "erase it anyway")
         self.link.request("erase", {"run": status.token}, slow=True)
 
     def bench(self, steps: int = 3) -> Bench:
-        return replies.parse_bench(self.link.request("bench", {"steps": steps}, slow=True))
+        return results.parse_bench(self.link.request("bench", {"steps": steps}, slow=True))
 
     def probe(self, step: int) -> Probe:
-        """Replay the run up to `step`. Training stands still until `stop_probing`, or for 30 s."""
+        """Replay the run up to `step`. Training pauses until `stop_probing`, or for 30 s."""
         reached, advanced_at = -1, time.monotonic()
-        with replies.parsing():
+        with results.parsing():
             while (reply := self.link.request("probe", {"step": step})).ok["ready"] == "0":
                 if reply.ok.integer("step") != reached:
                     reached, advanced_at = reply.ok.integer("step"), time.monotonic()
@@ -255,8 +220,8 @@ class Board:
 
     def read(self, name: str, limit: int | None = None) -> bytes:
         """One of the files that docs/protocol.md lists under `read`."""
-        with replies.parsing():
-            return transfer.download(self.link, name, self.on_transfer, limit)
+        with results.parsing():
+            return exchanges.download(self.link, name, self.on_transfer, limit)
 
     def _model_file(self, status: Status, recipe: Recipe, corpus: Examples) -> bytes:
         export = self._export
@@ -280,7 +245,7 @@ class Board:
 
     def _record(self) -> RunRecord:
         if record := self._read_if_present("run"):
-            return formats.parse_run(record)
+            return stored.parse_run(record)
         raise QaplaError("The board has no run. Start one with `qapla train`.")
 
     def _text(self, record: RunRecord) -> Examples:
@@ -290,16 +255,48 @@ class Board:
 
     def _journal(self) -> Journal | None:
         history = self._read_if_present("history")
-        return formats.parse_history(history) if history else None
+        return stored.parse_history(history) if history else None
 
     def _model(self) -> Model | None:
         for _ in range(_MODEL_ATTEMPTS):  # a better model may replace it half way through
             try:
                 model = self._read_if_present("best")
-                return formats.parse_model(model) if model else None
-            except formats.Damaged:
+                return stored.parse_model(model) if model else None
+            except stored.Damaged:
                 continue
         raise QaplaError(
             "The board's best model is damaged, or changes faster than it can be read.\n"
             "Pull again when the run has ended, or use `qapla pull --from-flash`."
         )
+
+
+def connect(
+    port: str, *, patience: float = PATIENCE_SECONDS, export: Export | None = None
+) -> Board:
+    """Open `port` without a reset, and check that the firmware answers in our protocol.
+
+    Raises `NoAnswer` if it is silent for `patience` seconds.
+    """
+    try:
+        link = Link(port, Device(port).open, patience=patience)
+    except OSError as error:
+        if Path(port).is_file():
+            raise QaplaError(
+                f"{port} is a file, not a serial port.\n"
+                "Name a port such as /dev/ttyACM0 or COM3, or pass --board auto."
+            ) from error
+        raise explain_open_error(port, error) from error
+    except ValueError as error:
+        raise QaplaError(
+            f"{port!r} is not a serial port ({error}). Name one such as /dev/ttyACM0 or COM3."
+        ) from error
+    with contextlib.ExitStack() as on_failure:
+        board = on_failure.enter_context(Board(link, export))
+        try:
+            board.status()
+        except NoAnswer as error:
+            raise NoAnswer(str(explain_silence(port, error.log)), error.log) from error
+        on_failure.pop_all()
+    # A short timeout is for the first request only: later the board may be busy saving.
+    link.patience = max(patience, PATIENCE_SECONDS)
+    return board

@@ -1,4 +1,4 @@
-"""Finds where a board's run parts from the host engine's: the first step, and the first tensor."""
+"""Finds where a board's run first differs from the host engine's: the step and the tensor."""
 
 import itertools
 import zlib

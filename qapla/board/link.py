@@ -1,15 +1,14 @@
-"""Requests and replies over a line that loses, garbles and repeats bytes, and comes unplugged."""
+"""Requests and replies over a line that can lose, corrupt or repeat bytes, or be unplugged."""
 
 import contextlib
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import serial
 
-from qapla.board.errors import NoAnswer, Refused
 from qapla.board.frames import (
     EVENT,
     LONGEST_LINE,
@@ -21,14 +20,30 @@ from qapla.board.frames import (
     encode,
     escaped,
 )
-from qapla.board.serial_port import close_port, read_waiting
+from qapla.board.ports import close_port, read_waiting
 from qapla.errors import QaplaError
 
 PATIENCE_SECONDS = 20.0
 _RETRY_SECONDS = 0.5
-_BUSY_PATIENCES = 30  # even a board that keeps saying it is busy is given up on
+_BUSY_PATIENCES = 30  # the limit, in multiples of `patience`, for a board that stays busy
 _DAMAGED_REPLIES = 60
 _REOPEN_SECONDS = 0.05
+
+
+class NoAnswer(QaplaError):
+    """The port opened, but no reply came. `log` holds any other output."""
+
+    def __init__(self, message: str, log: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.log = tuple(log)
+
+
+class Refused(QaplaError):
+    """The board understood a command and declined it, for the reason that `code` names."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @dataclass(frozen=True)
@@ -38,7 +53,7 @@ class Reply:
 
 
 class Link:
-    """An open port. Gives up on a board that for `patience` seconds shows no sign of answering."""
+    """An open port. Gives up if the board shows no sign of answering for `patience` seconds."""
 
     def __init__(
         self,
@@ -82,7 +97,7 @@ class Link:
         return self._number
 
     def listen(self) -> list[Frame]:
-        """Wait a moment for input. Files away noise and events, and returns the other frames."""
+        """Wait briefly for input. Stores noise and events, and returns the other frames."""
         data = b""
         if port := self._open_port():
             try:

@@ -1,15 +1,24 @@
-"""What a board reports."""
+"""What a board reports, and how its replies are parsed."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qapla.board.frames import PROTOCOL, Frame, escaped, exact_float
+from qapla.board.link import Reply
 from qapla.data import Examples
+from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 
 NO_RUN = "00000000"
+_REFLASH = (
+    "Reflash it with `qapla flash`, which keeps its stored run, "
+    "or save that run with `qapla pull --from-flash`."
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class Instructions:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Where a run stands, which its status and its newest checkpoint both tell."""
+    """How far a run has got, according to its status or its newest checkpoint."""
 
     state: str  # docs/protocol.md lists the states
     step: int = 0
@@ -49,9 +58,9 @@ class Status(Outcome):
     val_bpc: float | None
     seconds_per_step: float | None
     memory_bytes: int
-    # All that the board said, by line and field: lines["board"]["boots"], lines["selftest"].
+    # Everything in the reply, by line and field: lines["board"]["boots"], lines["selftest"].
     lines: Mapping[str, Mapping[str, str]]
-    divergence: str = ""  # the note that tells of it, which comes before the run has wound up
+    divergence: str = ""  # the note that reports divergence; it appears before the run ends
 
     @property
     def problem(self) -> str:
@@ -60,7 +69,7 @@ class Status(Outcome):
 
     @property
     def stage(self) -> str:
-        """Training, finished or diverged: also of a run that is paused, or another firmware's."""
+        """Training, finished or diverged, even if the state is `paused` or `foreign`."""
         if self.state == "diverged" or self.diverged_step:
             return "diverged"
         has_ended = self.state == "finished" or "test_bpc" in self.lines.get("result", {})
@@ -70,11 +79,6 @@ class Status(Outcome):
     def token(self) -> str:
         """Identifies the stored run."""
         return self.lines["run"].get("run", NO_RUN)
-
-    @property
-    def takes_models(self) -> bool:
-        """Firmware of protocol 1 trains only the model that it was built for."""
-        return "model" in self.lines["board"]
 
     @property
     def lacks_model(self) -> bool:
@@ -88,7 +92,7 @@ class Status(Outcome):
 
     @property
     def is_live(self) -> bool:
-        """It learns from its own sensor, and then watches that."""
+        """The board trains on readings from its own sensor, and then monitors that sensor."""
         return self.sensor.get("live") == "1"
 
     @property
@@ -131,7 +135,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class BoardRun:
-    """All that a board keeps of its run, whether pulled over serial or read from its flash."""
+    """Everything that a board keeps of its run, pulled over serial or read from its flash."""
 
     kind: str
     profile: str
@@ -155,7 +159,7 @@ class BoardRun:
     seconds: float
     resumed_from_step: int | None
     instructions: Instructions | None  # on the xtensa board only
-    notes: tuple[str, ...]  # what the user should be told
+    notes: tuple[str, ...]  # messages for the user
 
 
 @dataclass(frozen=True)
@@ -173,8 +177,114 @@ class Bench:
 
     steps: int
     seconds_per_step: float
-    cycles_per_microsecond: int  # 0 where cycles are no clock
+    cycles_per_microsecond: int  # 0 if cycles do not measure time
     layer_cycles: Mapping[str, int]  # summed over the steps
     kernel_cycles_per_multiply_add: Mapping[str, float]
     read_bytes_per_second: Mapping[str, float]  # for "internal" and "external" RAM
     write_bytes_per_second: Mapping[str, float]
+
+
+class Diverged(QaplaError):
+    """The loss stopped being finite. The board keeps its last good model, which can be pulled."""
+
+
+class OldFirmware(QaplaError):
+    """The board speaks an earlier protocol. `status` identifies it, so that it can be reflashed."""
+
+    def __init__(self, status: Status) -> None:
+        super().__init__(f"The board's firmware is too old for this version of qapla.\n{_REFLASH}")
+        self.status = status
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Turns a missing or malformed field into an error that the user can act on."""
+    try:
+        yield
+    except (KeyError, ValueError) as error:
+        raise QaplaError(f"The board's answer is malformed ({error!r}).\n{_REFLASH}") from error
+
+
+@parsing()
+def parse_status(reply: Reply) -> Status:
+    lines = {line.word: line.fields for line in reply.lines if line.word != "notice"}
+    board = lines["board"]
+    protocol = int(board["protocol"])
+    if protocol > PROTOCOL:
+        raise QaplaError(
+            f"The board speaks protocol {protocol}, and this version of qapla speaks {PROTOCOL}.\n"
+            "Update qapla."
+        )
+    run, result = lines["run"], lines.get("result", {})
+    notices = [line for line in reply.lines if line.word == "notice"]
+    divergence = [line["message"] for line in notices if line.fields.get("code") == "diverged"]
+    status = Status(
+        kind=board["kind"],
+        firmware=board.get("firmware", ""),
+        profile=board.get("profile", ""),
+        layout_hash=board["layout"],
+        memory_bytes=int(lines["memory"]["memory_bytes"]),
+        state=run["state"],
+        step=int(run.get("step", 0)),
+        steps=int(run.get("steps", 0)),
+        loss=optional_float(run, "loss"),
+        seconds=int(run.get("elapsed_ms", 0)) / 1000,
+        seconds_per_step=int(run.get("step_us", 0)) / 1_000_000 or None,
+        resumed_from_step=int(run.get("resumed_from_step", 0)) or None,
+        val_bpc=optional_float(result, "val_bpc"),
+        test_bpc=optional_float(result, "test_bpc"),
+        diverged_step=int(result.get("diverged_step", 0)) or None,
+        instructions=_instructions(lines["instructions"]) if "instructions" in lines else None,
+        notes=tuple(escaped(line["message"]) for line in notices),
+        divergence=escaped("".join(divergence)),
+        lines=lines,
+    )
+    if protocol < PROTOCOL:
+        raise OldFirmware(status)
+    return status
+
+
+@parsing()
+def parse_bench(reply: Reply) -> Bench:
+    def lines(word: str) -> list[Frame]:
+        return [line for line in reply.lines if line.word == word]
+
+    def bandwidths(time: str) -> dict[str, float]:
+        has_clock = reply.ok.integer("cycles_per_us") > 0
+        timed = [line for line in lines("bandwidth") if has_clock and line.integer(time)]
+        return {line["ram"]: 1e6 * line.integer("bytes") / line.integer(time) for line in timed}
+
+    return Bench(
+        steps=reply.ok.integer("steps"),
+        seconds_per_step=reply.ok.integer("step_us") / 1e6,
+        cycles_per_microsecond=reply.ok.integer("cycles_per_us"),
+        layer_cycles={line["name"]: line.integer("cycles") for line in lines("layer")},
+        kernel_cycles_per_multiply_add={
+            line["name"]: line.integer("cycles") / max(1, line.integer("multiply_adds"))
+            for line in lines("kernel")
+        },
+        read_bytes_per_second=bandwidths("read_us"),
+        write_bytes_per_second=bandwidths("write_us"),
+    )
+
+
+@parsing()
+def parse_sample(reply: Reply) -> str:
+    pieces = [line for line in reply.lines if line.word == "sample"]
+    pieces.sort(key=lambda line: int(line.fields.get("piece", 0)))
+    return "".join(line["text"] for line in pieces)
+
+
+def optional_float(fields: Mapping[str, str], key: str) -> float | None:
+    """A float that the board may not have measured yet."""
+    return finite(exact_float(fields[key])) if key in fields else None
+
+
+def _instructions(fields: Mapping[str, str]) -> Instructions:
+    parts = ("training", "evaluation", "sampling", "busier_core")
+    return Instructions(*(int(fields[part]) for part in parts))
+
+
+def finite(value: float) -> float | None:
+    """A score, or None for the infinity that stands for one not yet measured."""
+    return value if math.isfinite(value) else None

@@ -1,30 +1,220 @@
-"""Reads a run from a board's files, such as those in a dump of its flash."""
+"""Reads the files that a board stores, which docs/formats.md describes.
 
+Each parser raises `Damaged` if the bytes are not a valid file of its kind.
+"""
+
+import json
+import math
+import struct
 import zlib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qapla.board import formats
-from qapla.board.formats import Checkpoint, Damaged, Journal, Model, RunRecord
-from qapla.board.results import BoardRun, History, Outcome
+from qapla.board.results import BoardRun, Evaluation, History, Instructions, Outcome, Sample, finite
 from qapla.data import Examples
 from qapla.errors import QaplaError
 from qapla.export.data_image import examples_from_image
 from qapla.model.layout import make_layout
+from qapla.model.recipe import Recipe
+
+# The newest format of each kind. Only the board uses what format 2 added to a run record.
+_VERSIONS = {b"QPRN": 2, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1}
+_START = struct.Struct("<4sII")  # magic, version, run token
+_RUN = struct.Struct("<12x4I7I8xIIff80x")
+_MODEL = struct.Struct("<32xIf8x")
+_CHECKPOINT = struct.Struct("<32x3IffI3IIIfII4Q40x")
+_RECORD = struct.Struct("<I4s")
+_HISTORY_HEADER = 16
+_CONTINUED = 4
+_STAGES = ("training", "finished", "diverged")
+_LOSS, _VALIDATION, _TIME, _SAMPLE, _FINAL_SAMPLE = range(5)
+
+
+class Damaged(QaplaError):
+    def __init__(self, what: str, why: str = "is damaged") -> None:
+        super().__init__(f"The board's {what} {why}.")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    token: int
+    layout_hash: str
+    text_hash: int
+    text_slot: int
+    continued: bool
+    memory_bytes: int
+    kind: str
+    profile: str
+    firmware: str
+    recipe: Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    token: int
+    step: int
+    val_bpc: float | None
+    weights: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    token: int
+    step: int
+    stage: str
+    best_step: int
+    val_bpc: float | None
+    test_bpc: float | None
+    diverged_step: int | None
+    history_bytes: int
+    history_crc: int
+    milliseconds: int
+    resumed_from_step: int | None
+    holds_best_model: bool
+    instructions: Instructions
+    floats: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Journal:
+    """The history file, sorted by kind of record."""
+
+    token: int
+    history: History
+    evaluations: tuple[Evaluation, ...]
+    stage_samples: tuple[Sample, ...]
+    samples: tuple[Sample, ...]
+
 
 _Part = TypeVar("_Part", Checkpoint, Journal, Model)
 
 
+def parse_run(data: bytes) -> RunRecord:
+    token = _check(data, b"QPRN", "run record", _RUN.size)
+    layout, text, _, _, flags, slot, _, _, _, memory, _, seed, steps, rate, muon_rate = (
+        _RUN.unpack_from(data)
+    )
+    try:
+        about = json.loads(data[_RUN.size : -4])
+        kind, profile, firmware = (str(about[key]) for key in ("kind", "profile", "firmware"))
+        exported = Recipe.from_dict(about["recipe"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise Damaged("run record") from error
+    recipe = exported.replace(
+        seed=seed,
+        steps=steps,
+        epochs=exported.epochs if steps == exported.steps else 0,
+        learning_rate=_as_entered(rate, exported.learning_rate),
+        muon_rate=_as_entered(muon_rate, exported.muon_rate),
+    )
+    continued = bool(flags & _CONTINUED)
+    return RunRecord(
+        token, f"{layout:08x}", text, slot, continued, memory, kind, profile, firmware, recipe
+    )
+
+
+def parse_model(data: bytes) -> Model:
+    token = _check(data, b"QPMD", "best model", _MODEL.size)
+    step, val_bpc = _MODEL.unpack_from(data)
+    return Model(token, step, finite(val_bpc), _floats(data, _MODEL.size, "best model"))
+
+
+def parse_checkpoint(data: bytes) -> Checkpoint:
+    token = _check(data, b"QPCK", "checkpoint", _CHECKPOINT.size)
+    fields = _CHECKPOINT.unpack_from(data)
+    step, stage, best_step, val_bpc, test_bpc, diverged_step, history_bytes, crc = fields[:8]
+    milliseconds, _, _, resumed_from_step, holds_best_model, *counts = fields[9:]
+    if stage >= len(_STAGES):
+        raise Damaged("checkpoint")
+    return Checkpoint(
+        token=token,
+        step=step,
+        stage=_STAGES[stage],
+        best_step=best_step,
+        val_bpc=finite(val_bpc),
+        test_bpc=finite(test_bpc),
+        diverged_step=diverged_step or None,
+        history_bytes=history_bytes,
+        history_crc=crc,
+        milliseconds=milliseconds,
+        resumed_from_step=resumed_from_step or None,
+        holds_best_model=bool(holds_best_model),
+        instructions=Instructions(*counts),
+        floats=_floats(data, _CHECKPOINT.size, "checkpoint"),
+    )
+
+
+def parse_history(data: bytes) -> Journal:
+    """Reads up to the first record that is torn or out of order, as a power cut may leave one."""
+    token = _check_start(data, b"QPHI", "history", _HISTORY_HEADER)
+    values: dict[int, dict[int, bytes]] = {_LOSS: {}, _VALIDATION: {}, _TIME: {}}
+    samples: dict[int, list[Sample]] = {_SAMPLE: [], _FINAL_SAMPLE: []}
+    at, last_step = _HISTORY_HEADER, 1
+    while at + _RECORD.size <= len(data):
+        tag, value = _RECORD.unpack_from(data, at)
+        kind, step = divmod(tag, 1 << 28)
+        at += _RECORD.size
+        length = int.from_bytes(value, "little")
+        if kind in samples and at + length <= len(data):
+            samples[kind].append(Sample(step, data[at : at + length].decode(errors="replace")))
+            at += length + -length % _RECORD.size
+        elif kind in values and step >= last_step:
+            values[kind][step] = value
+            last_step = step
+        else:
+            break
+    losses = np.frombuffer(b"".join(values[_LOSS].values()), "<f4").astype(np.float32)
+    times = {step: int.from_bytes(ms, "little") / 1000 for step, ms in values[_TIME].items()}
+    evaluations = tuple(
+        Evaluation(step, struct.unpack("<f", bits)[0], times.get(step, math.nan))
+        for step, bits in values[_VALIDATION].items()
+    )
+    history = History(np.array(list(values[_LOSS]), np.int64), losses)
+    return Journal(
+        token, history, evaluations, tuple(samples[_SAMPLE]), tuple(samples[_FINAL_SAMPLE])
+    )
+
+
+def _as_entered(rate: float, exported: float) -> float:
+    """A float32 as the user wrote it: the exported value if that rounds to it, else few digits."""
+    return exported if np.float32(exported) == rate else float(str(np.float32(rate)))
+
+
+def _check_start(data: bytes, magic: bytes, what: str, header_size: int) -> int:
+    if len(data) < header_size or data[:4] != magic:
+        raise Damaged(what)
+    _, version, token = _START.unpack_from(data)
+    if not 1 <= version <= (newest := _VERSIONS[magic]):
+        raise Damaged(what, f"has format {version}, and this program reads {newest}. Update qapla")
+    return int(token)
+
+
+def _check(data: bytes, magic: bytes, what: str, header_size: int) -> int:
+    token = _check_start(data, magic, what, header_size + 4)
+    if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
+        raise Damaged(what)
+    return token
+
+
+def _floats(data: bytes, header_size: int, what: str) -> NDArray[np.float32]:
+    count = int.from_bytes(data[28:32], "little")
+    if len(data) != header_size + 4 * count + 4:
+        raise Damaged(what)
+    return np.frombuffer(data, "<f4", count, header_size).astype(np.float32)
+
+
 def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
-    """What `Board.pull` would give. A damaged part is left out, and named in `notes`."""
+    """The run in a board's files, as `Board.pull` gives it. Damaged parts are left out."""
     if not files.get("run"):
         raise QaplaError("The board's flash holds no run. Start one with `qapla train`.")
-    record = formats.parse_run(files["run"])
+    record = parse_run(files["run"])
     image = files.get(f"text{record.text_slot}")
     if not image and not any(files.get(name) for name in ("best", "checkpoint0", "checkpoint1")):
-        raise QaplaError("The board's run has saved nothing yet. Let it train on, and pull again.")
+        raise QaplaError("The board's run has saved nothing yet. Wait, and pull again.")
     corpus = examples_from_image(image or b"")
     notes: list[str] = []
 
@@ -36,12 +226,12 @@ def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
             return None
         return part if part and part.token == record.token else None  # else an earlier run's
 
-    saves = [read(files.get(f"checkpoint{slot}"), formats.parse_checkpoint) for slot in (0, 1)]
+    saves = [read(files.get(f"checkpoint{slot}"), parse_checkpoint) for slot in (0, 1)]
     checkpoints = sorted(filter(None, saves), key=lambda c: (-c.step, c.stage == "training"))
     newest = checkpoints[0] if checkpoints else None
-    history = _sound_history(files.get("history", b""), checkpoints, notes)
-    journal = read(history, formats.parse_history)
-    model = read(files.get("best"), formats.parse_model)
+    history = _valid_history(files.get("history", b""), checkpoints, notes)
+    journal = read(history, parse_history)
+    model = read(files.get("best"), parse_model)
     if newest and newest.holds_best_model:
         model = _model_within(newest, record)
     return assemble(record, corpus, journal, model, _outcome(newest, record, notes))
@@ -97,12 +287,12 @@ def _outcome(checkpoint: Checkpoint | None, record: RunRecord, notes: list[str])
     )
 
 
-def _sound_history(history: bytes, newest_first: list[Checkpoint], notes: list[str]) -> bytes:
-    """The history has no checksum of its own: each checkpoint vouches for the part before it."""
-    sound = [c for c in newest_first if zlib.crc32(history[: c.history_bytes]) == c.history_crc]
-    if sound[:1] == newest_first[:1]:
+def _valid_history(history: bytes, newest_first: list[Checkpoint], notes: list[str]) -> bytes:
+    """The history has no checksum, but each checkpoint holds the CRC of the history so far."""
+    valid = [c for c in newest_first if zlib.crc32(history[: c.history_bytes]) == c.history_crc]
+    if valid[:1] == newest_first[:1]:
         return history
-    step, size = (sound[0].step, sound[0].history_bytes) if sound else (0, 0)
+    step, size = (valid[0].step, valid[0].history_bytes) if valid else (0, 0)
     notes.append(f"The board's history is damaged. What follows step {step:,} was left out.")
     return history[:size]
 

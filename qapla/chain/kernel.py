@@ -10,7 +10,7 @@ import psutil
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
-from qapla.board.process import OWNER_FILE, wait_for_board
+from qapla.board.standin import OWNER_FILE, wait_for_board
 from qapla.errors import QaplaError
 
 _LONGEST_SOCKET_FOLDER = 80  # macOS allows 104 bytes for a socket's whole path

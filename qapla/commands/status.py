@@ -7,7 +7,7 @@ from typing import Any
 
 from qapla.board import Board
 from qapla.board.frames import escaped
-from qapla.board.replies import optional_float
+from qapla.board.results import optional_float
 from qapla.commands.shared.attach import attach
 
 

@@ -5,9 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from qapla.board import Board, connect, start_standin
+from qapla.board import Board, Diverged, connect, start_standin
 from qapla.board.chip import install
-from qapla.board.errors import Diverged
 from qapla.commands.shared.inputs import say_notes
 from qapla.commands.shared.request import CHIP, Request, make_request
 from qapla.commands.shared.watch import showing_transfers, watch

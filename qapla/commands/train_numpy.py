@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qapla.board.errors import Diverged
+from qapla.board import Diverged
 from qapla.board.results import BoardRun, Evaluation, History, Sample
 from qapla.commands.shared.inputs import choose_inputs, input_files, say_notes
 from qapla.data.text import Corpus

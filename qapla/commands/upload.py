@@ -46,7 +46,7 @@ def upload(
             )
         earlier = attached.corpus() if keep_weights else None
         assert earlier is None or earlier.job is None
-        can_grow = status.takes_models and not (keep_weights or options.fold_rare)
+        can_grow = not (keep_weights or options.fold_rare)
         capacity = MAX_SYMBOLS if can_grow else recipe.vocabulary
         corpus = read_corpus(files, options, capacity, earlier)
         if len(corpus.alphabet) > recipe.vocabulary:
@@ -60,9 +60,9 @@ def upload(
 
         def send() -> None:
             with showing_transfers(attached):
-                attached.upload(
-                    corpus,
+                attached.start(
                     recipe,
+                    corpus,
                     keep_weights=keep_weights,
                     overwrite=options.overwrite,
                     checkpoint_every=options.checkpoint_every,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from qapla.board.process import wait_for_board
+from qapla.board.standin import wait_for_board
 from qapla.data import Examples
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe

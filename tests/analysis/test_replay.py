@@ -10,10 +10,8 @@ import pytest
 import qapla
 from qapla.analysis.comparison import verdicts
 from qapla.analysis.replay import replay_host, replay_numpy
-from qapla.board import connect
-from qapla.board.errors import Diverged
-from qapla.board.process import BoardProcess
-from qapla.board.standin import standin_sources
+from qapla.board import Diverged, connect
+from qapla.board.standin import BoardProcess, standin_sources
 from qapla.chain.chain import run_notebook
 from qapla.commands.shared.diagnosis import diagnose
 from qapla.commands.train import finish

@@ -33,7 +33,7 @@ def session(board):
     """Uses every command that moves data or changes the board."""
     first = train(board, TINY)
     board.mark_pulled()
-    board.upload(awkward_corpus(seed=1), keep_weights=True)
+    board.start(TINY, awkward_corpus(seed=1), keep_weights=True)
     second = finish(board)
     text = board.generate('"q" ', count=2, seed=3, length=400)
     probe = board.probe(2)
@@ -57,7 +57,7 @@ def test_one_kind_of_fault(process, clean_session, fault):
         assert session(board) == clean_session
         assert cable.counts[fault] > 0
         if fault == "noise":
-            assert any("ESP-ROM" in line or "Guru Meditation" in line for line in board.log)
+            assert any("ESP-ROM" in line or "Guru Meditation" in line for line in board.link.log)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_an_upload_begins_again_after_a_reset(resettable):
 
     board.on_transfer = reset_part_way
     corpus = awkward_corpus(seed=1)
-    board.upload(corpus)
+    board.start(TINY, corpus)
     assert 0 in sent[2:]
     assert board.read("text") == corpus_image(corpus)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from qapla.board import Diverged, Refused, connect, launch_standin, start_standin
-from qapla.board.formats import parse_history, parse_model
 from qapla.board.standin import standin_command
+from qapla.board.stored import parse_history, parse_model
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.export import plan_memory
@@ -93,7 +93,7 @@ def test_a_run_is_kept_until_it_is_collected(board):
     with pytest.raises(Refused, match=r"qapla pull.*--overwrite"):
         board.start(TINY.replace(seed=2))
     with pytest.raises(Refused, match="--overwrite"):
-        board.upload(awkward_corpus(seed=1))
+        board.start(TINY, awkward_corpus(seed=1))
     assert board.start(TINY, resume=True)
     board.mark_pulled()
     assert train(board, TINY.replace(seed=2)).recipe.seed == 2
@@ -128,7 +128,7 @@ def test_a_stand_in_keeps_to_its_profile(tmp_path):
 
 def test_uploaded_text_is_learned_from_scratch(board):
     corpus = awkward_corpus(seed=1, words=["nuqneH", "Qapla'", "ŋa", "tlhIngan", "Hol"])
-    board.upload(corpus, TINY)
+    board.start(TINY, corpus)
     run = finish(board)
     alphabet = alphabet_from_image(board.read("text"))
     assert (run.corpus, alphabet, run.continued) == (corpus, corpus.alphabet, False)
@@ -140,7 +140,7 @@ def test_uploaded_text_continues_from_the_saved_model(board):
     board.mark_pulled()
     alphabet = alphabet_from_image(board.read("text"))
     corpus = awkward_corpus(1, [*AWKWARD_WORDS, "!"], base_alphabet=alphabet)
-    board.upload(corpus, keep_weights=True)
+    board.start(TINY, corpus, keep_weights=True)
     second = finish(board)
     engine = HostEngine(TINY, corpus)
     engine.reset(first.weights)
@@ -151,9 +151,11 @@ def test_uploaded_text_continues_from_the_saved_model(board):
 def test_text_that_does_not_suit_the_model_changes_nothing(board):
     before = bits(train(board, TINY))
     with pytest.raises(QaplaError, match="room for 32"):
-        board.upload(awkward_corpus(words=[chr(0x4E00 + i) for i in range(40)]), overwrite=True)
+        board.start(
+            TINY, awkward_corpus(words=[chr(0x4E00 + i) for i in range(40)]), overwrite=True
+        )
     with pytest.raises(Refused, match="alphabet"):
-        board.upload(awkward_corpus(words="uvwxyz"), keep_weights=True, overwrite=True)
+        board.start(TINY, awkward_corpus(words="uvwxyz"), keep_weights=True, overwrite=True)
     assert bits(board.pull()) == before
 
 
@@ -165,7 +167,7 @@ def test_text_stays_text(board):
     assert set("".join(lines)) == set(run.corpus.alphabet.characters) - {"\n"}
     engine = HostEngine(TINY, run.corpus)
     assert lines == engine.sample(40, prompt="𝔸", temperature=5, length=300, weights=run.weights)
-    assert not board.log
+    assert not board.link.log
 
 
 def test_a_bad_prompt_or_temperature_is_explained(board):
@@ -201,7 +203,7 @@ def test_text_too_large_for_the_flash_is_refused(tiny_export, tmp_path):
         connect(process.port) as board,
         pytest.raises(Refused, match="send less"),
     ):
-        board.upload(awkward_corpus(lines=3000))
+        board.start(TINY, awkward_corpus(lines=3000))
 
 
 def test_a_run_is_kept_from_another_recipe_and_can_be_pulled(tiny_export, tmp_path):

@@ -6,8 +6,7 @@ import pytest
 
 from qapla.board import connect
 from qapla.board.divergence import locate_divergence
-from qapla.board.process import BoardProcess
-from qapla.board.standin import standin_sources
+from qapla.board.standin import BoardProcess, standin_sources
 from qapla.toolchain.host import build_host, engine_sources
 from support.boards import TINY, bits, finish, train
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from qapla.board import NoAnswer, connect, connection
+from qapla.board import NoAnswer, connect, ports
 from qapla.board.frames import EVENT, REPLY, encode
-from qapla.board.serial_port import open_port
+from qapla.board.ports import open_port
 from qapla.errors import QaplaError
 from support.bad_cable import PANIC_DUMP
 from support.boards import impatient_board, reply, scripted_board
@@ -57,7 +57,7 @@ def test_a_file_that_never_arrives_is_given_up_on():
     with (
         scripted_board(lambda request: reply(request, total=99)) as port,
         impatient_board(port) as board,
-        pytest.raises(NoAnswer, match="cannot get its `history` through"),
+        pytest.raises(NoAnswer, match="history"),
     ):
         board.history()
 
@@ -73,13 +73,17 @@ def test_a_file_is_not_pieced_together_from_two_runs():
 
 
 @pytest.mark.parametrize(
-    ("fields", "message"),
-    [({"protocol": 3}, r"protocol 3, not 2\.\nUpdate qapla"), ({"protocol": 1}, "makes no sense")],
+    ("protocol", "fix"), [(3, "Update qapla"), (1, "qapla flash.*--from-flash"), ("x", "malformed")]
 )
-def test_another_protocol_is_refused(fields, message):
+def test_another_protocol_is_refused(protocol, fix):
+    lines = {
+        "board": {"protocol": protocol, "kind": "esp32s3", "layout": "0" * 8},
+        "memory": {"memory_bytes": 1},
+        "run": {"state": "training"},
+    }
     with (
-        scripted_board(lambda request: reply(request, ("board", fields))) as port,
-        pytest.raises(QaplaError, match=message),
+        scripted_board(lambda request: reply(request, *lines.items())) as port,
+        pytest.raises(QaplaError, match=fix),
     ):
         connect(port)
 
@@ -115,9 +119,9 @@ def test_a_replugged_board_is_found_under_its_new_name(monkeypatch):
         for name, number in plugged.items():
             yield SimpleNamespace(device=name, vid=0x303A, pid=0x1001, serial_number=number)
 
-    monkeypatch.setattr(connection.list_ports, "comports", comports)
-    monkeypatch.setattr(connection, "open_port", lambda name: name)
-    device = connection._Device("ttyACM0")
+    monkeypatch.setattr(ports.list_ports, "comports", comports)
+    monkeypatch.setattr(ports, "open_port", lambda name: name)
+    device = ports.Device("ttyACM0")
     assert device.open() == "ttyACM0"
     plugged["ttyACM0"] = "another board"
     with pytest.raises(OSError, match="not plugged in"):

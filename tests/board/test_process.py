@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from qapla.board import NoAnswer, connect, launch_standin, process, start_standin
+from qapla.board import NoAnswer, connect, launch_standin, standin, start_standin
 from qapla.board.standin import standin_command
 from qapla.errors import QaplaError
 from support.boards import TINY, bits, ever_longer, finish, train, wait_for_step
@@ -18,7 +18,7 @@ PARENT = """
 import sys
 from pathlib import Path
 from qapla.board import connect
-from qapla.board.process import BoardProcess
+from qapla.board.standin import BoardProcess
 from qapla.board.results import NO_RUN
 
 storage, state, *command = sys.argv[1:]
@@ -32,7 +32,7 @@ sys.stdin.read()
 
 
 def board_pid(storage):
-    return int((storage / process.OWNER_FILE).read_text().split()[0])
+    return int((storage / standin.OWNER_FILE).read_text().split()[0])
 
 
 @each_kind
@@ -104,7 +104,7 @@ def test_a_board_that_dies_is_reported(tiny_export, tmp_path):
 
 
 def test_two_boards_never_share_their_flash(tiny_export, tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "_HANDOVER_SECONDS", 0.1)
+    monkeypatch.setattr(standin, "_HANDOVER_SECONDS", 0.1)
     with launch_standin("virtual", tiny_export, tmp_path) as first:
         with pytest.raises(QaplaError, match="still using"):
             launch_standin("virtual", tiny_export, tmp_path)

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 import serial
 
-from qapla.board.serial_port import open_port
+from qapla.board.ports import open_port
 
 
 class Chip:

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from qapla.board import read_stored_run, start_standin
-from qapla.board.formats import parse_checkpoint, parse_history
+from qapla.board.stored import parse_checkpoint, parse_history
 from qapla.data.text import Alphabet, Corpus
 from qapla.errors import QaplaError
 from qapla.export.corpus_image import corpus_from_image, corpus_image

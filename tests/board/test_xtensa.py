@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from qapla.board import read_stored_run, start_standin
-from qapla.board.errors import Diverged
+from qapla.board import Diverged, read_stored_run, start_standin
 from qapla.errors import QaplaError
 from qapla.model.presets import PRESETS
 from qapla.prepare import prepare
@@ -110,7 +109,9 @@ def test_upload_and_continue(tiny_export, tmp_path):
     for kind in ("virtual", "xtensa"):
         with start_standin(kind, tiny_export, tmp_path / kind) as board:
             train(board, TINY.replace(steps=5), samples=0)
-            board.upload(awkward_corpus(seed=1), keep_weights=True, overwrite=True)
+            board.start(
+                TINY.replace(steps=5), awkward_corpus(seed=1), keep_weights=True, overwrite=True
+            )
             runs[kind] = bits(finish(board))
     assert runs["xtensa"] == runs["virtual"]
 

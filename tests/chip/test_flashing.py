@@ -3,6 +3,7 @@
 import itertools
 import json
 from contextlib import ExitStack, suppress
+from unittest.mock import Mock
 
 import pytest
 
@@ -59,7 +60,7 @@ def attach(fake_idf):
 
     def make(**memories):
         chip = stack.enter_context(RomLoader(**memories))
-        chip.protocol, chip.run = 1, {"state": "training"}
+        chip.protocol, chip.run = 2, {"state": "training"}
         chip.firmware = lambda connection: answer_status(chip, connection)
         return chip
 
@@ -283,7 +284,28 @@ def test_a_run_outlasts_a_visit_by_other_firmware(attach, exports):
     assert install(chip.port, exports).flashed and chip.flash[FILES:] == before[FILES:]
 
 
-def test_firmware_of_another_protocol_is_replaced(attach, exports):
+@pytest.mark.parametrize("command", ["flash", "train"])
+def test_firmware_of_protocol_1_is_replaced_and_its_files_are_kept(
+    attach, exports, small_recipe, tmp_path, monkeypatch, command
+):
+    chip = attach()
+    before = preload(chip, exports("N8R8"))  # not the profile that a new board would get
+    age(chip)
+
+    def old_until_flashed(connection):
+        chip.protocol = 2 if chip.writes else 1
+        answer_status(chip, connection)
+
+    chip.firmware = old_until_flashed
+    monkeypatch.setattr("qapla.board.Board.start", Mock(side_effect=NotImplementedError))
+    monkeypatch.chdir(tmp_path)
+    with suppress(NotImplementedError):
+        getattr(qapla, command)(small_recipe, board=chip.port)
+    assert chip.writes and flashed_note(chip)["profile"] == "N8R8"
+    assert chip.flash[0x280000:] == before[0x280000:]
+
+
+def test_firmware_of_a_later_protocol_is_replaced(attach, exports):
     chip = attach()
     preload(chip, exports("N16R8"))
 

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from qapla.board.formats import parse_checkpoint, parse_history
+from qapla.board.stored import parse_checkpoint, parse_history
 from qapla.runs import Run
 from support.commands import is_gone, qapla, refusal, spawn, wait_until, write_notebook
 from support.xtensa import needs_xtensa

@@ -9,7 +9,6 @@ import pytest
 
 import qapla as api
 from qapla.analysis.scores import standing
-from qapla.board.results import Status
 from qapla.engine import HostEngine
 from qapla.export import DEFAULT_PROFILE, PROFILES
 from qapla.export.corpus_image import corpus_image
@@ -97,11 +96,6 @@ def test_a_board_flashed_for_lines_takes_a_stream(trained):
     host = HostEngine(run.recipe, run.corpus).train()
     assert np.array_equal(run.weights, host.best_weights)
     assert run.manifest["test_bpc"] == host.test_bpc
-
-
-def test_firmware_of_protocol_1_is_sent_no_stream(trained, monkeypatch):
-    monkeypatch.setattr(Status, "takes_models", False)
-    assert "too old" in refusal("upload", "play.txt", "--split", "stream", "--board", trained.path)
 
 
 def test_lines_may_have_no_test_text_either(tiny):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qapla.board.formats import parse_history
+from qapla.board.stored import parse_history
 from qapla.data.text import corpus_from_text
 from qapla.engine import HostEngine
 from qapla.export.corpus_image import corpus_image

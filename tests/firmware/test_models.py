@@ -6,8 +6,8 @@ import zlib
 
 import pytest
 
+from qapla.board.exchanges import input_hash
 from qapla.board.stored import read_stored_run
-from qapla.board.transfer import input_hash
 from qapla.data.readings import load_readings
 from qapla.engine import HostEngine
 from qapla.engine.descriptor import MODEL_FIELDS, Descriptor

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import pytest
 
+from qapla.board.exchanges import input_hash
 from qapla.board.stored import read_stored_run
-from qapla.board.transfer import input_hash
 from qapla.engine import HostEngine
 from qapla.export.corpus_image import corpus_image
 from qapla.prepare import prepare

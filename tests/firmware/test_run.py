@@ -5,9 +5,8 @@ import zlib
 import numpy as np
 import pytest
 
-from qapla.board.formats import parse_history, parse_model
 from qapla.board.frames import REQUEST, encode, exact_float
-from qapla.board.stored import read_stored_run
+from qapla.board.stored import parse_history, parse_model, read_stored_run
 from qapla.engine import HostEngine
 from qapla.export.corpus_image import corpus_image
 from support.boards import awkward_corpus

@@ -7,8 +7,13 @@ import random
 import numpy as np
 import pytest
 
-from qapla.board.formats import parse_checkpoint, parse_history, parse_model, parse_run
-from qapla.board.stored import read_stored_run
+from qapla.board.stored import (
+    parse_checkpoint,
+    parse_history,
+    parse_model,
+    parse_run,
+    read_stored_run,
+)
 from qapla.errors import QaplaError
 from qapla.prepare import prepare
 from support.firmware_build import build_rig

@@ -12,7 +12,7 @@ import numpy as np
 from qapla.board import Board
 from qapla.board.frames import REPLY, Decoder, Frame, encode
 from qapla.board.link import Link
-from qapla.board.serial_port import open_port
+from qapla.board.ports import open_port
 from qapla.data.text import corpus_from_text
 from qapla.model.recipe import Recipe
 

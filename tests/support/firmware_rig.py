@@ -9,9 +9,9 @@ from littlefs import LittleFS
 from littlefs.context import UserContext
 
 from qapla.board.chip.dump import files_in_dump
+from qapla.board.exchanges import input_hash
 from qapla.board.frames import EVENT, REQUEST, Decoder, Frame, encode
 from qapla.board.stored import read_stored_run
-from qapla.board.transfer import input_hash
 from qapla.model.recipe import Recipe
 from support.boards import bits
 

@@ -21,8 +21,8 @@ from qapla.board.chip.firmware import (
 from qapla.board.chip.project import display_in, firmware_name, has_usual_probe, serves_for
 from qapla.board.chip.soil_probe import SoilProbe
 from qapla.board.chip.wiring import Rewiring, Wiring
-from qapla.board.errors import NoAnswer
-from qapla.board.results import Status
+from qapla.board.link import NoAnswer
+from qapla.board.results import OldFirmware, Status
 from qapla.errors import QaplaError
 from qapla.export import PROFILES, Export
 from qapla.export.profiles import find_profile
@@ -231,7 +231,9 @@ def _ask(port: str) -> Status | None:
         return _status(port)
     except ports.CannotOpen:
         raise
-    except QaplaError:  # silence, or another version of the protocol
+    except OldFirmware as old:
+        return old.status
+    except QaplaError:  # silence, or a later version of the protocol
         return None
 
 

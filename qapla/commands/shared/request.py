@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qapla.board import STANDINS, NoAnswer, connect, find_port
+from qapla.board import STANDINS, NoAnswer, OldFirmware, connect, find_port
 from qapla.board.chip import Display, Rewiring, Wiring
 from qapla.board.chip.installing import ASK_SECONDS
 from qapla.commands.shared.inputs import choose_inputs, input_files
@@ -112,6 +112,6 @@ def find_board(board: str) -> Location:
     try:
         with connect(port, patience=ASK_SECONDS) as answering:
             return Location(answering.status().kind, port)
-    except NoAnswer:
+    except (NoAnswer, OldFirmware):
         esp_idf()  # it will have to be flashed, and a download should show in the terminal
         return Location(CHIP, port)
