@@ -14,6 +14,7 @@ dependencies:
   - jinja2
   - jupyterlab
   - jupytext
+  - lazy-loader
   - matplotlib-base
   - numpy>=2
   - pandas

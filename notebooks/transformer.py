@@ -8,7 +8,7 @@ front, and its value's shape. Sizes: B windows of T positions, D channels, H hea
 
 import numpy as np
 
-from qapla.data.text import load_corpus
+from qapla.course import load_corpus
 
 BLOCKS, WIDTH, HEADS, FEED_FORWARD = 1, 32, 2, 64
 BATCH, CONTEXT, STEPS, RATE = 16, 16, 5000, 0.015

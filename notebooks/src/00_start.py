@@ -20,14 +20,24 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis.style import use_style
-from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, load_program, show, whole_program
-from qapla.teaching.checks import check_gradient
-from qapla.teaching.drawing import BACKWARD, FORWARD, arrow, box, canvas, label
+from qapla.course import (
+    BACKWARD,
+    FORWARD,
+    arrow,
+    box,
+    canvas,
+    check_answer,
+    check_gradient,
+    check_parameters,
+    label,
+    load_program,
+    show,
+    style,
+    whole_program,
+)
 
 check_parameters()
-use_style()
+style.use_style()
 
 # %% [markdown]
 # ## The whole thing first

@@ -34,12 +34,20 @@ from collections import Counter
 
 import numpy as np
 
-from qapla.analysis.baselines import baselines, scores_table
-from qapla.analysis.plots.corpus import label_key, plot_contents, plot_successors
-from qapla.analysis.style import show_whitespace
-from qapla.analysis.table import Table
-from qapla.data.text import KLINGON_NOTICE, clean_text
-from qapla.notebook import check_parameters, open_corpus, options_in
+from qapla.course import (
+    KLINGON_NOTICE,
+    Table,
+    baselines,
+    check_parameters,
+    clean_text,
+    label_key,
+    open_corpus,
+    options_in,
+    plot_contents,
+    plot_successors,
+    scores_table,
+    style,
+)
 
 check_parameters()
 text = open_corpus(**options_in(globals()))
@@ -56,7 +64,7 @@ for note in text.notes:
 # extractor at work on a note that has some of each. A star marks a wrong form, and `X` a template.
 
 # %%
-from qapla.data.text.boqwi import extract_sentences
+from qapla.course import extract_sentences
 
 note = """
     Say {jISop vIneH.:sen:nolink}, never *{jIH Sop.:sen:nolink}. The pattern is {X vIneH.:sen}, with
@@ -123,14 +131,14 @@ label_key(text)  # shows only if this computer has no font for some of the chara
 
 # %%
 alphabet = text.alphabet
-print(f"{len(alphabet)} symbols:", show_whitespace("".join(alphabet.characters[:80])))
+print(f"{len(alphabet)} symbols:", style.show_whitespace("".join(alphabet.characters[:80])))
 
 window = alphabet.encode(("\n" + text.train)[:13])
 inputs, targets = window[:-1], window[1:]
 assert alphabet.decode(targets) == text.train[:12]
 
 rows = [
-    [name, *(f"{show_whitespace(alphabet.decode([symbol]))} {symbol}" for symbol in symbols)]
+    [name, *(f"{style.show_whitespace(alphabet.decode([symbol]))} {symbol}" for symbol in symbols)]
     for name, symbols in (("input", inputs), ("target", targets))
 ]
 Table(["position", *map(str, range(12))], rows, verbatim=range(1, 13))

@@ -17,14 +17,21 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis.style import use_style
-from qapla.notebook import check_parameters
-from qapla.teaching import check_answer, show
-from qapla.teaching.checks import caught, central_differences, check, check_gradient, relative_error
-from qapla.teaching.drawing import NEUTRAL
+from qapla.course import (
+    NEUTRAL,
+    caught,
+    check,
+    check_answer,
+    check_gradient,
+    check_parameters,
+    show,
+    style,
+)
+from qapla.model.gradient_check import relative_error
+from qapla.model.layer_check import central_differences
 
 check_parameters()
-use_style()
+style.use_style()
 rng = np.random.default_rng(2)
 
 

@@ -19,21 +19,34 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.analysis.style import use_style
-from qapla.data.text import load_corpus
-from qapla.engine.layers import c_layers
+from qapla import load_recipe
+from qapla.course import (
+    BACKWARD,
+    NEUTRAL,
+    all_checks,
+    blank_like,
+    c_layers,
+    caught,
+    check,
+    check_answer,
+    check_backward,
+    check_c,
+    check_gradient,
+    check_parameters,
+    draw_matrix,
+    explains,
+    letters,
+    load_corpus,
+    show,
+    show_c,
+    style,
+)
 from qapla.model.head import logits as head
 from qapla.model.head.cross_entropy import cross_entropy_backward, cross_entropy_forward
 from qapla.model.input import embedding as lookup
-from qapla.model.presets import PRESETS
-from qapla.notebook import check_parameters
-from qapla.teaching import all_checks, check_answer, explains, show, show_c
-from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
-from qapla.teaching.drawing import BACKWARD, NEUTRAL, draw_matrix, letters
 
 check_parameters()
-use_style()
+style.use_style()
 rng = np.random.default_rng(5)
 
 # %% [markdown] tags=["derives:embedding"]
@@ -416,7 +429,7 @@ with all_checks():
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Counting and drawing the collisions
 klingon = load_corpus()
-quick = PRESETS["quick"].for_corpus(klingon)
+quick = load_recipe("quick").for_corpus(klingon)
 text = klingon.alphabet.encode(klingon.train).astype(np.int64)
 pairs, first, uses = np.unique(
     text[:-1] * quick.symbols + text[1:], return_index=True, return_counts=True

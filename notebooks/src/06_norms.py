@@ -22,16 +22,34 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis.style import use_style
-from qapla.engine.layers import c_layers
+from qapla.course import (
+    BACKWARD,
+    FORWARD,
+    NEUTRAL,
+    all_checks,
+    arrow,
+    blank_like,
+    box,
+    c_layers,
+    canvas,
+    caught,
+    check,
+    check_answer,
+    check_backward,
+    check_c,
+    check_gradient,
+    check_parameters,
+    explains,
+    label,
+    show,
+    show_c,
+    style,
+    would_change,
+)
 from qapla.model.trunk import norm
-from qapla.notebook import check_parameters
-from qapla.teaching import all_checks, check_answer, explains, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
-from qapla.teaching.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
 
 check_parameters()
-use_style()
+style.use_style()
 rng = np.random.default_rng(6)
 
 

@@ -22,17 +22,29 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis.style import use_style
-from qapla.engine.layers import c_layers
+from qapla.course import (
+    all_checks,
+    blank_like,
+    c_layers,
+    caught,
+    check,
+    check_answer,
+    check_backward,
+    check_c,
+    check_gradient,
+    check_parameters,
+    cost,
+    draw_matrix,
+    explains,
+    show,
+    show_c,
+    style,
+)
 from qapla.model.trunk import attention
 from qapla.model.trunk.softmax import softmax_forward
-from qapla.notebook import check_parameters
-from qapla.teaching import all_checks, check_answer, cost, explains, show, show_c
-from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
-from qapla.teaching.drawing import draw_matrix
 
 check_parameters()
-use_style()
+style.use_style()
 rng = np.random.default_rng(7)
 
 # %% [markdown] tags=["derives:attention"]

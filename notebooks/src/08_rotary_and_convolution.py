@@ -21,17 +21,28 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.analysis.style import use_style
-from qapla.engine.layers import c_layers
+from qapla.course import (
+    all_checks,
+    blank_like,
+    c_layers,
+    caught,
+    check,
+    check_answer,
+    check_backward,
+    check_c,
+    check_gradient,
+    check_parameters,
+    draw_matrix,
+    label,
+    show,
+    show_c,
+    style,
+    would_change,
+)
 from qapla.model.trunk import convolution, rotary
-from qapla.notebook import check_parameters
-from qapla.teaching import all_checks, check_answer, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
-from qapla.teaching.drawing import draw_matrix, label
 
 check_parameters()
-use_style()
+style.use_style()
 rng = np.random.default_rng(8)
 c = c_layers()
 

@@ -17,15 +17,15 @@
 # %%
 import numpy as np
 
-from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla.course import (
     all_checks,
-    central_differences,
     check_answer,
+    check_parameters,
     check_tensors,
     explains,
     load_program,
 )
+from qapla.model.layer_check import central_differences
 
 check_parameters()
 rng = np.random.default_rng(9)
@@ -161,18 +161,33 @@ check_tensors("every gradient", program.loss_and_gradients(inputs, targets, w)[1
 # %%
 import matplotlib.pyplot as plt
 
-from qapla.analysis.style import use_style
-from qapla.data.text import load_corpus
-from qapla.engine import HostEngine
-from qapla.engine.layers import c_layers
+from qapla import load_recipe
+from qapla.course import (
+    BACKWARD,
+    NEUTRAL,
+    HostEngine,
+    blank_like,
+    c_layers,
+    caught,
+    check,
+    check_c,
+    check_gradient,
+    cost,
+    draw_matrix,
+    draw_network,
+    load_corpus,
+    show,
+    show_c,
+    style,
+    would_change,
+)
 from qapla.model import network
 from qapla.model.batches import batches
-from qapla.model.gradient_check import make_problem, miniature
+from qapla.model.gradient_check import make_problem, miniature, relative_error
 from qapla.model.head.cross_entropy import cross_entropy_backward, cross_entropy_forward
 from qapla.model.head.logits import logits_backward, logits_forward
 from qapla.model.input.embedding import bigram_index, embedding_backward, position_index
 from qapla.model.layout import make_layout
-from qapla.model.presets import PRESETS
 from qapla.model.random import uniform
 from qapla.model.trunk import dropout
 from qapla.model.trunk.attention import attention_backward, attention_forward
@@ -186,12 +201,8 @@ from qapla.model.trunk.norm import (
 )
 from qapla.model.trunk.relu import relu_backward, relu_forward
 from qapla.model.trunk.rotary import rotary_backward, rotary_forward, rotary_tables
-from qapla.teaching import cost, show, show_c, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_c, check_gradient, relative_error
-from qapla.teaching.drawing import BACKWARD, NEUTRAL, draw_matrix
-from qapla.teaching.network_diagram import draw_network
 
-use_style()
+style.use_style()
 c = c_layers()
 
 # %% [markdown]
@@ -606,8 +617,8 @@ def run_network(batch, w, recipe):
 
 # %%
 problems = {
-    "like classic": make_problem(miniature(PRESETS["classic"])),
-    "like quick": make_problem(miniature(PRESETS["quick"].replace(blocks=2, dropout=0.25))),
+    "like classic": make_problem(miniature(load_recipe("classic"))),
+    "like quick": make_problem(miniature(load_recipe("quick").replace(blocks=2, dropout=0.25))),
 }
 
 
@@ -647,7 +658,7 @@ show_c("network.c", "qp_network_forward", "qp_network_backward")
 
 # %%
 klingon = load_corpus()
-recipe = PRESETS["quick"].for_corpus(klingon)
+recipe = load_recipe("quick").for_corpus(klingon)
 layout = make_layout(recipe)
 engine = HostEngine(recipe, klingon)
 

@@ -21,21 +21,33 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.analysis.plots.model import plot_trust
-from qapla.analysis.style import use_style
-from qapla.data.text import load_corpus
-from qapla.engine import HostEngine
-from qapla.engine.layers import c_layers
+from qapla import load_recipe
+from qapla.course import (
+    HostEngine,
+    all_checks,
+    blank_like,
+    c_layers,
+    caught,
+    check,
+    check_answer,
+    check_backward,
+    check_c,
+    check_gradient,
+    check_parameters,
+    letters,
+    load_corpus,
+    plot_trust,
+    show,
+    show_c,
+    style,
+    table,
+    would_change,
+)
 from qapla.model.counts import ORDERS, counts_for
 from qapla.model.head import mixture
-from qapla.model.presets import BLEND
-from qapla.notebook import check_parameters
-from qapla.teaching import all_checks, check_answer, letters, show, show_c, table, would_change
-from qapla.teaching.checks import blank_like, caught, check, check_backward, check_c, check_gradient
 
 check_parameters()
-use_style()
+style.use_style()
 rng = np.random.default_rng(9)
 c = c_layers()
 
@@ -49,7 +61,7 @@ c = c_layers()
 
 # %%
 corpus = load_corpus()
-recipe = BLEND.for_corpus(corpus)
+recipe = load_recipe("blend").for_corpus(corpus)
 counts, encode = counts_for(recipe, corpus), corpus.alphabet.encode
 
 start = "\njIH tlhIngan Hol vI"

@@ -29,23 +29,23 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.data.text import load_corpus
-from qapla.engine.layers import c_layers
-from qapla.model.layout import make_layout
-from qapla.model.optimisers import sgd
-from qapla.model.presets import CLASSIC
-from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla import load_recipe
+from qapla.course import (
+    c_layers,
     caught,
     check,
     check_answer,
     check_c,
     check_gradient,
+    check_parameters,
+    load_corpus,
     show,
     show_c,
+    style,
     would_change,
 )
+from qapla.model.layout import make_layout
+from qapla.model.optimisers import sgd
 
 check_parameters()
 style.use_style()
@@ -290,7 +290,7 @@ for g in by_hand.astype(np.float32):
     c.sgd_update(w, m, g, 0.1, 0.9, 0.0, 2)
 check_c("w after three steps", w, [-0.561, -0.181])
 
-parameters = make_layout(CLASSIC.for_corpus(klingon)).parameters
+parameters = make_layout(load_recipe("classic").for_corpus(klingon)).parameters
 print(f"classic: {3 * parameters:,} multiply-adds a step, and {parameters / 256:,.0f} KiB for m")
 
 # %% [markdown]

@@ -20,29 +20,29 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.data.text import load_corpus
-from qapla.engine.layers import c_layers
-from qapla.model.batches import batches
-from qapla.model.initialise import initial_weights
-from qapla.model.layout import make_layout
-from qapla.model.network import batch_loss, loss_and_gradients
-from qapla.model.optimisers import clip, schedule, sgd
-from qapla.model.presets import CLASSIC
-from qapla.model.training import Trainer
-from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla import load_recipe
+from qapla.course import (
+    c_layers,
     caught,
     check,
     check_answer,
     check_c,
     check_gradient,
+    check_parameters,
     explains,
+    load_corpus,
     show,
     show_c,
+    style,
     table,
     would_change,
 )
+from qapla.model.batches import batches
+from qapla.model.initialise import initial_weights
+from qapla.model.layout import make_layout
+from qapla.model.network import batch_loss, loss_and_gradients
+from qapla.model.optimisers import clip, schedule, sgd
+from qapla.model.training import Trainer
 
 check_parameters()
 style.use_style()
@@ -108,7 +108,8 @@ def clipped(g, limit):
 # walk a little way along its clipped gradient, and let central differences find the slope.
 
 # %%
-small = CLASSIC.replace(width=16, feed_forward=32, context=16, steps=150, learning_rate=0.1)
+classic = load_recipe("classic")
+small = classic.replace(width=16, feed_forward=32, context=16, steps=150, learning_rate=0.1)
 small = small.for_corpus(klingon)
 layout = make_layout(small)
 

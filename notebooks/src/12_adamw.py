@@ -20,22 +20,22 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.data.text import load_corpus
-from qapla.engine.layers import c_layers
-from qapla.model.optimisers import adamw, sgd
-from qapla.model.trunk.softmax import softmax_forward
-from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla.course import (
+    c_layers,
     caught,
     check,
     check_answer,
     check_c,
     check_gradient,
+    check_parameters,
     explains,
+    load_corpus,
     show,
     show_c,
+    style,
 )
+from qapla.model.optimisers import adamw, sgd
+from qapla.model.trunk.softmax import softmax_forward
 
 check_parameters()
 style.use_style()

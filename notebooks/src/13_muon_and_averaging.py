@@ -19,26 +19,26 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.data.text import load_corpus
-from qapla.engine import HostEngine
-from qapla.engine.layers import c_layers
-from qapla.model.layout import make_layout
-from qapla.model.optimisers import average, muon
-from qapla.model.presets import QUICK
-from qapla.model.training import Trainer
-from qapla.notebook import check_parameters
-from qapla.teaching import (
+from qapla import load_recipe
+from qapla.course import (
+    HostEngine,
+    c_layers,
     caught,
     check,
     check_answer,
     check_c,
     check_gradient,
+    check_parameters,
+    load_corpus,
     show,
     show_c,
+    style,
     table,
     would_change,
 )
+from qapla.model.layout import make_layout
+from qapla.model.optimisers import average, muon
+from qapla.model.training import Trainer
 
 check_parameters()
 style.use_style()
@@ -203,7 +203,7 @@ check("an update against the package", ours, theirs)
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Drawing the singular values
-trainer = Trainer(QUICK, klingon)
+trainer = Trainer(load_recipe("quick"), klingon)
 for _ in range(20):
     trainer.step()
 real_g = trainer.layout.views(trainer.gradients)["block0.w_up"]
@@ -509,7 +509,7 @@ results = []
 for (name, (field, settings, rates)), line, marker in zip(
     entrants.items(), style.LINE_STYLES, "os^", strict=False
 ):
-    recipe = QUICK.replace(steps=STEPS, **settings)
+    recipe = load_recipe("quick").replace(steps=STEPS, **settings)
     scores, curves = zip(*(race(recipe.replace(**{field: rate})) for rate in rates), strict=True)
     best = int(np.argmin(scores))
     left.semilogx(rates, scores, marker + line, label=name)

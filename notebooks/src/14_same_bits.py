@@ -24,15 +24,20 @@ import math
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.data.text import load_corpus
-from qapla.engine import HostEngine
-from qapla.engine.layers import c_layers
-from qapla.model.presets import QUICK
+from qapla import load_recipe
+from qapla.course import (
+    HostEngine,
+    MismatchError,
+    c_layers,
+    caught,
+    check,
+    check_parameters,
+    load_corpus,
+    show_c,
+    style,
+    table,
+)
 from qapla.model.training import Trainer
-from qapla.notebook import check_parameters
-from qapla.teaching import caught, check, show_c, table
-from qapla.teaching.checks import MismatchError
 
 check_parameters()
 style.use_style()
@@ -123,7 +128,8 @@ print(f"big + (1 + 1) = {big + (one + one):,.0f}")
 # flipped before it starts.
 
 # %%
-small = QUICK.replace(width=16, feed_forward=64, batch=4, steps=600).for_corpus(klingon)
+small = load_recipe("quick").replace(width=16, feed_forward=64, batch=4, steps=600)
+small = small.for_corpus(klingon)
 host, flipped = HostEngine(small, klingon), HostEngine(small, klingon)
 reference = Trainer(small, klingon)
 check_bits("the first weights, C against numpy", host.weights, reference.weights)

@@ -43,22 +43,33 @@ import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import Markdown
 
-from qapla.analysis import style
-from qapla.engine import engine_for
-from qapla.engine.check import check_c_gradients, check_c_updates
-from qapla.engine.library import load_library
-from qapla.errors import QaplaError
-from qapla.export import CORPUS_HEADER, MODEL_HEADER, PROFILES, find_profile, plan_memory
-from qapla.export.headers import compiled_descriptor, model_header
+from qapla import QaplaError, load_recipe
+from qapla.course import (
+    PROFILES,
+    caught,
+    check,
+    check_c_gradients,
+    check_c_updates,
+    check_parameters,
+    compiled_descriptor,
+    draw_memory_map,
+    engine_for,
+    find_profile,
+    load_library,
+    model_header,
+    open_inputs,
+    options_in,
+    plan_memory,
+    prepare,
+    scratch_folder,
+    style,
+    table,
+)
 from qapla.model.gradient_check import TOLERANCE, check_gradients
 from qapla.model.initialise import initial_weights
 from qapla.model.layout import make_layout
-from qapla.model.presets import ALL_PRESETS
+from qapla.model.network import HEADS
 from qapla.model.trunk.block import ACTIVATIONS
-from qapla.notebook import check_parameters, open_inputs, options_in, scratch_folder
-from qapla.prepare import prepare
-from qapla.teaching import caught, check, table
-from qapla.teaching.memory_map import draw_memory_map
 
 check_parameters()
 style.use_style()
@@ -207,8 +218,8 @@ plt.show()
 # once the next is known. Dropout's masks are hashed again when needed. And
 # Muon works on top of the activations, which are dead by the time of the update.
 #
-# A plan that does not fit is refused here, and not by a board that crashes. This is how the three
-# presets fare with this text:
+# A plan that does not fit is refused here, and not by a board that crashes. Here is the memory
+# that each text preset needs for this text. With readings, the table shows only your recipe.
 
 # %%
 refusals = []
@@ -223,10 +234,11 @@ def fit(preset, kind):
     return f"{planned.internal_bytes / 1024:,.0f} + {planned.psram_bytes / 1024:,.0f}"
 
 
-presets = [preset for preset in ALL_PRESETS.values() if preset.job == chosen.job]
+presets = [load_recipe(name) for name in ("classic", "quick", "best", "blend", "blend-best")]
+presets = [preset for preset in presets if HEADS[preset.head].input is HEADS[chosen.head].input]
 table(
     ["Planned KiB, internal + PSRAM", *PROFILES],
-    [[f"`{preset.name}`", *(fit(preset, kind) for kind in PROFILES)] for preset in presets],
+    [[f"`{each.name}`", *(fit(each, kind) for kind in PROFILES)] for each in presets or [chosen]],
 )
 
 # %%
@@ -284,6 +296,7 @@ assert not any(folder.iterdir()), "a wrong gradient was exported"
 export = prepare(chosen, text, board)
 export.write(folder)
 descriptor = export.descriptor
+MODEL_HEADER, CORPUS_HEADER = "qapla_model.h", "qapla_corpus.h"
 headers = {name: (folder / name).read_bytes() for name in (MODEL_HEADER, CORPUS_HEADER)}
 
 

@@ -61,7 +61,7 @@ from qapla.analysis import summary
 from qapla.analysis.plots.curves import plot_learning
 from qapla.analysis.plots.screen import plot_screen
 from qapla.analysis.table import Paragraph
-from qapla.notebook import check_parameters, options_in
+from qapla.course import check_parameters, options_in
 
 check_parameters()
 

@@ -40,8 +40,8 @@ from qapla.analysis.report import render_report
 from qapla.analysis.run_data import has_model, is_numpy_only
 from qapla.analysis.table import Paragraph
 from qapla.commands.shared.diagnosis import diagnose
+from qapla.course import check_parameters, open_run, progress, show_written
 from qapla.errors import QaplaError
-from qapla.notebook import check_parameters, open_run, progress, show_written
 from qapla.runs.names import REPORT
 
 check_parameters()

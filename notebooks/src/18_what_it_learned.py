@@ -34,9 +34,9 @@ from qapla.analysis.plots.model import (
 from qapla.analysis.run_data import has_model
 from qapla.analysis.scores import standing
 from qapla.analysis.table import Paragraph, Table
+from qapla.course import check_parameters, open_run
 from qapla.data.text import read_prompt
 from qapla.errors import QaplaError
-from qapla.notebook import check_parameters, open_run
 
 check_parameters()
 result = open_run(run)

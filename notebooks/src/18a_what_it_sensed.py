@@ -26,7 +26,7 @@ from qapla.analysis.readings.forecasting import judge_forecasts
 from qapla.analysis.summary import facts
 from qapla.analysis.table import Paragraph
 from qapla.commands.train import train
-from qapla.notebook import check_parameters, open_run, scratch_folder
+from qapla.course import check_parameters, open_run, scratch_folder
 
 check_parameters()
 given = open_run(run) if run else None

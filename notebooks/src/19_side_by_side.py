@@ -25,7 +25,7 @@ from IPython.display import display
 from qapla.analysis.groups import agreement, group_runs, groups_table, runs_table
 from qapla.analysis.plots.groups import plot_group_curves, plot_spread
 from qapla.analysis.table import Paragraph
-from qapla.notebook import check_parameters, open_runs
+from qapla.course import check_parameters, open_runs
 
 check_parameters()
 results = open_runs(runs)

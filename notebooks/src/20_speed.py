@@ -27,15 +27,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import Markdown
 
-from qapla.analysis import style
-from qapla.analysis.table import Paragraph
-from qapla.bench.tables import render
-from qapla.data.text import load_corpus
-from qapla.export import find_profile, plan_memory
+from qapla import load_recipe
+from qapla.course import (
+    Paragraph,
+    benchmark_tables,
+    check_parameters,
+    draw_memory_map,
+    find_profile,
+    load_corpus,
+    open_measurements,
+    plan_memory,
+    style,
+)
 from qapla.model.layout import make_layout
-from qapla.model.presets import QUICK
-from qapla.notebook import check_parameters, open_measurements
-from qapla.teaching.memory_map import draw_memory_map
 
 check_parameters()
 style.use_style()
@@ -111,7 +115,7 @@ plt.show()
 
 # %%
 klingon = load_corpus()
-quick, board = QUICK.for_corpus(klingon), find_profile("N4")
+quick, board = load_recipe("quick").for_corpus(klingon), find_profile("N4")
 draw_memory_map(plan_memory(quick, klingon, board), make_layout(quick), board)
 plt.show()
 
@@ -171,7 +175,8 @@ Paragraph(
 # which of its numbers are published and which assumed.
 
 # %%
-Markdown(next(f"**{t}**\n\n{table}" for t, table in render(results).items() if "PROJECTION" in t))
+tables = benchmark_tables(results)
+Markdown(next(f"**{t}**\n\n{table}" for t, table in tables.items() if "PROJECTION" in t))
 
 # %% [markdown]
 # Writing text is cheaper than it looks, too. Only the last position's prediction is wanted. While
@@ -179,7 +184,7 @@ Markdown(next(f"**{t}**\n\n{table}" for t, table in render(results).items() if "
 # in the last block they are nearly all that those positions need.
 
 # %%
-Markdown(next(f"**{t}**\n\n{table}" for t, table in render(results).items() if "Sampling" in t))
+Markdown(next(f"**{t}**\n\n{table}" for t, table in tables.items() if "Sampling" in t))
 
 # %% [markdown]
 # With a board, `qapla flash` and then `qapla bench --board auto` give measured figures instead.

@@ -21,12 +21,19 @@ from itertools import islice
 import matplotlib.pyplot as plt
 import numpy as np
 
-from qapla.analysis import style
-from qapla.analysis.klingon import parses, syllable_count
-from qapla.data.text import load_corpus
+from qapla.course import (
+    check,
+    check_answer,
+    check_parameters,
+    explains,
+    letters,
+    load_corpus,
+    load_program,
+    parses,
+    style,
+    syllable_count,
+)
 from qapla.model.trunk.softmax import softmax_forward
-from qapla.notebook import check_parameters
-from qapla.teaching import check, check_answer, explains, letters, load_program
 
 check_parameters()
 style.use_style()

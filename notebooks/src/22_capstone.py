@@ -27,9 +27,16 @@ from types import SimpleNamespace
 import numpy as np
 
 import qapla
-from qapla.notebook import check_parameters, scratch_folder
-from qapla.teaching import check, check_answer, check_gradient, table, would_change
-from qapla.teaching.scratch_copy import ScratchCopy
+from qapla.course import (
+    ScratchCopy,
+    check,
+    check_answer,
+    check_gradient,
+    check_parameters,
+    scratch_folder,
+    table,
+    would_change,
+)
 
 check_parameters()
 
@@ -104,7 +111,7 @@ copy.edit(
     "ACTIVATIONS = {",
     'ACTIVATIONS = {\n    "silu": Activation(silu.silu_forward, silu.silu_backward),',
 )
-_ = copy.run("qapla.export.descriptor_header")
+copy.write_descriptor_header()
 
 # %% [markdown]
 # ## 4. Write it in C
@@ -190,7 +197,7 @@ manifest = json.loads(copy.run("qapla", "train", *options, "--out", out, "--json
 
 REPLAY = """
 import hashlib, json, sys, qapla
-from qapla.analysis.replay import replay_host
+from qapla.course import replay_host
 
 run = qapla.Run(sys.argv[1])
 host = replay_host(run)

@@ -1,1 +1,1 @@
-"""Executing notebooks through papermill. What they themselves call is in qapla/notebook.py."""
+"""Executing notebooks through papermill. What they themselves call is in qapla/course/."""

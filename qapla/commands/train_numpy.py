@@ -13,6 +13,7 @@ from qapla.commands.shared.inputs import choose_inputs, input_files, say_notes
 from qapla.data.text import Corpus
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import check_gradients
+from qapla.model.layer_check import check_layer
 from qapla.model.own_layers import Layer, with_layers
 from qapla.model.presets import DEFAULT
 from qapla.model.text_model import NumpyTextModel
@@ -23,7 +24,6 @@ from qapla.progress import progress, say
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
 from qapla.runs.saving import save_run
-from qapla.teaching.layer_check import check_layer
 
 _SAMPLES = 8
 

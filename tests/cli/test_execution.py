@@ -14,12 +14,12 @@ from nbformat.v4 import new_code_cell, new_notebook
 from qapla import init
 from qapla.chain.chain import run_notebook, stages
 from qapla.chain.sources import Notebook, notebooks_in_use
+from qapla.course import open_corpus, open_run, open_runs
 from qapla.errors import QaplaError
-from qapla.notebook import open_corpus, open_run, open_runs
 from qapla.resources import notebooks_dir
 from support.commands import qapla, refusal, write_notebook
 
-CHECK = "from qapla.notebook import check_parameters, progress\ncheck_parameters()"
+CHECK = "from qapla.course import check_parameters, progress\ncheck_parameters()"
 
 
 def test_a_notebook_runs_on_this_python_and_its_bar_leaves_nothing(workspace, monkeypatch):

@@ -5,13 +5,13 @@ import pickle
 import numpy as np
 import pytest
 
+from qapla.course import check, check_tensors
 from qapla.model import network
 from qapla.model.gradient_check import Problem, central_differences, make_problem, miniature
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import with_layers
 from qapla.model.presets import CLASSIC, QUICK
 from qapla.model.trunk.block import ACTIVATIONS
-from qapla.teaching import check, check_tensors
 from support.own_layers import Bilinear, Mixer, Swish
 
 RECIPES = [CLASSIC.replace(activation="gelu"), QUICK.replace(blocks=2, dropout=0.25)]

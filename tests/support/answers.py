@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 _cells = itertools.count()
-_BODIES = tomllib.loads((Path(__file__).parents[1] / "teaching/answers.toml").read_text("utf-8"))
+_BODIES = tomllib.loads((Path(__file__).parents[1] / "course/answers.toml").read_text("utf-8"))
 
 
 def define(source, scope):

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import qapla.model
+from qapla.course.listings import c_function
 from qapla.resources import firmware_dir
-from qapla.teaching.source import c_function
 
 PLANTS = Path(__file__).parents[1] / "model" / "plants"
 

@@ -1,9 +1,9 @@
 import pytest
 
+from qapla.course import show_c
+from qapla.course.listings import c_function
 from qapla.errors import QaplaError
 from qapla.resources import firmware_dir
-from qapla.teaching import show_c
-from qapla.teaching.source import c_function
 
 TWICE = """\
 /* Not half(x) { of it.

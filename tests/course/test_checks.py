@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from qapla.teaching import (
+from qapla.course import (
+    MismatchError,
     all_checks,
     caught,
-    central_differences,
     check,
     check_backward,
     check_c,
     check_gradient,
     check_tensors,
 )
-from qapla.teaching.checks import MismatchError
+from qapla.model.layer_check import central_differences
 
 
 def test_a_passing_check_prints_its_error(capsys):

@@ -9,14 +9,14 @@ import pytest
 
 import qapla
 from qapla.analysis.klingon import parses
+from qapla.course import check, check_tensors, explains, load_program, would_change
+from qapla.course.listings import program_path
 from qapla.data.text import load_corpus
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import make_problem
 from qapla.model.network import loss_and_gradients
 from qapla.model.optimisers.adamw import adamw_update
 from qapla.model.recipe import Recipe
-from qapla.teaching import check, check_tensors, explains, load_program, would_change
-from qapla.teaching.program import program_path
 
 
 def test_it_is_short_and_imports_only_numpy_and_the_corpus():
@@ -24,7 +24,7 @@ def test_it_is_short_and_imports_only_numpy_and_the_corpus():
     imports = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Import | ast.ImportFrom)]
     assert [ast.unparse(node) for node in imports] == [
         "import numpy as np",
-        "from qapla.data.text import load_corpus",
+        "from qapla.course import load_corpus",
     ]
     assert len(source.splitlines()) <= 220
 

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from qapla.chain.sources import has_tag, notebooks_in
+from qapla.model.layer_check import compare_gradients
 from qapla.resources import notebooks_dir
-from qapla.teaching.exercises import mark
-from qapla.teaching.problem import Problem
 from support.answers import answers_to, define
 
 
@@ -52,7 +51,7 @@ def checker(earlier, cell):
     def marked(source=None):
         backward = define(source, dict(scope)) if source else stub
         assert backward.__name__ == stub.__name__
-        return mark(Problem(backward, forward, inputs))
+        return compare_gradients(backward, forward, inputs)
 
     return marked
 

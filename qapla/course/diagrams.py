@@ -1,13 +1,21 @@
-"""The whole network as one diagram: every layer, its shapes, and what its backward pass needs."""
+"""The two large diagrams: the whole network, and a memory plan drawn to scale."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from qapla.analysis.style import LIGHT_GREY
-from qapla.teaching.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
+from qapla.analysis import style
+from qapla.course.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
+from qapla.engine.layers import activation_offsets
+from qapla.export import MemoryPlan, Profile
+from qapla.export.profiles import KIB
+from qapla.model.layout import Layout
 
 
 class _Row(NamedTuple):
@@ -63,7 +71,7 @@ _APART = 0.06  # from a path's centre line to each of its two arrows
 
 
 def draw_network() -> None:
-    """Draw it on a new figure."""
+    """Every layer, its shapes and what its backward pass needs, on a new figure."""
     rows = [(row, _STREAM_X) for row in _BEFORE]
     for branch in _BRANCHES:
         rows += [*((row, _BRANCH_X) for row in branch), (_JOIN, _STREAM_X)]
@@ -77,7 +85,9 @@ def draw_network() -> None:
 
     for (row, x), y in zip(rows, levels, strict=True):
         box(ax, (x, y), row.name, _BOX, FORWARD if x == _STREAM_X else NEUTRAL)
-        ax.hlines(y - _PITCH / 2, _COLUMNS["puts out"], _WIDTH - 0.15, LIGHT_GREY, linewidth=0.6)
+        ax.hlines(
+            y - _PITCH / 2, _COLUMNS["puts out"], _WIDTH - 0.15, style.LIGHT_GREY, linewidth=0.6
+        )
         for text, column in zip(row[1:], _COLUMNS.values(), strict=True):
             label(ax, (column, y), text, ha="left", fontsize=9)
 
@@ -116,3 +126,69 @@ def _branch(ax: Axes, levels: list[float], join: float) -> None:
     left, right = _BRANCH_X - _APART, _BRANCH_X + _APART
     arrow(ax, (left, last), (left, join + _APART), (exit_, join + _APART))
     arrow(ax, (exit_, join - _APART), (right, join - _APART), (right, last), backward=True)
+
+
+_COLOURS = {"activations": style.ORANGE, "weights": style.BLUE}
+# Shares of a strip's length: what a line of upright text takes, and a letter of level text.
+_LINE = 0.016
+_LETTER = 0.0115
+
+
+class _Piece(NamedTuple):
+    name: str
+    start: int  # in bytes
+    size: int
+    colour: str
+
+
+def draw_memory_map(plan: MemoryPlan, layout: Layout, profile: Profile) -> Figure:
+    """One strip for each kind of RAM in use, one for the weights and one for the activations."""
+    strips = [
+        (f"{name} that a run may use on an {profile.name}", pieces, capacity)
+        for name, internal, capacity in (
+            ("Internal RAM", True, profile.internal_bytes),
+            ("PSRAM", False, profile.usable_psram_bytes),
+        )
+        if (pieces := _regions(plan, internal))
+    ]
+    tensors = [_Piece(t.name, 4 * t.offset, 4 * t.size, style.BLUE) for t in layout.tensors]
+    strips.append(("Inside the weights", tensors, plan["weights"].bytes))
+    strips.append(("Inside the activations", _places(plan), plan["activations"].bytes))
+    figure, axes = plt.subplots(len(strips), figsize=(style.WIDTH, 2.05 * len(strips)))
+    for ax, (title, pieces, length) in zip(axes, strips, strict=True):
+        _draw_strip(ax, pieces, length)
+        ax.set(title=title, xlabel="KiB from the start")
+    return figure
+
+
+def _regions(plan: MemoryPlan, internal: bool) -> list[_Piece]:
+    pieces, start = [], 0
+    for region in plan.regions:
+        if region.bytes and region.internal == internal:
+            colour = _COLOURS.get(region.name, style.GREY)
+            pieces.append(_Piece(region.name, start, region.bytes, colour))
+            start += region.bytes
+    return pieces
+
+
+def _places(plan: MemoryPlan) -> list[_Piece]:
+    """A place with several names goes by its first. Muon's scratch lies over the others."""
+    names = {start: name for name, start in reversed(activation_offsets(plan.descriptor).items())}
+    starts = sorted(names)
+    ends = [*starts[1:], plan["activations"].bytes]
+    return [_Piece(names[a], a, b - a, style.ORANGE) for a, b in zip(starts, ends, strict=True)]
+
+
+def _draw_strip(ax: Axes, pieces: Sequence[_Piece], length: int) -> None:
+    end = pieces[-1].start + pieces[-1].size
+    for name, start, size, colour in [*pieces, _Piece("spare", end, length - end, "white")]:
+        owner, _, field = name.partition(".") if name.startswith("block") else ("", "", name)
+        shade = 0.2 if not owner else 0.55 if int(owner.removeprefix("block")) % 2 == 0 else 0.38
+        face = to_rgba(colour, shade)
+        ax.barh(0, size / KIB, 1, start / KIB, fc=face, ec=style.GREY, lw=0.5)
+        if size > _LINE * length:
+            level = size > _LETTER * length * (len(field) + 1)
+            middle = (start + size / 2) / KIB
+            ax.text(middle, 0, field, ha="center", va="center", size=8, rotation=90 * (not level))
+    ax.set(xlim=(0, length / KIB), ylim=(-0.5, 0.5), yticks=[])
+    ax.grid(False)

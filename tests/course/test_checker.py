@@ -6,11 +6,10 @@ import re
 import numpy as np
 import pytest
 
+from qapla.course import check_answer
 from qapla.model.input.embedding import embedding_forward
+from qapla.model.layer_check import compare_gradients
 from qapla.model.trunk import attention, convolution, linear, norm, relu, softmax
-from qapla.teaching import check_answer
-from qapla.teaching.exercises import mark
-from qapla.teaching.problem import Problem
 from support import planting
 from support.answers import define
 
@@ -22,7 +21,7 @@ def marked(**changes):
     body = "".join(f"    {name} = {value}\n" for name, value in (RIGHT | changes).items())
     scope = {"np": np}
     backward = define(f"def backward(dy, x, w):\n{body}    return dx, dw, db\n", scope)
-    return mark(Problem(backward, linear.linear_forward, SHAPES))
+    return compare_gradients(backward, linear.linear_forward, SHAPES)
 
 
 ENTRY = r"entry \[[\d, ]+\] is \S+, and nudging gives \S+\."
@@ -128,7 +127,7 @@ def test_the_references_layers_are_right_and_their_planted_mistakes_are_not(plan
     module, inputs = LAYERS[layer]
     forward = getattr(module, f"{layer}_forward", lambda t, index, _: embedding_forward(t, index))
     right = planting.numpy_backward_functions()[plant.function]
-    assert {verdict.outcome for verdict in mark(Problem(right, forward, inputs))} == {"right"}
+    assert {verdict.outcome for verdict in compare_gradients(right, forward, inputs)} == {"right"}
 
     planted = define(planting.edited(inspect.getsource(right), plant), dict(right.__globals__))
-    assert "wrong" in {verdict.outcome for verdict in mark(Problem(planted, forward, inputs))}
+    assert "wrong" in {verdict.outcome for verdict in compare_gradients(planted, forward, inputs)}

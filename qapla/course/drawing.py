@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from numpy.typing import ArrayLike
 
-from qapla.analysis import style
+from qapla.analysis import style as style
 
 # Colour is never the only sign: backward arrows are also dashed.
 FORWARD = style.BLUE
@@ -83,7 +83,7 @@ def canvas(width: float, height: float) -> Axes:
 
 
 def label(ax: Axes, at: Point, text: str, colour: str = "black", **options: Any) -> None:
-    """Text on a canvas, centred unless told otherwise. It may hold $mathematics$."""
+    """Text on a canvas, centred by default. It may hold $mathematics$."""
     defaults: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 10, "parse_math": True}
     ax.text(*at, text, color=colour, **(defaults | options))
 

@@ -1,23 +1,22 @@
-"""The assertions that the notebooks make. Each prints the error it measured, and each can fail."""
+"""The notebooks' assertions, which print the error they measured, and the marking of exercises."""
 
+import dis
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from types import CodeType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qapla.model.gradient_check import wrong_tensors
+from qapla.model.arrays import Floats
+from qapla.model.gradient_check import TOLERANCE, relative_error, wrong_tensors
+from qapla.model.layer_check import EXACT, central_differences, compare_gradients
 
-Array = NDArray[np.floating[Any]]
-
-# Tolerances, all relative to the largest entry of the expected array.
-EXACT = 1e-10  # two float64 routes to one formula
-DIFFERENCES = 1e-6  # a float64 gradient against central differences
-FLOAT32 = 1e-4  # the C engine against float64 numpy
+FLOAT32 = 1e-4  # the relative difference allowed between the C engine and float64 numpy
 
 _mismatches: ContextVar[list[str] | None] = ContextVar("mismatches", default=None)
 
@@ -26,14 +25,8 @@ class MismatchError(AssertionError):
     """Two arrays that should agree do not."""
 
     def _render_traceback_(self) -> list[str]:
-        """What IPython shows: the frames would be the checker's, and not the mistake's."""
+        """What IPython shows. A traceback would point at the checker and not at the mistake."""
         return [f"Mismatch: {line}" for line in str(self).splitlines()]
-
-
-def relative_error(actual: ArrayLike, expected: ArrayLike) -> float:
-    """The largest difference over the largest expected entry (absolute, if those are all zero)."""
-    ours, theirs = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
-    return float(np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1.0))
 
 
 def check(label: str, actual: ArrayLike, expected: ArrayLike, tolerance: float = EXACT) -> None:
@@ -41,7 +34,7 @@ def check(label: str, actual: ArrayLike, expected: ArrayLike, tolerance: float =
     if np.shape(actual) != np.shape(expected):
         _fail(f"{label}: shape {np.shape(actual)}, expected {np.shape(expected)}")
         return
-    error = relative_error(actual, expected)
+    error = relative_error(np.asarray(actual, np.float64), np.asarray(expected, np.float64))
     report = f"{label}: error {error:.1e}, allowed {tolerance:.0e}"
     if error <= tolerance:  # so NaN fails
         print(f"ok  {report}")
@@ -57,7 +50,7 @@ def _fail(report: str) -> None:
 
 @contextmanager
 def all_checks() -> Iterator[None]:
-    """Go on past a `check` that fails, and fail at the end of the block with every mismatch."""
+    """Continue after a `check` fails, and fail at the end of the block with every mismatch."""
     mismatches: list[str] = []
     outer = _mismatches.set(mismatches)
     try:
@@ -74,7 +67,10 @@ def check_c(label: str, actual: ArrayLike, expected: ArrayLike) -> None:
 
 
 def check_tensors(
-    label: str, actual: Mapping[str, Array], expected: Mapping[str, Array], tolerance: float = EXACT
+    label: str,
+    actual: Mapping[str, Floats],
+    expected: Mapping[str, Floats],
+    tolerance: float = EXACT,
 ) -> None:
     """`check` every tensor on its own scale. `expected` lists them from the input to the loss."""
     if shapes := {(n, t.shape) for n, t in actual.items()} ^ {
@@ -95,31 +91,17 @@ def blank_like(*arrays: ArrayLike) -> list[NDArray[np.float32]]:
     return [np.zeros(np.shape(array), np.float32) for array in arrays]
 
 
-def central_differences(loss: Callable[[Array], Any], x: Array, step: float = 1e-5) -> Array:
-    """The gradient of `loss` at `x`, measured by nudging each entry of a copy both ways."""
-    nudged = np.array(x, np.float64)
-    gradient = np.zeros_like(nudged)
-    for index in np.ndindex(nudged.shape):
-        nudged[index] = x[index] + np.float64(step)
-        above = float(loss(nudged))
-        nudged[index] = x[index] - np.float64(step)
-        below = float(loss(nudged))
-        nudged[index] = x[index]
-        gradient[index] = (above - below) / (2 * step)
-    return gradient
-
-
-def check_gradient(label: str, dx: ArrayLike, loss: Callable[[Array], Any], x: Array) -> None:
+def check_gradient(label: str, dx: ArrayLike, loss: Callable[[Floats], Any], x: Floats) -> None:
     """Assert that `dx` is the gradient of the scalar function `loss` at `x`, in every entry."""
-    check(f"{label} against central differences", dx, central_differences(loss, x), DIFFERENCES)
+    check(f"{label} against central differences", dx, central_differences(loss, x), TOLERANCE)
 
 
 def check_backward(
-    gradients: Sequence[ArrayLike], loss: Callable[..., Any], **values: Array
+    gradients: Sequence[ArrayLike], loss: Callable[..., Any], **values: Floats
 ) -> None:
     """`check_gradient` for each of `loss`'s arguments, in order. It names every wrong one."""
 
-    def loss_of(name: str, value: Array) -> Any:
+    def loss_of(name: str, value: Floats) -> Any:
         return loss(*(values | {name: value}).values())
 
     with all_checks():
@@ -136,3 +118,29 @@ def caught(mistake: str) -> Iterator[None]:
         print(f"caught  {mistake}\n{textwrap.indent(textwrap.fill(str(mismatch), 92), ' ' * 8)}")
     else:
         raise AssertionError(f"No check caught this mistake: {mistake}")
+
+
+def check_answer(backward: Callable[..., Any], forward: Callable[..., Any], **inputs: Any) -> None:
+    """Print whether each gradient is right and, if not, how it differs. A wrong one never raises.
+
+    `compare_gradients` describes the arguments.
+    """
+    verdicts = compare_gradients(backward, forward, inputs)
+    for outcome, output, reason in verdicts:
+        print(f"{outcome:<6} {output}{': ' if reason else ''}{reason}")
+    # A notebook is full of arrays called `x` and `y`, so Python does not object to them.
+    if any(verdict.outcome == "wrong" for verdict in verdicts):
+        scope = getattr(backward, "__globals__", {})
+        for name in sorted(set(_globals_read(getattr(backward, "__code__", None)))):
+            if isinstance(scope.get(name), np.ndarray):
+                print(
+                    f"note   it reads `{name}`, an array of the notebook that is not an argument."
+                )
+
+
+def _globals_read(code: object) -> Iterator[str]:
+    """Unlike `inspect.getclosurevars`, this takes no attribute, such as `.T`, for a global."""
+    if isinstance(code, CodeType):
+        yield from (i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL")
+        for inner in code.co_consts:
+            yield from _globals_read(inner)

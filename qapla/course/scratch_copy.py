@@ -10,6 +10,7 @@ from pathlib import Path
 
 import qapla
 from qapla.errors import QaplaError
+from qapla.export import descriptor_header
 from qapla.resources import firmware_dir
 
 _BUILD = """
@@ -48,11 +49,15 @@ class ScratchCopy:
         before = (self.folder / path).read_text(encoding="utf-8")
         if new in before:
             return
-        if before.count(old) != 1:
-            raise QaplaError(f"{path} holds {old!r} {before.count(old)} times, and not once.")
+        if (count := before.count(old)) != 1:
+            raise QaplaError(f"{old!r} must occur once in {path}, and occurs {count} times.")
         self.write(path, after := before.replace(old, new))
         changes = difflib.ndiff(before.splitlines(), after.splitlines())
         print(path, *(line for line in changes if line[0] in "+-"), sep="\n")
+
+    def write_descriptor_header(self) -> None:
+        """Rewrite the C's list of recipe fields and choices from the copy's Python."""
+        self.run(descriptor_header.__name__)
 
     def build_engine(self) -> None:
         """Compile and load the copy's C, so that a typo is not taken for a wrong gradient."""

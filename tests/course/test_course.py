@@ -11,11 +11,11 @@ import nbformat
 import pytest
 
 import qapla
-from qapla import teaching
 from qapla.chain.chain import run_notebook
 from qapla.chain.sources import has_tag, notebooks_in
+from qapla.course import listings
+from qapla.course.listings import program_path
 from qapla.resources import firmware_dir, notebooks_dir
-from qapla.teaching.program import program_path
 
 NOTEBOOKS = notebooks_in(notebooks_dir())
 SOURCES = {each.name: each.source.read_text(encoding="utf-8") for each in NOTEBOOKS}
@@ -55,7 +55,7 @@ def minutes_for(cell):
         return 0
     code = cell.source
     if code.startswith("explains("):
-        code = eval(code, vars(teaching)).data.split("```")[1]
+        code = eval(code, vars(listings)).data.split("```")[1]
     return len(re.findall(r"(?m)^ *\S", code)) / 10 + 1.5 * code.count("= ...")
 
 
@@ -87,7 +87,7 @@ def test_the_saved_quotations_are_those_of_todays_program(notebook):
         if cell.source.startswith(QUOTATIONS):
             saved = cell.outputs[0].data["text/markdown"]
             cure = f"run `make notebooks ARGS={notebook.name[:2]}`"
-            assert saved == eval(cell.source, vars(teaching)).data, cure
+            assert saved == eval(cell.source, vars(listings)).data, cure
 
 
 def test_a_function_takes_the_same_arguments_wherever_it_is_defined():
