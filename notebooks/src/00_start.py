@@ -266,7 +266,7 @@ check_answer(scale_backward, scale_forward, x=(5, 3), gain=(3,))
 # </details>
 
 # %% [markdown]
-# **The short route** goes on to [03 · Softmax](03_softmax_cross_entropy.ipynb).
+# **The short route** leads to [03 · Softmax](03_softmax_cross_entropy.ipynb).
 
 # %% [markdown]
 # ## Side trips
@@ -300,7 +300,7 @@ check_answer(scale_backward, scale_forward, x=(5, 3), gain=(3,))
 # | $F$, channels inside the feed-forward layer | `FEED_FORWARD` | `feed_forward` |
 # | $H$, attention heads, each of $S = D / H$ channels | `HEADS` | `heads`, `head_size` |
 #
-# To take every notebook in order, go on to [01 · Corpus](01_corpus.ipynb).
+# To take every notebook in order, continue with [01 · Corpus](01_corpus.ipynb).
 
 # %% [markdown]
 # ## References

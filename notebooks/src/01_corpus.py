@@ -85,11 +85,11 @@ print(repr(cleaned.text), *cleaned.notes, sep="\n- ")
 # %% [markdown]
 # ## Three parts
 #
-# A model can memorise a text this small, so it must be judged on lines that it has never seen.
+# A model can memorise a text this small, so it must be evaluated on lines it has never seen.
 #
 # - **train** is what the gradients come from.
 # - **validation** picks the best model of a run, and the best recipe.
-# - **test** is only reported. Since no choice depends on it, no choice can flatter it.
+# - **test** is only reported. No choice depends on it, so no choice can bias it.
 #
 # A line's own SHA-256 hash decides its part and its place there. Duplicates go first, or the same
 # sentence could be both learned and tested. The order matters too: in a sorted list, each line
@@ -179,7 +179,7 @@ print(f"by frequency:    {by_frequency:.3f} bpc")
 # %% [markdown]
 # An *n-gram* model counts what follows each run of $n - 1$ characters. Long runs are rarely seen
 # twice, so Kneser-Ney smoothing takes a little from every count and shares it out by what shorter
-# runs predict. On a few pages of text this is a strong rival for any neural network.
+# runs predict. On a few pages of text this is a strong baseline for any neural network.
 #
 # The intervals come from resampling the held-out lines. They say how much a score owes to which
 # lines happened to be held out.
@@ -188,7 +188,7 @@ print(f"by frequency:    {by_frequency:.3f} bpc")
 scores_table(baselines(text))
 
 # %% [markdown]
-# The transformer has to earn its place against the last row, and it learns only by following
+# The transformer has to beat the last row, and it learns only by following
 # gradients. Before deriving any, we need a way to tell a right one from a wrong one.
 #
 # Next: [02 · Checking gradients](02_checking_gradients.ipynb)

@@ -245,7 +245,7 @@ with caught("tanh not squared"):
 
 # %% [markdown]
 # A right gradient and a wrong one are many powers of ten apart, so the exact tolerance hardly
-# matters. If a check lands just above it, loosening it is the wrong cure. Change $h$ instead: an
+# matters. If a check lands just above it, loosening it is the wrong fix. Change $h$ instead: an
 # error of measurement moves with the step, and a mistake in the derivation stays where it is.
 
 # %% [markdown]
@@ -267,7 +267,7 @@ check("with a step that stays on one side", 1.0 * (near > 0), smaller_step, 1e-6
 
 
 # %% [markdown]
-# A whole network has many ReLUs and is nudged thousands of times, so this does happen. The cure is
+# A whole network has many ReLUs and is nudged thousands of times, so this does happen. The fix is
 # to measure where no nudge switches a ReLU on or off.
 
 # %% [markdown]

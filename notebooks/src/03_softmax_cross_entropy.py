@@ -205,7 +205,7 @@ check_answer(log_softmax_backward, log_softmax_forward, scores=(3, 5))
 # L = \frac{1}{N} \sum_n \ell_n .
 # $$
 #
-# Certainty of the right answer costs 0. `Qapl` goes on with `a`, which got probability 0.237, so it
+# Certainty of the right answer costs 0. After `Qapl` comes `a`, which got probability 0.237, so it
 # costs $-\log 0.237 = 1.44$. The unit is the *nat*; divide by $\log 2$ for *bits*. Guessing evenly
 # among 32 symbols costs $\log 32 = 3.47$ nats, which is about where training starts.
 #
@@ -232,7 +232,7 @@ check_answer(log_softmax_backward, log_softmax_forward, scores=(3, 5))
 explains("cross_entropy_forward", "cross_entropy_backward")
 
 # %% [markdown]
-# **The short route** goes on to [04 · Linear and ReLU](04_linear_and_relu.ipynb). The rest of this
+# **The short route** leads to [04 · Linear and ReLU](04_linear_and_relu.ipynb). The rest of this
 # notebook is a side trip.
 
 # %% [markdown]

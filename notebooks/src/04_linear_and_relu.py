@@ -234,7 +234,7 @@ check_answer(low_rank_backward, low_rank_forward, x=(5, 4), w1=(4, 2), w2=(2, 4)
 explains("relu_forward", "relu_backward")
 
 # %% [markdown]
-# **The short route** goes on to [05 · Embeddings](05_embeddings.ipynb). The rest of this notebook
+# **The short route** leads to [05 · Embeddings](05_embeddings.ipynb). The rest of this notebook
 # is a side trip.
 
 # %% [markdown] tags=["resumes:linear"]
@@ -416,8 +416,8 @@ show_c("trunk/relu.c", "qp_relu_forward", "qp_relu_backward")
 # %% [markdown]
 # Both work in place. The cost is one comparison a number, with no multiply-adds, and nothing saved
 # but what the next layer keeps anyway. The chip goes further: the matrix product that makes
-# $\mathrm{d}y$ is told where $y$ is zero, and writes zeros there without computing them. Its result
-# is already $\mathrm{d}x$, so `qp_relu_backward` is skipped.
+# $\mathrm{d}y$ checks where $y$ is zero, and writes zeros there without computing them. Its
+# result is already $\mathrm{d}x$, so `qp_relu_backward` is skipped.
 
 # %%
 values, gradients = np.float32(x), np.float32(dy)
@@ -580,7 +580,7 @@ plt.show()
 # %% [markdown]
 # There is no kink, and a unit a little below zero still gets a gradient. The price is an
 # exponential and a reciprocal for each number, some twenty multiply-adds, in each direction.
-# And since the slope cannot be told from the output, $x$ must be saved.
+# And since the slope cannot be recovered from the output, $x$ must be saved.
 
 # %%
 show_c("trunk/gelu.c", "gate", "qp_gelu_forward", "qp_gelu_backward")

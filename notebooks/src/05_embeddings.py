@@ -174,7 +174,7 @@ check_answer(difference_backward, difference_forward, table=(4, 3), now=[1, 2, 1
 explains('dw["position"]', "logits_forward", "logits_backward")
 
 # %% [markdown]
-# **The short route** goes on to [06 · Norms](06_norms.ipynb). The rest of this notebook is a side
+# **The short route** leads to [06 · Norms](06_norms.ipynb). The rest of this notebook is a side
 # trip.
 
 # %% [markdown]

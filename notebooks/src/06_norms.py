@@ -183,7 +183,7 @@ check_answer(gained_backward, gained_forward, x=(3, 5), gain=(5,))
 # </details>
 
 # %% [markdown]
-# **The short route** goes on to [07 · Attention](07_attention.ipynb). The rest of this notebook is
+# **The short route** leads to [07 · Attention](07_attention.ipynb). The rest of this notebook is
 # a side trip.
 
 # %% [markdown]

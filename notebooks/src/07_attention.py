@@ -238,7 +238,7 @@ check_answer(biased_backward, biased_forward, q=shape, k=shape, v=shape, bias=(4
 explains("split_heads", "merge_heads", "attention_forward", "attention_backward")
 
 # %% [markdown]
-# **The short route** goes on to [09 · Block and network](09_block_and_network.ipynb). The rest of
+# **The short route** leads to [09 · Block and network](09_block_and_network.ipynb). The rest of
 # this notebook is a side trip.
 
 # %% [markdown]

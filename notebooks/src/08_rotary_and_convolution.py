@@ -11,7 +11,7 @@
 #
 # An attention score depends on what two positions hold, and not on where they are. Shuffle the
 # earlier letters of a window, and the last position's output does not change. But `tlh` is a
-# Klingon consonant and `lth` is nothing, so the model has to be told about order.
+# Klingon consonant and `lth` is nothing, so the model needs to know their order.
 #
 # Notebook 05's learned positions are one way. This notebook derives the two that the `quick` and
 # `best` recipes use instead. **Rotary positions** make scores depend on distance, and a **causal

@@ -155,7 +155,7 @@ measured = {name: central_differences(program_loss(name), w[name]) for name in n
 check_tensors("every gradient", program.loss_and_gradients(inputs, targets, w)[1], measured, 1e-6)
 
 # %% [markdown]
-# **The short route** goes on to [12 · Adam](12_adamw.ipynb). The rest of this notebook is a side
+# **The short route** leads to [12 · Adam](12_adamw.ipynb). The rest of this notebook is a side
 # trip.
 
 # %%
@@ -613,7 +613,7 @@ def run_network(batch, w, recipe):
 #
 # Two small models between them use every layer: one is built like `classic`, and one like `quick`
 # with a second block and dropout. As notebook 02 advised, the weights are random and no ReLU is
-# near its kink. The package's `network.py` is the collapsed form of the code above.
+# near its kink. `qapla.model.network` is the collapsed form of the code above.
 
 # %%
 problems = {

@@ -296,7 +296,7 @@ print(f"classic: {3 * parameters:,} multiply-adds a step, and {parameters / 256:
 # %% [markdown]
 # That is three multiply-adds a weight, next to nothing beside the backward pass, and no saved
 # activations. The real price is memory: $m$ is as large as the model, and it belongs in every
-# checkpoint. (Why the C rounds a tiny $m$ to zero is told in [notebook 14](14_same_bits.ipynb).)
+# checkpoint. ([Notebook 14](14_same_bits.ipynb) explains why the C rounds a tiny $m$ to zero.)
 #
 # ### The usual mistake
 #

@@ -55,7 +55,7 @@ rng = np.random.default_rng(1701)
 #
 # A real loss is not a parabola. Its curvature changes from place to place, and now and then a batch
 # lands on a cliff and returns a gradient many times the usual size. One step along it can undo
-# hundreds of good ones, and momentum goes on repeating that step. Clipping puts a limit $\ell$ on
+# hundreds of good ones, and momentum keeps repeating that step. Clipping puts a limit $\ell$ on
 # the gradient's length, before momentum sees it:
 #
 # $$

@@ -75,7 +75,7 @@ rng = np.random.default_rng(11)
 explains("initial_weights", "adam_update", "train")
 
 # %% [markdown]
-# **The short route** goes on to [21 · Sampling](21_sampling.ipynb). The rest of this notebook is a
+# **The short route** leads to [21 · Sampling](21_sampling.ipynb). The rest of this notebook is a
 # side trip.
 
 # %% [markdown]

@@ -405,7 +405,7 @@ left.legend()
 plt.show()
 
 # %% [markdown]
-# The weights reach their noise floor and stay on it. Their average goes on improving as its memory
+# The weights reach their noise floor and stay on it. Their average keeps improving as its memory
 # lengthens, with no change to the rate.
 #
 # ### In C
@@ -483,7 +483,7 @@ would_change("yield loss")
 #
 # Same network, same starting weights, same Klingon batches, same schedule: a short run of `quick`
 # under each optimiser, in the C engine on the host. A race at one learning rate proves nothing,
-# since each rule wants its own, so each gets several and is judged at its best. The judge is the
+# since each rule wants its own, so each gets several and its best one counts. We evaluate on the
 # validation text, which no run trains on.
 
 # %%

@@ -10,7 +10,7 @@
 # # 14 · Same bits
 #
 # Suppose that a board's loss curve ends 0.003 away from your computer's. Is that rounding, or a bad
-# memory chip, or a bug in the assembly? There is no telling, and so this project does not allow the
+# memory chip, or a bug in the assembly? You could not know, and so this project does not allow the
 # question to arise: a seed gives the *same bits* on every machine that runs the C engine. Any
 # difference at all is then a fault, and the step where it first appears says where to look.
 #
@@ -406,8 +406,8 @@ show_c("random.h", "qp_mix", "qp_random")
 
 # %% [markdown]
 # Now the whole engine. We train the small model three times, dividing the work differently each
-# time, and fingerprint the weights. The tests go on to other compilers, to processors with
-# denormals switched off, and to the chip's own instructions under an emulator.
+# time, and fingerprint the weights. The tests also cover other compilers, processors with
+# denormals switched off, and the chip's own instructions under an emulator.
 
 # %%
 rows, outcomes = [], []

@@ -19,7 +19,7 @@
 recipe = "quick"  # classic, quick, best, or a TOML file
 set = None  # changes to the recipe, such as {"width": 64} or "width=64"
 corpus = None  # a text file of your own; None is Klingon
-encoding = None  # that file's encoding, where it cannot be told
+encoding = None  # that file's encoding, if it cannot be detected
 fold_rare = None  # fold rare characters into one symbol
 unwrap = False  # join wrapped lines, and cut Project Gutenberg's header and licence
 split = None  # "lines" or "stream"; None is lines
@@ -346,7 +346,7 @@ excerpt(CORPUS_HEADER, ("qapla_corpus_image", 3))
 #
 # The descriptor's *known answer* puts notebook 14 to work. The host has just trained this model for
 # one step on made-up data, and hashed the result. A board does the same and compares. Since the
-# bits must agree, one number vouches for its compiler, its kernels and its memory.
+# bits must agree, one number checks its compiler, its kernels and its memory.
 #
 # Two last claims to test. Exporting again gives the same bytes, which is how a board can be known
 # to have this firmware already. And there are no weights in it: another seed gives quite different
@@ -390,8 +390,8 @@ print(*changed, sep="\n")
 #
 # </details>
 #
-# The headers here were written to a temporary folder. `qapla export` writes them for keeps, and the
-# next notebook sends this same descriptor to a board, and starts it.
+# The headers here were written to a temporary folder. `qapla export` writes a lasting copy, and
+# the next notebook sends this same descriptor to a board, and starts it.
 #
 # Next: [16 · Train](16_train.ipynb)
 #

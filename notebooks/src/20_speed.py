@@ -17,7 +17,7 @@
 # counts, and are marked so.
 #
 # The runs take a good while, so the notebook draws the results that come with the project. To draw
-# your own, run `qapla bench --only all --json > mine.json` and name that file below.
+# your own, run `qapla bench --only all --json > mine.json` and set `measurements` to that file.
 
 # %% tags=["parameters"]
 measurements = None  # a file from `qapla bench`; None is the project's own
@@ -62,8 +62,9 @@ for (name, recipe), marker in zip(recipes.items(), "so^Dv", strict=True):
     label = f"{name}, {recipe['parameters']:,} weights"
     work = steps * recipe["multiply_adds_per_step"]
     axes.semilogx(work, bits, marker=marker, markersize=4, color=colours[name], label=label)
-rival = "Kneser-Ney 10-gram with headwords"
-axes.axhline(results["quality"]["ngrams"][rival]["val_bpc"], color=style.GREY, ls="--", label=rival)
+baseline = "Kneser-Ney 10-gram with headwords"
+baseline_bits = results["quality"]["ngrams"][baseline]["val_bpc"]
+axes.axhline(baseline_bits, color=style.GREY, ls="--", label=baseline)
 axes.set(xlabel="training so far (multiply-adds)", ylabel="validation loss (bits per character)")
 axes.set_title("Loss against compute (host engine)")
 axes.legend(loc="upper left")
@@ -78,13 +79,13 @@ Paragraph(
 
 # %% [markdown]
 # `classic` has about ten weights for each character of its training text, and has to find out for
-# itself that the last few characters matter most. `quick` is told so: the bigram table
+# itself that the last few characters matter most. `quick` has that built in: the bigram table
 # and the convolution hand it the neighbouring characters directly. It cannot beat the n-gram,
 # which remembers whole words. `best` can, with more depth, the dictionary's headwords to read, and
 # regularisers to keep it from learning so small a text by heart. The two
 # [blends](09b_blend.ipynb) leave the remembering to counts, whose look-ups this axis does not show.
 #
-# ## What earns its place
+# ## What each part contributes
 #
 # Take one thing away, train again on several seeds, and see what validation loses. The whiskers are
 # two standard errors of the difference. The test split plays no part here.

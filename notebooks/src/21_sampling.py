@@ -110,7 +110,7 @@ def long_words(lines):
     return list(islice((word for word in words if syllable_count(word) > 1), 300))
 
 
-def judged(lines):
+def evaluate(lines):
     words = long_words(lines)
     good = [word for word in words if parses(word)]
     return len(good) / len(words), len(set(good)) / len(words)
@@ -118,9 +118,9 @@ def judged(lines):
 
 temperatures = [0.2, 0.4, 0.6, 0.8, 1.0, 1.4, 2.0]
 parse, differ = np.transpose(
-    [judged(program.write_line(w, alphabet, rng, t) for _ in range(2000)) for t in temperatures]
+    [evaluate(program.write_line(w, alphabet, rng, t) for _ in range(2000)) for t in temperatures]
 )
-real = judged(klingon.validation.splitlines())
+real = evaluate(klingon.validation.splitlines())
 assert parse[0] > parse[4] > parse[-1] and differ.max() > max(differ[0], differ[-1])
 
 fig, ax = plt.subplots(figsize=(style.WIDTH, 3.2))
@@ -193,4 +193,4 @@ check_answer(tempered_backward, tempered_forward, logits=(3, 5), temperature=np.
 #
 # - Holtzman et al. (2019), [The Curious Case of Neural Text
 #   Degeneration](https://arxiv.org/abs/1904.09751). Why greedy text repeats itself, and cutting off
-#   the unlikely tail as another cure.
+#   the unlikely tail as another fix.

@@ -11,7 +11,7 @@
 #
 # The project has no SiLU. We derive it, try it in numpy, write it in C and train it on a board,
 # where it must give the host's bits. All changes go into a scratch copy, so your own files stay as
-# they are. The board is a stand-in on this computer, not a chip, unless you name one here.
+# they are. The board is a stand-in on this computer, not a chip, unless you set `board` to one.
 # Notebooks 04 and 14 come first.
 
 # %% tags=["parameters"]
