@@ -20,8 +20,7 @@ from qapla.analysis.plots.curves import plot_comparison
 from qapla.analysis.plots.screen import plot_screen
 from qapla.analysis.style import png_bytes
 from qapla.chain.chain import declared
-from qapla.chain.execution import Execution
-from qapla.chain.parallel import execute_all
+from qapla.chain.execution import Execution, execute_all
 from qapla.chain.sources import (
     EXERCISE,
     SIDE_BY_SIDE,

@@ -1,1 +1,1 @@
-"""Executing notebooks through papermill. What they themselves call is in qapla/course/."""
+"""The notebooks as a chain: finding them, executing them, and copying them into a workspace."""

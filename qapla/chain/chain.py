@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from qapla.chain.execution import Execution
-from qapla.chain.parallel import execute_all
+from qapla.chain.execution import Execution, execute_all
 from qapla.chain.sources import SIDE_BY_SIDE, TRAINING, Notebook, notebooks_in, notebooks_in_use
 from qapla.model.recipe import READINGS_HEADS, TEXT_HEADS
 from qapla.runs import names

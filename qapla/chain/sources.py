@@ -1,26 +1,28 @@
 """Finding and reading the notebooks, each of which is an .ipynb and its source in src/."""
 
+from __future__ import annotations
+
+import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import jupytext
-from nbformat import NotebookNode
-
-from qapla.chain.parameters import assigned_names
 from qapla.errors import QaplaError
 from qapla.resources import notebooks_dir, workspace_folder
-from qapla.runs.earlier import is_released_notebook
 from qapla.runs.identity import is_run_folder
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
 
 TRAINING = "16_train"
 COMPARING = "17_compare"
 SIDE_BY_SIDE = "19_side_by_side"
-EXERCISE = "exercise"  # the tag of a cell that the reader fills in
+EXERCISE = "exercise"  # the tag of a cell that the learner fills in
 
-# Listed, because a reader's copies lie beside these, in a checkout too.
+# Listed, because a learner's own notebooks may be in the same folder, even in a checkout.
 COURSE = (
     "00_start",
     "01_corpus",
@@ -68,13 +70,9 @@ class Notebook:
 
     @property
     def forms(self) -> list[Path]:
-        """Those of its two files that exist."""
-        return [path for path in (self.source, self.ipynb) if path.exists()]
-
-    @property
-    def is_copy(self) -> bool:
-        """Whether it is a workspace's, and so may be older than the qapla that runs it."""
-        return self.folder != notebooks_dir()
+        """Those of its two files that exist, the one saved last first."""
+        found = [path for path in (self.source, self.ipynb) if path.is_file()]
+        return sorted(found, key=lambda path: -path.stat().st_mtime_ns)
 
     @cached_property
     def document(self) -> NotebookNode:
@@ -82,12 +80,9 @@ class Notebook:
         if not self.forms:
             raise QaplaError(
                 f"The notebook {self.name} is missing from {self.folder}.\n"
-                "`qapla init DIR` makes a workspace with a fresh copy of it."
+                "Run `qapla init .` in the workspace to get a fresh copy of it."
             )
-        notebook = read_notebook(max(self.forms, key=lambda path: path.stat().st_mtime_ns))
-        if self.is_copy and is_released_notebook(notebook):  # it imports what has since moved
-            return Notebook(notebooks_dir(), self.name).document
-        return notebook
+        return read_notebook(self.forms[0])
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -101,24 +96,48 @@ class Notebook:
             ) from None
 
 
+def assigned_names(source: str) -> list[str]:
+    """The names that a cell of parameters sets, in order."""
+    return [
+        node.id
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
+
+
+def refuse_unknown(given: Sequence[str], declared: Sequence[str]) -> None:
+    """Raise if any of the `given` parameters is not among the `declared`."""
+    if unknown := [name for name in given if name not in declared]:
+        raise QaplaError(
+            f"Unknown parameter: {', '.join(unknown)}.\n"
+            f"This notebook takes {', '.join(declared) or 'no parameters'}."
+        )
+
+
 def read_notebook(path: Path) -> NotebookNode:
     """An .ipynb or its source, set to run on the plain Python kernel."""
+    import jupytext  # slow to import, and every kernel imports this module
+
     try:
         notebook: NotebookNode = jupytext.read(path)
-    except (ValueError, AttributeError) as error:
+    except Exception as error:  # the JSON, YAML and notebook parsers each raise their own kinds
         raise QaplaError(
-            f"{path} cannot be read as a notebook: {error}\nMend it, or delete it."
+            f"{path} cannot be read as a notebook: {error}\nRepair it or delete it."
         ) from None
     notebook.cells = list(_separated(notebook.cells))
     notebook.metadata.pop("jupytext", None)
-    notebook.metadata.kernelspec = NotebookNode(
-        display_name="Python 3 (ipykernel)", language="python", name="python3"
-    )
+    notebook.metadata.kernelspec = {
+        "display_name": "Python 3 (ipykernel)",
+        "language": "python",
+        "name": "python3",
+    }
     return notebook
 
 
 def _separated(cells: Iterable[NotebookNode]) -> Iterator[NotebookNode]:
     """After an unclosed triple quote in an exercise, jupytext reads all later cells as its text."""
+    import jupytext
+
     for cell in cells:
         yield cell
         if has_tag(cell, EXERCISE) and (later := re.search(r"\n+(?=# %%)", cell.source)):
@@ -133,7 +152,7 @@ def has_tag(cell: NotebookNode, tag: str) -> bool:
 def notebooks_in(folder: Path) -> list[Notebook]:
     """A folder's notebooks in order, one for each number, such as 07 or 07b.
 
-    Others with that number are taken for copies: the course's is chosen, or else the shortest name.
+    If several share a number, the course's is chosen, or else the one with the shortest name.
     """
     found = {path.stem for path in [*folder.glob("*.ipynb"), *folder.glob("src/*.py")]}
     by_number: dict[str, str] = {}

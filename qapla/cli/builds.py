@@ -78,11 +78,11 @@ def flash(
 def init(
     directory: Annotated[Path, Argument(metavar="DIR", help="The workspace, new or existing.")],
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Move edited notebooks to notebooks/replaced.")
+        bool, Option("--overwrite", help="Start again with blank exercises.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Copy the notebooks into a workspace of your own."""
+    """Copy the notebooks into a workspace, or update them there and keep your answers."""
     workspace = qapla.init(directory, overwrite=overwrite)
     lines = [
         f"The notebooks are in {workspace / 'notebooks'}.",

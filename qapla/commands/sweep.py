@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qapla.chain.chain import declared, run_notebook, stages
-from qapla.chain.execution import Execution
-from qapla.chain.parallel import execute_all, usable_cores
+from qapla.chain.execution import Execution, execute_all, usable_cores
 from qapla.chain.sources import SIDE_BY_SIDE, TRAINING, Notebook
 from qapla.commands.shared.figures import figure_files, swept_keys, write_figures
 from qapla.commands.shared.grid import SOURCES, Point, as_grid, points_of, read_grid, without_stated

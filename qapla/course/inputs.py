@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from qapla.chain.parameters import assigned_names, refuse_unknown
+from qapla.chain.sources import assigned_names, refuse_unknown
 from qapla.errors import QaplaError
 from qapla.options import PATHS, Options, check_flag
 from qapla.progress import for_notebook, printable, progress, say

@@ -105,17 +105,3 @@ def test_an_exported_header_that_may_have_been_edited_is_kept(finished):
     header.write_text(edited := header.read_text().replace("#define", "#define MINE\n#define", 1))
     qapla("export", *INPUTS, "--out", "mine")
     assert Path("mine/qapla_model.h.kept").read_text() == edited
-
-
-def test_a_workspace_runs_unedited_and_keeps_its_edits_when_renewed(workspace):
-    sources = unpack("workspace", workspace) / "notebooks" / "src"
-    before = contents(workspace / "notebooks")
-    qapla("run", *INPUTS, "--out", "first")
-    assert contents(workspace / "notebooks") == before
-
-    edited = before[sources / "01_corpus.py"] + b"\n# %%\nprint('mine')\n"
-    (sources / "01_corpus.py").write_bytes(edited)
-    assert "`qapla init . --overwrite`" in refusal("run", *INPUTS, "--out", "second")
-    assert "01_corpus.py is there already and differs from the original." in refusal("init", ".")
-    qapla("init", ".", "--overwrite")
-    assert Path("notebooks/replaced/src/01_corpus.py").read_bytes() == edited

@@ -95,18 +95,6 @@ def test_a_damaged_folder_is_named(copied, name, damage, told):
     assert told in refusal("generate", copied)
 
 
-def test_init_copies_the_notebooks_and_keeps_edits(workspace):
-    assert qapla("init", "mine", "--json").json == {"folder": str(workspace / "mine")}
-    edited = workspace / "mine" / "notebooks" / "src" / "16_train.py"
-    original = edited.read_text(encoding="utf-8")
-    qapla("init", "mine")
-    edited.write_text("# mine")
-    assert "--overwrite" in refusal("init", "mine")
-    assert edited.read_text() == "# mine"
-    qapla("init", "mine", "--overwrite")
-    assert edited.read_text(encoding="utf-8") == original
-
-
 def test_the_manual_has_every_command_and_public_name():
     manual = (DOCS / "commands.md").read_text(encoding="utf-8")
     commands = [each.name or each.callback.__name__ for each in app.registered_commands]
