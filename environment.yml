@@ -26,6 +26,7 @@ dependencies:
   - regex
   - requests
   - safetensors
+  - tabulate
   - tomli-w
   - tqdm
   - typer

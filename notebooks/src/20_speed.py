@@ -159,9 +159,7 @@ Paragraph(
     f"A whole step of classic, update included, takes {counts['classic']['per_multiply_add']:.2f} "
     f"instructions for each multiply-add. The whole run of quick takes "
     f"{(run['training'] + run['evaluation']) / 1e9:.1f} billion, and the busier of two cores "
-    f"would execute {run['busier_core'] / 1e9:.1f} billion of them. The chip can also load four "
-    f"floats at once, which the emulator cannot: by arithmetic, that would leave "
-    f"{run['with_wide_loads']['busier_core'] / 1e9:.1f} billion."
+    f"would execute {run['busier_core'] / 1e9:.1f} billion of them."
 )
 
 # %% [markdown]

@@ -1,11 +1,11 @@
-"""`qapla bench`: quality, speed, instructions and memory from real runs, each beside a peer."""
+"""`qapla bench`: measures loss, memory, time and instructions. See docs/measurements.md."""
 
 import json
 from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import Any
 
-from qapla.bench import blend, chip, emulated, host, quality, scaling
+from qapla.bench import chip, host, quality, standins
 from qapla.data.text import Corpus, load_corpus
 from qapla.errors import QaplaError
 from qapla.progress import say
@@ -14,12 +14,12 @@ BENCH_FORMAT = 1
 
 _PARTS: dict[str, Callable[[Corpus], dict[str, Any]]] = {
     "quality": quality.measure_quality,
-    "memory": scaling.measure_memory,
+    "memory": standins.measure_memory,
     "host": host.measure_host,
-    "xtensa": emulated.measure_instructions,
-    "scaling": scaling.measure_scaling,
+    "xtensa": standins.measure_instructions,
+    "scaling": host.measure_scaling,
     "chain": host.measure_chain,
-    "blend": blend.measure_blend,
+    "blend": quality.measure_blend,
     "ablation": quality.measure_ablation,
 }
 PARTS = tuple(_PARTS)
@@ -28,7 +28,7 @@ DEFAULT_PARTS = PARTS[:-1]
 
 
 def benchmark(parts: Sequence[str] | None = None, *, board: str | None = None) -> dict[str, Any]:
-    """Measure these parts; with a `board` and no parts, only that board."""
+    """Measure the given parts. With a `board` and no parts, measure only that board."""
     if parts is None:
         parts = () if board else DEFAULT_PARTS
     if unknown := [part for part in parts if part not in _PARTS]:

@@ -1,5 +1,6 @@
-"""Times on this computer: the engine beside PyTorch, and the whole chain of notebooks."""
+"""Times on this computer: the engine beside PyTorch, longer runs, and the chain of notebooks."""
 
+import dataclasses
 import importlib.util
 import os
 import platform
@@ -13,17 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from qapla.bench.standins import finished_run
+from qapla.bench.standins import finished_run, instructions_per_step
 from qapla.data.text import Corpus
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.model.presets import CLASSIC, QUICK
 from qapla.model.recipe import Recipe
 from qapla.toolchain.host import host_compiler
+from qapla.toolchain.xtensa import missing_tools
 
-# A short run is repeated and its best time kept, on both sides alike.
+# A short run is repeated and its best time is kept, for the engine and PyTorch alike.
 _REPEATS = {"classic": 1, "quick": 9}
 _COMPARED_STEPS = 20
+_EMULATED_STEPS = 10
 
 
 def describe_computer() -> dict[str, Any]:
@@ -57,16 +60,18 @@ def measure_host(corpus: Corpus) -> dict[str, Any]:
     return results
 
 
-def time_engine(recipe: Recipe, corpus: Corpus, threads: int) -> tuple[float, list[float]]:
-    """Seconds for all the recipe's steps, and their losses."""
-    engine = HostEngine(recipe, corpus, threads=threads)
-    start = time.perf_counter()
-    losses = [engine.step() for _ in range(recipe.steps)]
-    return time.perf_counter() - start, losses
+def measure_scaling(corpus: Corpus) -> dict[str, Any]:
+    """How a longer run or a longer text changes the memory and the cost of a step."""
+    longer = dataclasses.replace(corpus, train=corpus.train * 10)
+    return {
+        "quick": _costs(corpus, times_the_steps=1),
+        "ten times the steps": _costs(corpus, times_the_steps=10),
+        "ten times the training text": _costs(longer, times_the_steps=1),
+    }
 
 
 def measure_chain(corpus: Corpus) -> dict[str, Any]:
-    """What `make run` does after its set-up, with nothing compiled beforehand."""
+    """Times `qapla run` with an empty build cache."""
     with tempfile.TemporaryDirectory(prefix="qapla-") as folder:
         command = [sys.executable, "-m", "qapla", "run", "--out", str(Path(folder, "run"))]
         environment = os.environ | {"QAPLA_CACHE": str(Path(folder, "cache"))}
@@ -77,6 +82,14 @@ def measure_chain(corpus: Corpus) -> dict[str, Any]:
         if ended.returncode:
             raise QaplaError(f"The chain failed:\n{ended.stderr[-2000:]}")
         return {"seconds": time.perf_counter() - start}
+
+
+def time_engine(recipe: Recipe, corpus: Corpus, threads: int) -> tuple[float, list[float]]:
+    """Seconds for all the recipe's steps, and their losses."""
+    engine = HostEngine(recipe, corpus, threads=threads)
+    start = time.perf_counter()
+    losses = [engine.step() for _ in range(recipe.steps)]
+    return time.perf_counter() - start, losses
 
 
 def _race(recipe: Recipe, corpus: Corpus, threads: int) -> dict[str, Any]:
@@ -98,3 +111,17 @@ def _profile(recipe: Recipe, corpus: Corpus, steps: int = 200) -> dict[str, floa
     for _ in range(steps):
         engine.step()
     return {name: seconds / steps for name, seconds in engine.profile().items()}
+
+
+def _costs(corpus: Corpus, times_the_steps: int) -> dict[str, Any]:
+    recipe = QUICK.replace(steps=QUICK.steps * times_the_steps)
+    seconds = min(time_engine(recipe, corpus, threads=1)[0] for _ in range(3))
+    costs = {
+        "text_bytes": len((corpus.train + corpus.validation + corpus.test).encode()),
+        "memory_bytes": finished_run("virtual", recipe, corpus).memory_bytes,
+        "host_seconds_per_step": seconds / recipe.steps,
+    }
+    if not missing_tools():
+        steps = _EMULATED_STEPS * times_the_steps
+        costs["instructions_per_step"] = instructions_per_step(QUICK, corpus, steps)
+    return costs

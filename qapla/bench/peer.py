@@ -1,7 +1,7 @@
-"""The same recipes in PyTorch, written as its users would: the peer that the engine is timed by.
+"""The same recipes in ordinary PyTorch, as the baseline for the engine's speed.
 
-It starts from the same weights and sees the same batches, so its losses show that both do the same
-work. It is spared the making of its batches, which the engine is not.
+It starts from the same weights and sees the same batches, so equal losses show that both do the
+same work. Its time leaves out making the batches, which the engine's time includes.
 """
 
 import itertools

@@ -1,21 +1,27 @@
-"""Held-out loss of the presets and of their ablations. The host engine has the boards' bits."""
+"""The presets' held-out loss, their ablations, and the quality of a blend's samples.
+
+All are trained by the host engine, which gives the same bits as a board.
+"""
 
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
+from qapla.analysis import klingon
 from qapla.analysis.baselines import baselines
+from qapla.analysis.novelty import words
 from qapla.analysis.run_data import multiply_adds_per_step
 from qapla.data.text import Corpus
 from qapla.engine import HostEngine, HostRun
 from qapla.model.layout import make_layout
-from qapla.model.presets import PRESETS
+from qapla.model.presets import BLEND, BLEND_BEST, PRESETS
 from qapla.model.recipe import Recipe
 from qapla.progress import progress
 
-# Not the seeds that the presets were chosen on, which were 11 to 20.
+# The presets were tuned on seeds 11 to 20.
 SEEDS = {"classic": range(1, 6), "quick": range(1, 6), "best": range(1, 4)}
 SEEDS |= {"blend": range(1, 6), "blend-best": range(1, 6)}
 _ABLATION_SEEDS = {"quick": range(1, 21), "best": range(1, 4)}
@@ -42,6 +48,9 @@ _ABLATIONS: dict[str, dict[str, dict[str, Any]]] = {
         "dropout 0.1 for half of the decay": {"dropout": 0.1, "weight_decay": 0.35},
     },
 }
+_LINES_PER_SEED = 400
+
+_MakeEngine = Callable[..., HostEngine]
 
 
 def measure_quality(corpus: Corpus) -> dict[str, Any]:
@@ -54,7 +63,7 @@ def measure_quality(corpus: Corpus) -> dict[str, Any]:
             "steps": recipe.steps,
             "multiply_adds_per_step": multiply_adds_per_step(recipe),
             **summarise(runs),
-            "test_bpc": statistics.fmean(run.test_bpc for run in runs if run.test_bpc),
+            "test_bpc": _mean_test_bpc(runs),
             "curve": [
                 [step, statistics.fmean(run.val_bpc[step] for run in runs)]
                 for step in recipe.evaluation_steps
@@ -68,7 +77,7 @@ def measure_quality(corpus: Corpus) -> dict[str, Any]:
 
 
 def measure_ablation(corpus: Corpus) -> dict[str, Any]:
-    """Validation only: these figures choose."""
+    """Leaves out the test split, because these figures guide the choice of presets."""
     return {
         name: {
             label: summarise(
@@ -80,12 +89,33 @@ def measure_ablation(corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def train_seeds(recipe: Recipe, corpus: Corpus, seeds: Sequence[int]) -> list[HostRun]:
-    """Side by side: the engine runs outside Python's lock."""
+def measure_blend(corpus: Corpus) -> dict[str, Any]:
+    def without(frozen: Callable[[str], bool]) -> _MakeEngine:
+        return partial(_PartlyFrozenEngine, frozen=frozen)
+
+    variants: dict[str, tuple[Recipe, _MakeEngine]] = {
+        "the counts, with no transformer": (BLEND, without(lambda name: name != "gate_counts")),
+        "the transformer, with no counts": (BLEND.replace(head="softmax"), HostEngine),
+        "both": (BLEND, HostEngine),
+        "both, with no attention": (BLEND, without(lambda name: name.endswith(".wo"))),
+        "both, with no headwords": (BLEND.replace(headwords=0), HostEngine),
+    }
+    ablation = {}
+    for label, (recipe, make_engine) in variants.items():
+        runs = train_seeds(recipe, corpus, SEEDS["blend"], make_engine)
+        ablation[label] = summarise(runs) | {"test_bpc": _mean_test_bpc(runs)}
+    samples = {recipe.name: _evaluate_samples(recipe, corpus) for recipe in (BLEND, BLEND_BEST)}
+    return {"ablation": ablation, "samples": samples}
+
+
+def train_seeds(
+    recipe: Recipe, corpus: Corpus, seeds: Sequence[int], make_engine: _MakeEngine = HostEngine
+) -> list[HostRun]:
+    """Trains the seeds in parallel threads, since the engine releases the GIL."""
     with progress(len(seeds) * recipe.steps, recipe.name) as bar:
 
         def train(seed: int) -> HostRun:
-            engine = HostEngine(recipe.replace(seed=seed), corpus, threads=1)
+            engine = make_engine(recipe.replace(seed=seed), corpus, threads=1)
             return engine.train(lambda step, loss: bar.update())
 
         pool = ThreadPoolExecutor(os.cpu_count())
@@ -101,4 +131,47 @@ def summarise(runs: Sequence[HostRun]) -> dict[str, Any]:
         "seeds": len(runs),
         "val_bpc": statistics.fmean(scores),
         "val_error": statistics.stdev(scores) / len(scores) ** 0.5,
+    }
+
+
+def _mean_test_bpc(runs: Sequence[HostRun]) -> float:
+    return statistics.fmean(run.test_bpc for run in runs if run.test_bpc)
+
+
+class _PartlyFrozenEngine(HostEngine):
+    """Gives the frozen tensors no gradient, so those that start at zero stay at zero."""
+
+    def __init__(
+        self, recipe: Recipe, corpus: Corpus, threads: int, frozen: Callable[[str], bool]
+    ) -> None:
+        super().__init__(recipe, corpus, threads=threads)
+        self._frozen = [g for name, g in self.layout.views(self.gradients).items() if frozen(name)]
+
+    def update(self) -> None:
+        for gradient in self._frozen:
+            gradient[...] = 0
+        super().update()
+
+
+def _evaluate_samples(recipe: Recipe, corpus: Corpus) -> dict[str, dict[str, float]]:
+    lines: dict[float, list[str]] = {1: [], 0.8: []}
+    for seed in SEEDS[recipe.name]:
+        engine = HostEngine(recipe.replace(seed=seed), corpus, threads=1)
+        weights = engine.train().best_weights
+        for temperature, drawn in lines.items():
+            drawn += engine.sample(
+                _LINES_PER_SEED, temperature=temperature, seed=seed, weights=weights
+            )
+    return {
+        f"{temperature:g}": _sample_shares(drawn, corpus) for temperature, drawn in lines.items()
+    }
+
+
+def _sample_shares(lines: list[str], corpus: Corpus) -> dict[str, float]:
+    written, known = words(lines), set(words([corpus.train, corpus.extra]))
+    training_lines = set(corpus.train.splitlines())
+    return {
+        "words that parse": statistics.fmean(map(klingon.parses, written)),
+        "new words": statistics.fmean(word not in known for word in written),
+        "copies of training lines": statistics.fmean(line in training_lines for line in lines),
     }

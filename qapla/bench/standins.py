@@ -1,27 +1,44 @@
-"""Throw-away stand-in boards for the benchmark."""
+"""Memory and Xtensa instructions, measured on temporary stand-in boards.
+
+The instruction counts repeat exactly. They are not cycles.
+"""
 
 import dataclasses
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from qapla.analysis.run_data import multiply_adds_per_step
+from qapla.bench.chip import project, project_sampling, scored_windows
 from qapla.board import Board, start_standin
-from qapla.board.results import BoardRun
+from qapla.board.results import BoardRun, Instructions
 from qapla.data.text import Corpus
+from qapla.errors import QaplaError
+from qapla.export import PROFILES, plan_memory
+from qapla.model.presets import PRESETS
 from qapla.model.recipe import Recipe
 from qapla.prepare import prepare
 from qapla.progress import progress
+from qapla.toolchain.xtensa import INSTALL_COMMAND, missing_tools
+
+# Emulating the whole of a larger preset would take hours.
+_MOST_EMULATED_MULTIPLY_ADDS = 10e9
+# If a recipe starts its outputs at zero, most gradients are zero in the first two steps, and the
+# kernels skip them. So those steps are cheaper than the rest.
+_EARLY_STEPS = 2
+_FEW_STEPS = 4
+_SHORT_LINES = 6
+_SAMPLES = 8
 
 
 @contextmanager
-def trained_board(
-    kind: str, recipe: Recipe, corpus: Corpus, samples: int = 0, flags: Sequence[str] = ()
-) -> Iterator[Board]:
+def trained_board(kind: str, recipe: Recipe, corpus: Corpus, samples: int = 0) -> Iterator[Board]:
     """A stand-in that has finished a run."""
     with tempfile.TemporaryDirectory(prefix="qapla-") as folder:
         export = prepare(recipe, corpus)
-        with start_standin(kind, export, Path(folder), flags=flags) as board:
+        with start_standin(kind, export, Path(folder)) as board:
             board.start(export.recipe, samples=samples)
             with progress(recipe.steps, f"{recipe.name} on {kind}") as bar:
                 for report in board.follow():
@@ -34,12 +51,107 @@ def finished_run(kind: str, recipe: Recipe, corpus: Corpus) -> BoardRun:
         return board.pull()
 
 
-def with_short_held_out(corpus: Corpus, lines: int) -> Corpus:
-    """For runs that are about the steps: scoring all the held-out text would take longer."""
+def measure_memory(corpus: Corpus) -> dict[str, Any]:
+    """`memory_bytes` is what the firmware allocated. The regions come from the memory plan."""
+    results = {}
+    for name, recipe in PRESETS.items():
+        short = recipe.replace(steps=1)
+        plan = plan_memory(short, corpus)
+        results[name] = {
+            "memory_bytes": finished_run("virtual", short, corpus).memory_bytes,
+            "internal_bytes": plan.internal_bytes,
+            "regions": {region.name: region.bytes for region in plan.regions},
+            "profiles": [profile for profile in PROFILES if _fits(recipe, corpus, profile)],
+        }
+    return results
+
+
+def measure_instructions(corpus: Corpus) -> dict[str, Any]:
+    if missing_tools():
+        return {"skipped": f"The xtensa board's tools are missing: {INSTALL_COMMAND}"}
+    results = {}
+    for name, preset in PRESETS.items():
+        recipe = preset.for_corpus(corpus)
+        whole = recipe.steps * multiply_adds_per_step(recipe) <= _MOST_EMULATED_MULTIPLY_ADDS
+        counts = count_instructions(recipe, corpus, recipe.steps if whole else _FEW_STEPS)
+        results[name] = counts | {
+            "projected_seconds": project(recipe, corpus, counts),
+            "projected_characters_per_second": project_sampling(recipe, corpus, counts),
+        }
+    return {"recipes": results}
+
+
+def instructions_per_step(recipe: Recipe, corpus: Corpus, steps: int = _FEW_STEPS) -> float:
+    """The mean over `steps` training steps, leaving out the early ones and all evaluation."""
+    early, later = (_short_run(recipe, corpus, count) for count in (_EARLY_STEPS, steps))
+    if later.step <= early.step:
+        raise QaplaError(f"The xtensa board finished too few steps of {recipe.name} to count.")
+    return (_counted(later).training - _counted(early).training) / (later.step - early.step)
+
+
+def count_instructions(recipe: Recipe, corpus: Corpus, steps: int) -> dict[str, Any]:
+    """Emulate `steps` steps, at least 3, and scale the counts up to the recipe's whole run."""
+    whole = steps == recipe.steps
+    emulated, text = (recipe, corpus) if whole else _shortened(recipe, corpus, steps)
+    profiled_steps = max(_EARLY_STEPS, min(steps // 8, 100))
+    with trained_board("xtensa", emulated, text, samples=1) as board:
+        status = board.status()
+        counted = status.instructions
+        profile = board.bench(steps=profiled_steps)  # it first runs as many to time them
+    assert counted
+    early = _short_run(recipe, corpus, _EARLY_STEPS, samples=_SAMPLES)
+    first = _counted(early)
+
+    times_more = (recipe.steps - steps) / (steps - _EARLY_STEPS)
+    training = counted.training + times_more * (counted.training - first.training)
+    times_the_windows = scored_windows(recipe, corpus) / scored_windows(emulated, text)
+    evaluation = counted.evaluation * times_the_windows
+    busier_share = counted.busier_core / (counted.training + counted.evaluation)
+    busier_core = (
+        counted.busier_core
+        + times_more * (counted.busier_core - first.busier_core)
+        + busier_share * (evaluation - counted.evaluation)
+    )
+    return {
+        "steps": recipe.steps,
+        "emulated_steps": steps,
+        "training": round(training),
+        "evaluation": round(evaluation),
+        "busier_core": round(busier_core),
+        # The samples during training and the first one after it, as if on one core.
+        "sampling": counted.sampling,
+        "loading": int(status.lines["instructions"]["loading"]),
+        "per_multiply_add": training / recipe.steps / multiply_adds_per_step(recipe),
+        "per_character": round(first.sampling / sum(len(s.text) + 1 for s in early.samples)),
+        "layers": {name: count // profiled_steps for name, count in profile.layer_cycles.items()},
+        "kernels": dict(profile.kernel_cycles_per_multiply_add),
+    }
+
+
+def _shortened(recipe: Recipe, corpus: Corpus, steps: int) -> tuple[Recipe, Corpus]:
+    """Also cuts the held-out text, which would take longer to score than the steps take."""
 
     def first_lines(text: str) -> str:
-        return "".join(f"{line}\n" for line in text.split("\n")[:lines])
+        return "".join(f"{line}\n" for line in text.split("\n")[:_SHORT_LINES])
 
-    return dataclasses.replace(
-        corpus, validation=first_lines(corpus.validation), test=first_lines(corpus.test)
-    )
+    validation, test = first_lines(corpus.validation), first_lines(corpus.test)
+    short_corpus = dataclasses.replace(corpus, validation=validation, test=test)
+    return recipe.replace(steps=steps, evaluations=1), short_corpus
+
+
+def _short_run(recipe: Recipe, corpus: Corpus, steps: int, samples: int = 0) -> BoardRun:
+    with trained_board("xtensa", *_shortened(recipe, corpus, steps), samples) as board:
+        return board.pull()
+
+
+def _counted(run: BoardRun) -> Instructions:
+    assert run.instructions
+    return run.instructions
+
+
+def _fits(recipe: Recipe, corpus: Corpus, profile: str) -> bool:
+    try:
+        plan_memory(recipe, corpus, profile)
+    except QaplaError:
+        return False
+    return True

@@ -1,9 +1,9 @@
-"""The benchmark's results as Markdown tables, which read as well in a terminal."""
+"""The benchmark's results as Markdown tables, which are also readable in a terminal."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from qapla.analysis.table import Table
+from tabulate import tabulate
 
 Results = Mapping[str, Any]
 Rows = list[list[str]]
@@ -11,14 +11,13 @@ _NONE = "-"
 
 
 def render(results: Results) -> dict[str, str]:
-    """A table under each title, for the parts that were measured."""
-    tables: dict[str, str] = {}
-    for part, titled in _TABLES.items():
-        if part in results:
-            tables |= {
-                title: Table(rows[0], rows[1:]).markdown() for title, rows in titled(results[part])
-            }
-    return tables
+    """The tables of the parts that were measured, by title."""
+    return {
+        title: tabulate(rows, headers="firstrow", tablefmt="pipe", disable_numparse=True)
+        for part, tables in _TABLES.items()
+        if part in results
+        for title, rows in tables(results[part])
+    }
 
 
 def _quality(part: Results) -> Iterator[tuple[str, Rows]]:
@@ -104,14 +103,6 @@ def _xtensa(part: Results) -> Iterator[tuple[str, Rows]]:
         ],
     )
     yield (
-        "With the ESP32-S3's 128-bit loads (ARITHMETIC, not measured)",
-        [
-            ["Count", *recipes],
-            row("along the busier core", lambda r: _billions(r["with_wide_loads"]["busier_core"])),
-            row("per multiply-add", lambda r: f"{r['with_wide_loads']['per_multiply_add']:.3f}"),
-        ],
-    )
-    yield (
         "Sampling (xtensa board, emulated; the rate is projected)",
         [
             ["Figure", *recipes],
@@ -173,7 +164,7 @@ def _billions(count: float) -> str:
 
 
 def _span(seconds: Sequence[float]) -> str:
-    """Two digits: a projection has no more."""
+    """Rounds to two digits, since a projection is no more precise than that."""
     low, high = (f"{float(f'{end:.2g}'):,g}" for end in seconds)
     return low if low == high else f"{low} to {high}"
 

@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 
 from qapla.bench import benchmark, recorded
-from qapla.bench.chip import ask_board
-from qapla.bench.emulated import count_instructions, with_wide_loads
+from qapla.bench.chip import project, project_sampling
 from qapla.bench.host import time_engine
-from qapla.bench.projection import project, project_sampling
 from qapla.bench.quality import SEEDS, summarise, train_seeds
-from qapla.bench.standins import trained_board
+from qapla.bench.standins import count_instructions
 from qapla.bench.tables import render
 from qapla.cli import main
 from qapla.errors import QaplaError
@@ -32,7 +30,7 @@ def test_quicks_instructions(quick_counts):
     assert quick_counts["training"] + quick_counts["evaluation"] <= QUICK_INSTRUCTIONS
     assert quick_counts["busier_core"] <= QUICK_BUSIER_CORE
     # Ten steps scaled up, against the whole run as it was recorded. Training leaves more and more
-    # of ReLU's outputs zero, so the early steps are the dearest.
+    # of ReLU's outputs zero, so the early steps cost the most.
     for count in ("training", "evaluation", "busier_core"):
         whole = recorded()["xtensa"]["recipes"]["quick"][count]
         assert whole <= quick_counts[count] <= 1.06 * whole
@@ -47,14 +45,6 @@ def test_the_recorded_whole_run_is_that_of_this_code(klingon):
     for count in ("training", "evaluation", "busier_core"):
         whole = recorded()["xtensa"]["recipes"]["quick"][count]
         assert counts[count] == pytest.approx(whole, rel=0.001)
-
-
-@needs_xtensa
-def test_wide_loads_save_what_their_tiles_should(quick_counts, klingon):
-    """From 1.58 and more to 1.25 or 1.375, in the products that are dense: about as many as all."""
-    wide = with_wide_loads(QUICK.for_corpus(klingon), klingon, quick_counts)
-    assert 0.25 < quick_counts["per_multiply_add"] - wide["per_multiply_add"] < 0.55
-    assert 0.78 < wide["busier_core"] / quick_counts["busier_core"] < 0.9
 
 
 @needs_xtensa
@@ -115,28 +105,10 @@ def test_the_command_measures_memory(capsys):
     assert all(r["memory_bytes"] == sum(r["regions"].values()) for r in memory.values())
 
 
-def test_a_boards_own_figures_are_named_for_it(small_recipe, small_corpus, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with trained_board("virtual", small_recipe, small_corpus) as board:
-        tables = render({"board": ask_board(board, {})})
-    assert "projected only for" in (tmp_path / "qapla-board-report.txt").read_text()
-    assert all("virtual" in title for title in tables)
-    assert "cycles a multiply-add" in "".join(tables.values())
-
-
-def test_a_boards_report_replaces_no_file(small_recipe, small_corpus, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (earlier := tmp_path / "qapla-board-report.txt").write_text("My board is a XIAO.")
-    with trained_board("virtual", small_recipe, small_corpus) as board:
-        reports = [ask_board(board, {})["report"] for _ in range(2)]
-    assert reports == [str(tmp_path / f"qapla-board-report-{number}.txt") for number in (2, 3)]
-    assert earlier.read_text() == "My board is a XIAO."
-
-
 def test_mistakes_are_named():
-    with pytest.raises(QaplaError, match="no part 'sped'"):
+    with pytest.raises(QaplaError, match="sped"):
         benchmark(["sped"])
-    with pytest.raises(QaplaError, match="real board"):
+    with pytest.raises(QaplaError, match="stand-in"):
         benchmark(board="virtual")
 
 

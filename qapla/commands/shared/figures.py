@@ -13,7 +13,7 @@ from qapla.analysis.plots.sweeps import (
     vector_bytes,
 )
 from qapla.analysis.run_data import multiply_adds_per_step
-from qapla.bench.emulated import instructions_per_step
+from qapla.bench.standins import instructions_per_step
 from qapla.errors import QaplaError
 from qapla.files import write_bytes, write_text
 from qapla.progress import say
