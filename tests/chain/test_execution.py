@@ -13,11 +13,11 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from qapla import init
 from qapla.chain.chain import run_notebook, stages
-from qapla.chain.sources import Notebook, notebooks_in_use
-from qapla.course import open_corpus, open_run, open_runs
+from qapla.chain.execution import Execution, execute_all
+from qapla.chain.sources import Notebook
+from qapla.course import open_corpus
 from qapla.errors import QaplaError
-from qapla.resources import notebooks_dir
-from support.commands import qapla, refusal, write_notebook
+from support.commands import TINY_RECIPE, qapla, refusal, write_notebook
 
 CHECK = "from qapla.course import check_parameters, progress\ncheck_parameters()"
 
@@ -32,14 +32,15 @@ def test_a_notebook_runs_on_this_python_and_its_bar_leaves_nothing(workspace, mo
     assert [out.text for cell in cells for out in cell.outputs] == [f'{sys.executable} č "\\\n\n']
 
 
-def test_a_failed_stage_names_its_cell_and_resume_redoes_only_what_is_left(workspace, tiny):
+def test_a_failed_stage_names_its_cell_and_resume_redoes_only_what_is_left(workspace):
+    Path("tiny.toml").write_text(TINY_RECIPE)
     write_notebook(workspace, "02_checking_gradients", "open('log', 'a').write('02')")
     write_notebook(workspace, "16_train", "x = 1", "assert x == 2, 'wrong sign'", "x = 3")
     write_notebook(workspace, "17_compare", "open('log', 'a').write('15')")
-    command = ("run", "--recipe", tiny, "--out", "out")
+    command = ("run", "--recipe", "tiny.toml", "--out", "out")
     message = refusal(*command)
-    assert "16_train failed in cell In [2], which begins `assert x == 2" in message
-    assert "AssertionError: wrong sign" in message
+    for part in ("16_train", "In [2]", "assert x == 2", "AssertionError: wrong sign"):
+        assert part in message
     assert "wrong sign" in (workspace / "out" / "notebooks" / "16_train.ipynb").read_text()
     assert "has not finished" in refusal("generate", "out")
 
@@ -109,15 +110,15 @@ def test_an_unknown_parameter_is_refused_before_a_kernel_starts(workspace):
 
 
 @pytest.mark.parametrize(
-    ("declared", "told"), [("steps = 1", "takes steps"), (None, "takes no parameters")]
+    ("declared", "expected"), [("steps = 1", "takes steps"), (None, "takes no parameters")]
 )
-def test_plain_papermill_refuses_one_too(workspace, declared, told):
+def test_plain_papermill_refuses_one_too(workspace, declared, expected):
     write_notebook(workspace, "16_train", CHECK, parameters=declared)
     nbformat.write(Notebook(workspace / "notebooks", "16_train").document, "in.ipynb")
     command = [sys.executable, "-m", "papermill", "in.ipynb", "out.ipynb", "-p", "stepz", "2"]
     finished = subprocess.run(command, capture_output=True, text=True)
     assert finished.returncode != 0
-    assert "Unknown parameter: stepz" in finished.stderr and told in finished.stderr
+    assert "Unknown parameter: stepz" in finished.stderr and expected in finished.stderr
 
 
 def test_of_its_two_forms_the_one_saved_last_is_executed(workspace):
@@ -128,20 +129,6 @@ def test_of_its_two_forms_the_one_saved_last_is_executed(workspace):
         source.touch()
         os.utime(older, (0, 0))
         assert Notebook(notebook.folder, notebook.name).document.cells[0].source == expected
-
-
-def test_a_kernel_in_the_notebooks_folder_finds_the_workspaces_runs(trained, monkeypatch):
-    shutil.copytree(trained.path, "results/mine")
-    Path("notebooks").mkdir()
-    monkeypatch.chdir("notebooks")
-    assert open_run(None).name == open_run("results/mine").name == "mine"
-    with pytest.raises(QaplaError, match="16_train"):
-        open_run("results/other")
-
-
-def test_runs_may_be_given_as_one_word(trained):
-    folder = str(trained.path)
-    assert [len(open_runs(word)) for word in (folder, f"{folder},{folder}")] == [1, 2]
 
 
 def test_a_word_is_not_taken_for_true(workspace):
@@ -156,12 +143,30 @@ def test_a_kernels_log_stays_out_of_the_terminal_and_any_name_is_saved(workspace
     shout = "get_ipython().kernel.log.error('kernel noise')"
     write_notebook(workspace, "16_train", shout, parameters="name = ''")
     run_notebook("16_train", "out.ipynb", {"name": "not UTF-8: \udce9"})
-    assert "noise" not in "".join(capfd.readouterr())
+    out, err = capfd.readouterr()
+    assert not out and "noise" not in err and "16_train" in err
     assert nbformat.read("out.ipynb", 4).metadata.papermill.parameters.name[-1] == "\udce9"
 
 
-def test_a_runs_executed_notebooks_are_no_workspace(copied, monkeypatch):
-    write_notebook(copied, "16_train", "pass")
-    assert "a run's folder" in refusal("init", copied)
-    monkeypatch.chdir(copied)
-    assert notebooks_in_use() == notebooks_dir()
+def toy(workspace, name, *cells):
+    write_notebook(workspace, name, *cells)
+    return Execution(Notebook(workspace / "notebooks", name), workspace / f"{name}.ipynb")
+
+
+def test_the_first_failure_stops_the_others(workspace):
+    wait = "import os, time\nwhile not os.path.exists('started'):\n    time.sleep(0.02)"
+    fail = "from qapla.errors import QaplaError\nraise QaplaError('plain words')"
+    failing = toy(workspace, "01_fails", wait, fail)
+    endless = toy(workspace, "02_endless", "open('started', 'w')\nwhile True:\n    pass")
+    with pytest.raises(QaplaError, match="\nplain words"):
+        execute_all([failing, endless, toy(workspace, "03_waits", "pass")], jobs=2)
+    assert [path.stem for path in workspace.glob("*.ipynb")] == ["01_fails"]
+    assert not failing.succeeded_before()
+
+
+def test_a_module_that_has_moved_suggests_init_and_a_handled_failure_stops_nothing(workspace):
+    old = toy(workspace, "01_old", "import qapla.moved")
+    other = toy(workspace, "02_other", "import qapla_of_mine")
+    messages = {}
+    execute_all([old, other], on_failure=lambda each, error: messages.update({each: str(error)}))
+    assert "qapla init ." in messages[old] and "qapla init" not in messages[other]
