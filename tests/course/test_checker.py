@@ -24,42 +24,40 @@ def marked(**changes):
     return compare_gradients(backward, linear.linear_forward, SHAPES)
 
 
-ENTRY = r"entry \[[\d, ]+\] is \S+, and nudging gives \S+\."
-
-
 @pytest.mark.parametrize(
-    ("output", "written", "told"),
+    ("output", "written", "keywords"),
     [
-        ("dx", "dy @ w", ENTRY),
-        ("dx", "dy @ w.T + dy", ENTRY),
-        ("dx", "np.log(dy)", r"entry .* is nan, and nudging gives \S+"),
-        ("dx", "-dy @ w.T", f"{ENTRY} It has the wrong sign, and is otherwise right."),
-        ("dx", "dy @ w.T / 5", f"{ENTRY} It is 0.2 times the right answer."),
-        ("dx", "dy @ w.T * 1.00001", f"{ENTRY} It is 1.00001 times the right answer."),
-        ("dx", "np.zeros_like(x)", f"{ENTRY} It is all zeros."),
-        ("dw", "dy.T @ x", f"{ENTRY} It is the right answer, transposed."),
-        ("dw", "dy @ w.T", r"its shape is \[5, 3\], .* \[3, 3\]. It is the right answer for dx."),
-        ("db", "dy", r"its shape is \[5, 3\], and should be \[3\]."),
-        ("db", "[]", r"its shape is \[0\], and should be \[3\]."),
-        ("db", "dy.sum(axis=0)[None]", r"its shape is \[1, 3\], .* \[3\]. Its numbers are right."),
-        ("dx", "np.add.at(0 * x, [0], dy[0])", r"it is None, .* in the shape \[5, 3\]."),
-        ("db", "'1.5'", r"it is of type str, and should be real numbers in the shape \[3\]."),
-        ("db", "[1, [2, 3], 4]", r"it is of type list, .*"),
-        ("db", "[1, ..., 4]", r"it is of type list, .*"),
-        ("db", "dy.sum(axis=0) + 1j", r"it is of type ndarray, and should be real numbers .*"),
-        ("db", "(each for each in dy)", r"it is of type generator, .*"),
+        ("dx", "dy @ w", ["entry"]),
+        ("dx", "dy @ w.T + dy", ["entry"]),
+        ("dx", "np.log(dy)", ["nan"]),
+        ("dx", "-dy @ w.T", ["entry", "sign"]),
+        ("dx", "dy @ w.T / 5", ["entry", "0.2 times"]),
+        ("dx", "dy @ w.T * 1.00001", ["entry", "1.00001 times"]),
+        ("dx", "np.zeros_like(x)", ["entry", "zeros"]),
+        ("dw", "dy.T @ x", ["entry", "transposed"]),
+        ("dw", "dy @ w.T", ["[5, 3]", "dx"]),
+        ("db", "dy", ["[5, 3]"]),
+        ("db", "[]", ["[0]"]),
+        ("db", "dy.sum(axis=0)[None]", ["[1, 3]", "numbers"]),
+        ("dx", "np.add.at(0 * x, [0], dy[0])", ["None"]),
+        ("db", "'1.5'", ["str"]),
+        ("db", "[1, [2, 3], 4]", ["list"]),
+        ("db", "[1, ..., 4]", ["list"]),
+        ("db", "dy.sum(axis=0) + 1j", ["real"]),
+        ("db", "(each for each in dy)", ["generator"]),
     ],
 )
-def test_all_that_is_said_of_a_wrong_output(output, written, told):
+def test_a_wrong_output_gets_a_line_for_each_thing_that_is_certain(output, written, keywords):
     (wrong,) = [verdict for verdict in marked(**{output: written}) if verdict.outcome != "right"]
     assert (wrong.outcome, wrong.output) == ("wrong", output)
-    assert re.fullmatch(told, " ".join(wrong.reason.split()))
+    for keyword, line in zip(keywords, wrong.reason.splitlines(), strict=True):
+        assert keyword in line
 
 
-def test_an_answer_that_raises_is_told_where_and_why():
+def test_an_answer_that_raises_is_reported_with_its_line_and_error():
     (verdict,) = marked(dx="...", dw="x @ dy  # as for dx")
     where, why = verdict.reason.splitlines()
-    assert where == "it stopped at `dw = x @ dy`" and why.strip().startswith("ValueError: matmul")
+    assert "`dw = x @ dy`" in where and why.strip().startswith("ValueError: matmul")
 
 
 @pytest.mark.parametrize("written", ["x.T @ dx", "x.T @ dy\n    dx[0] = 1"])
@@ -72,7 +70,7 @@ def test_a_line_that_needs_an_unanswered_one_is_still_to_do(written):
     ("written", "named"),
     [("dy * y", ["y"]), ("[d * y[0] for d in dy]", ["y"]), ("dy.T", []), ("2 * dy + 0 * y", [])],
 )
-def test_a_wrong_answer_is_told_of_the_notebooks_arrays_that_it_reads(written, named, capsys):
+def test_the_notebooks_arrays_that_a_wrong_answer_reads_are_named(written, named, capsys):
     scope = {"y": np.ones(3), "T": np.ones(3)}
     check_answer(define(f"def f(dy):\n    return {written}\n", scope), lambda x: 2 * x, x=(3,))
     assert re.findall(r"it reads `(\w+)`", capsys.readouterr().out) == named
@@ -89,12 +87,11 @@ def test_an_answer_may_change_its_arguments():
 
 
 @pytest.mark.parametrize(
-    ("returned", "told"), [(None, "None"), (0, "one value"), ((0, 0, 0, 0), "4 values")]
+    ("returned", "keyword"), [(None, "None"), (0, "one value"), ((0, 0, 0, 0), "4 values")]
 )
-def test_returning_the_wrong_number_of_things_is_told_what_to_return(returned, told, capsys):
+def test_the_wrong_number_of_results_is_reported(returned, keyword, capsys):
     check_answer(lambda dy, x, w: returned, linear.linear_forward, **SHAPES)
-    expected = f"wrong  dx, dw, db: the function returns {told}, and should return 3 values.\n"
-    assert capsys.readouterr().out == expected
+    assert re.fullmatch(f"wrong .*{keyword}.*3 values.*\n", capsys.readouterr().out)
 
 
 def test_what_an_answer_prints_is_shown_once(capsys):

@@ -25,9 +25,9 @@ def inputs(path):
 
 @each_notebook
 def test_a_notebook_agrees_with_its_source(notebook):
-    cure = f"run `make notebooks ARGS={notebook.name[:2]}`"
-    assert notebook.ipynb.exists(), cure
-    assert inputs(notebook.ipynb) == inputs(notebook.source), cure
+    fix = f"run `make notebooks ARGS={notebook.name[:2]}`"
+    assert notebook.ipynb.exists(), fix
+    assert inputs(notebook.ipynb) == inputs(notebook.source), fix
 
 
 @each_notebook
@@ -73,7 +73,7 @@ def test_a_notebook_checks_its_parameters_before_anything_else(notebook):
 
 
 @pytest.mark.parametrize(
-    ("output", "told"),
+    ("output", "keyword"),
     [
         (new_output("stream", text="saved in /home/worf/results"), "a local path"),
         (new_output("stream", text=r"saved in C:\Users\worf"), "a local path"),
@@ -86,10 +86,10 @@ def test_a_notebook_checks_its_parameters_before_anything_else(notebook):
         (new_output("display_data", {"image/png": "A" * 800_000}), "limit"),
     ],
 )
-def test_each_kind_of_blemish_is_found(output, told):
+def test_each_kind_of_blemish_is_found(output, keyword):
     notebook = new_notebook(cells=[new_code_cell("x", execution_count=1, outputs=[output])])
     (found,) = blemishes(notebook)
-    assert told in found
+    assert keyword in found
 
 
 def test_cleaning_drops_the_link_to_a_report_that_is_not_committed():

@@ -86,8 +86,8 @@ def test_the_saved_quotations_are_those_of_todays_program(notebook):
     for cell in nbformat.read(notebook.ipynb, 4).cells:
         if cell.source.startswith(QUOTATIONS):
             saved = cell.outputs[0].data["text/markdown"]
-            cure = f"run `make notebooks ARGS={notebook.name[:2]}`"
-            assert saved == eval(cell.source, vars(listings)).data, cure
+            fix = f"run `make notebooks ARGS={notebook.name[:2]}`"
+            assert saved == eval(cell.source, vars(listings)).data, fix
 
 
 def test_a_function_takes_the_same_arguments_wherever_it_is_defined():

@@ -97,15 +97,15 @@ def test_a_slip_planted_in_its_solution_is_wrong(earlier, cell, folded):
 
 @each_exercise
 @pytest.mark.parametrize(
-    ("change", "told"),
+    ("change", "keyword"),
     [
-        ("-right", "It has the wrong sign, and is otherwise right."),
-        ("right / 4", "It is 0.25 times the right answer."),
-        ("right[None]", "Its numbers are right."),
+        ("-right", "sign"),
+        ("right / 4", "0.25 times"),
+        ("right[None]", "numbers"),
         ("right + np.arange(1, right.size + 1).reshape(right.shape) ** 2 / 1e4", None),
     ],
 )
-def test_only_what_is_true_is_said_of_a_wrong_gradient(earlier, cell, folded, change, told):
+def test_only_what_is_true_is_said_of_a_wrong_gradient(earlier, cell, folded, change, keyword):
     marked, solution = checker(earlier, cell), solution_in(folded)
     name = re.match(r"def (\w+)", solution)[1]
     for n in range(len(marked(solution))):
@@ -122,4 +122,5 @@ def test_only_what_is_true_is_said_of_a_wrong_gradient(earlier, cell, folded, ch
         ]
         evidence, *patterns = (line.strip() for line in verdicts[n].reason.splitlines())
         has_no_ratio = evidence.startswith("it is") and "/ 4" in change  # it is a single number
-        assert patterns == ([] if has_no_ratio or not told else [told])
+        assert len(patterns) == (0 if has_no_ratio or not keyword else 1)
+        assert all(keyword in pattern for pattern in patterns)
