@@ -21,6 +21,7 @@ dependencies:
   - papermill
   - pillow
   - platformdirs
+  - pooch
   - psutil
   - pyserial
   - regex

@@ -38,7 +38,7 @@ jobs:
       - run: pip install --editable ".[test]"
       - run: python -m tools.release site
       - name: Check warnings, library calls and free RAM under Espressif's compiler
-        run: pytest -m slow tests/chip/test_real_build.py
+        run: pytest -m slow tests/toolchain/test_real_build.py
         env:
           QAPLA_REQUIRE_IDF: "1" # or it would skip, and pass, without ESP-IDF
 

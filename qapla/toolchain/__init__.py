@@ -1,1 +1,1 @@
-"""Finding or installing compilers: for this computer, for the emulator and for the chip."""
+"""Compilers, and every build: for this computer, for the emulator and for the chip."""

@@ -1,4 +1,4 @@
-"""Build products, kept under the hash of all that went into them."""
+"""A cache of build products, each stored under the hash of its inputs."""
 
 import functools
 import hashlib
@@ -17,15 +17,15 @@ from qapla.resources import cache_dir
 def cached(key: Sequence[object], name: str, make: Callable[[Path], object]) -> Path:
     """The file that `make` writes for this key, made once however many processes ask.
 
-    It is made again if it is not what was written: running half a program crashes the caller.
+    A damaged file is made again, because loading half a library would crash the caller.
     """
     path = _place(key, name)
-    if not _is_sound(path):
+    if not _is_valid(path):
         with FileLock(cache_dir("locks") / path.name[:2]):
-            if not _is_sound(path):
+            if not _is_valid(path):
                 with replacing(path) as scratch:
                     make(scratch)
-                    _seal(path).write_bytes(_fingerprint(scratch))
+                    _checksum_file(path).write_bytes(_fingerprint(scratch))
     return path
 
 
@@ -34,7 +34,7 @@ def _place(key: Sequence[object], name: str) -> Path:
     return cache_dir("build") / f"{digest}-{name}"
 
 
-def _seal(path: Path) -> Path:
+def _checksum_file(path: Path) -> Path:
     return path.with_name(f"{path.name}.sha256")
 
 
@@ -42,15 +42,15 @@ def _fingerprint(path: Path) -> bytes:
     return f"{hashlib.sha256(path.read_bytes()).hexdigest()} {os.access(path, os.X_OK)}".encode()
 
 
-def _is_sound(path: Path) -> bool:
+def _is_valid(path: Path) -> bool:
     try:
-        return _seal(path).read_bytes() == _fingerprint(path)
+        return _checksum_file(path).read_bytes() == _fingerprint(path)
     except OSError:
         return False
 
 
 def source_hashes(sources: Sequence[Path], folders: Sequence[Path]) -> list[str]:
-    """Each covers its file and every "header" that it reaches, wherever those happen to lie."""
+    """For each source, a hash of its text and of every "header" that it includes, at any depth."""
 
     @functools.cache  # most headers are reached from most sources
     def read(path: Path) -> tuple[bytes, list[Path]]:
@@ -85,7 +85,7 @@ def compile_all(
     def build(source: Path) -> None:
         cached(keys[source], f"{source.stem}.o", lambda target: compile_one(source, target))
 
-    if missing := [source for source, path in objects.items() if not _is_sound(path)]:
+    if missing := [source for source, path in objects.items() if not _is_valid(path)]:
         with (
             progress(len(missing), "compiling the firmware", "file") as bar,
             ThreadPoolExecutor(os.cpu_count()) as pool,

@@ -1,26 +1,46 @@
-"""Fetching over HTTP: again if the connection drops, and from where it stopped."""
+"""Verified downloads: the files of a Git commit with dulwich, and archives with pooch."""
 
-import hashlib
 import os
+import stat
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
+from urllib.parse import urljoin
 
+import pooch
 import requests
+from dulwich.client import HTTPProxyUnauthorized, HTTPUnauthorized, Urllib3HttpGitClient
+from dulwich.config import ConfigFile, parse_submodules
+from dulwich.errors import ChecksumMismatch, GitProtocolError, NotGitRepository
+from dulwich.object_store import iter_tree_contents
+from dulwich.objects import S_ISGITLINK, Blob, Commit, ObjectID
+from dulwich.repo import MemoryRepo
 
 from qapla.errors import QaplaError
 from qapla.progress import progress
 
-SILENT_SECONDS = 60
-PAUSES = (1.0, 4.0, 15.0)  # seconds before each further attempt
+TIMEOUT_SECONDS = 60
+RETRY_PAUSES = (1.0, 4.0, 15.0)  # seconds
+BATCH_FILES = 500  # the most that an interruption loses
+
+_NETWORK_ERRORS = (
+    requests.RequestException,
+    GitProtocolError,
+    NotGitRepository,
+    HTTPUnauthorized,
+    HTTPProxyUnauthorized,
+)
+# pooch reports a wrong hash as a ValueError. dulwich may raise any of these for a damaged pack.
+_CONTENT_ERRORS = (ValueError, KeyError, AssertionError, ChecksumMismatch, zlib.error)
 
 _T = TypeVar("_T")
 
 
 class Unreachable(QaplaError):
-    """A server cannot be reached, or will not give what was asked for."""
+    """A server cannot be reached, or refuses the request."""
 
 
 @dataclass(frozen=True)
@@ -31,64 +51,100 @@ class Archive:
     sha256: str
 
 
-def persistently(url: str, attempt: Callable[[], _T]) -> _T:
+def download(archive: Archive, folder: Path) -> None:
+    """Put the archive in `folder`, unless a valid copy is there already."""
+    path = folder / archive.name
+    if path.is_file() and pooch.file_hash(path) == archive.sha256:
+        return
+
+    def attempt() -> None:
+        with progress(archive.size, archive.name, "B") as bar:
+            downloader = pooch.HTTPDownloader(bar, 1 << 16, timeout=TIMEOUT_SECONDS)
+            pooch.retrieve(archive.url, archive.sha256, archive.name, folder, downloader=downloader)
+
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        _with_retries(archive.url, attempt)
+    except Unreachable as error:
+        raise Unreachable(f"{error} You can also download it yourself, to {path}") from error
+
+
+def check_out(
+    url: str, commit: str, folder: Path, wanted: Callable[[str], bool] = lambda path: True
+) -> None:
+    """Write the commit's files and submodules whose paths are `wanted`, without needing Git.
+
+    Git names each object by its hash, so the commit's id verifies every file. Files that are
+    already correct are not fetched again.
+    """
+    listing = _fetch(url, [commit_id := ObjectID(commit.encode())], depth=1)
+    root = listing[commit_id]
+    assert isinstance(root, Commit)
+    missing, submodules = [], {}
+    for entry in iter_tree_contents(listing.object_store, root.tree):
+        path = folder / (name := entry.path.decode())
+        if S_ISGITLINK(entry.mode) and wanted(name):
+            submodules[name] = entry.sha.decode()
+        elif stat.S_ISREG(entry.mode) and (wanted(name) or name == ".gitmodules"):
+            is_correct = path.is_file() and Blob.from_string(path.read_bytes()).id == entry.sha
+            missing += [] if is_correct else [(path, entry)]
+
+    with progress(len(missing), PurePosixPath(url).stem, "file") as bar:
+        for start in range(0, len(missing), BATCH_FILES):
+            batch = missing[start : start + BATCH_FILES]
+            blobs = _fetch(url, sorted({entry.sha for _, entry in batch}))
+            for path, entry in batch:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(blobs[entry.sha].as_raw_string())
+                path.chmod(stat.S_IMODE(entry.mode))
+            bar.update(len(batch))
+
+    if submodules and (folder / ".gitmodules").is_file():
+        for place, address, _ in parse_submodules(ConfigFile.from_path(folder / ".gitmodules")):
+            if (name := place.decode()) in submodules:
+                check_out(urljoin(f"{url}/", address.decode()), submodules[name], folder / name)
+
+
+def _fetch(url: str, wants: list[ObjectID], depth: int | None = None) -> MemoryRepo:
+    """A partial clone of these objects. A commit comes with its trees, but not with its files."""
+    # Use the proxy and certificates that requests would: Python on macOS may have no others.
+    config = ConfigFile()
+    certificates = os.environ.get("REQUESTS_CA_BUNDLE") or requests.utils.DEFAULT_CA_BUNDLE_PATH
+    config.set("http", "sslCAInfo", certificates)
+    if proxy := requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url)):
+        config.set("http", "proxy", proxy)
+
+    def attempt() -> MemoryRepo:
+        client = Urllib3HttpGitClient(url, config=config, timeout=TIMEOUT_SECONDS, thin_packs=False)
+        clone = MemoryRepo()
+        client.fetch(
+            url,
+            clone,
+            lambda refs, depth=None: wants,
+            depth=depth,
+            ref_prefix=[b"HEAD"],  # GitHub would also list every pull request
+            filter_spec=b"blob:none",
+        )
+        if not all(want in clone.object_store for want in wants):
+            raise ValueError("other objects arrived")
+        return clone
+
+    return _with_retries(url, attempt)
+
+
+def _with_retries(url: str, attempt: Callable[[], _T]) -> _T:
     if os.environ.get("QAPLA_OFFLINE"):
         raise Unreachable(f"QAPLA_OFFLINE is set, so {url} was not downloaded.")
-    for pause in (0.0, *PAUSES):
+    for pause in (0.0, *RETRY_PAUSES):
         time.sleep(pause)
         try:
             return attempt()
-        except requests.RequestException as error:
+        except _NETWORK_ERRORS as error:
             failure = error
-    cause = type(failure).__name__ if failure.response is None else failure.response.reason
+        except _CONTENT_ERRORS as error:
+            raise QaplaError(
+                f"The download from {url} does not match its published hash, and was discarded.\n"
+                "Try again. If it happens twice, a proxy or a login page is changing it."
+            ) from error
+    cause = str(failure)[-200:] or type(failure).__name__
     raise Unreachable(f"Could not download {url} ({cause}).") from failure
-
-
-def download(archive: Archive, folder: Path) -> Path:
-    """The archive in `folder`, verified. One that is there already is not fetched again."""
-    path, partial = folder / archive.name, folder / f"{archive.name}.partial"
-    if path.is_file() and _is_intact(path, archive):
-        return path
-    folder.mkdir(parents=True, exist_ok=True)
-    partial.touch()
-    try:
-        while partial.stat().st_size < archive.size:
-            persistently(archive.url, lambda: _extend(partial, archive))
-    except Unreachable as error:
-        raise Unreachable(f"{error} A browser may save it as {path}") from error
-    if not _is_intact(partial, archive):
-        partial.unlink()
-        raise QaplaError(
-            f"What came from {archive.url} is not the file that was published: its SHA-256 is not "
-            f"{archive.sha256}. It has been deleted.\n"
-            "Try again. If it happens twice, a proxy or a login page is in the way."
-        )
-    return partial.replace(path)
-
-
-def _is_intact(path: Path, archive: Archive) -> bool:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == archive.sha256
-
-
-def _extend(partial: Path, archive: Archive) -> None:
-    """Add what one connection gives. Only one that adds nothing has failed."""
-    before = partial.stat().st_size
-    headers = {"Range": f"bytes={before}-", "Accept-Encoding": "identity"}
-    try:
-        with requests.get(archive.url, headers=headers, stream=True, timeout=SILENT_SECONDS) as got:
-            got.raise_for_status()
-            start = before if got.status_code == requests.codes.partial_content else 0
-            with (
-                partial.open("ab" if start else "wb") as file,
-                progress(archive.size, archive.name, "B", start) as bar,
-            ):
-                for piece in got.iter_content(1 << 16):
-                    bar.update(file.write(piece))
-                    if file.tell() > archive.size:
-                        break
-    except requests.RequestException:
-        if partial.stat().st_size <= before:
-            raise
-    if partial.stat().st_size <= before:
-        raise requests.ConnectionError

@@ -104,7 +104,11 @@ def _find_compiler(asked: str, search_path: str) -> Compiler:
             macros = _macros([*command, *native])
             if macros and _builds_for_this_computer([*command, *native], macros):
                 return Compiler(command, native, macros)
-    cause = f"QAPLA_CC={asked!r} is not a working C compiler." if asked else "No C compiler works."
+    cause = (
+        f"QAPLA_CC={asked!r} is not a working C compiler."
+        if asked
+        else "No working C compiler was found."
+    )
     raise QaplaError(f"{cause}\nInstall gcc or clang, or run `pip install ziglang`.")
 
 
@@ -122,7 +126,7 @@ def _macros(command: list[str]) -> str | None:
 
 
 def _builds_for_this_computer(command: list[str], identity: str) -> bool:
-    """A cross compiler preprocesses as well as any, and a cross linker may shadow the real one."""
+    """Build and run a program, since a cross compiler or linker may be first on the PATH."""
 
     def build_and_run(target: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:

@@ -69,7 +69,7 @@ def test_another_recipe_on_a_running_board_compiles_no_firmware(board, tiny, mon
 
 
 def test_a_chip_is_flashed_first_and_may_come_back_on_another_port(board, tiny, monkeypatch):
-    """Flashing itself is tested in tests/chip."""
+    """Flashing itself is tested in tests/board/chip."""
     asked = []
 
     def install(port, export_for, profile, display, **options):

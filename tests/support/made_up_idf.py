@@ -3,12 +3,18 @@
 import hashlib
 import io
 import json
+import shutil
 import subprocess
+import sys
 import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+import pytest
+
+from qapla.resources import firmware_dir
 
 PROGRAMS = {
     "xtensa-esp-elf": "bin/xtensa-esp32s3-elf-gcc",
@@ -55,6 +61,36 @@ def write_files(root, files):
         (root / name).chmod(0o755)
 
 
+@pytest.fixture
+def chip_cache(tmp_path, monkeypatch):
+    """A cache of its own for ESP-IDF, while the host's builds stay shared."""
+    folder = tmp_path / "my caché"
+    folder.mkdir()
+    monkeypatch.setattr("qapla.toolchain.esp_idf.cache_dir", lambda: folder)
+    return folder
+
+
+@pytest.fixture
+def fake_idf(tmp_path, chip_cache, monkeypatch):
+    """The user's own ESP-IDF. It compiles nothing, and its tools are not on the PATH."""
+    root, tools = tmp_path / "esp idf", tmp_path / "esp tools"
+    write_files(root, sources({}))
+    for name, program in PROGRAMS.items():
+        write_files(tools / "tools" / name / "1.0", {program: b"#!/bin/sh\n"})
+    monkeypatch.setenv("IDF_PATH", str(root))
+    monkeypatch.setenv("IDF_TOOLS_PATH", str(tools))
+    monkeypatch.setenv("IDF_PYTHON_ENV_PATH", sys.prefix)
+    return root
+
+
+@pytest.fixture
+def own_firmware(tmp_path, monkeypatch):
+    copy = tmp_path / "firmware"
+    shutil.copytree(firmware_dir(), copy, ignore=shutil.ignore_patterns("build", "managed_*"))
+    monkeypatch.setattr("qapla.toolchain.idf_build.firmware_dir", lambda: copy)
+    return copy
+
+
 def tool_archive(program):
     data = b"#!/bin/sh\n" + b"#" * 300_000
     member, buffer = tarfile.TarInfo(program), io.BytesIO()
@@ -64,11 +100,13 @@ def tool_archive(program):
     return buffer.getvalue()
 
 
-def wheel():
-    buffer, info = io.BytesIO(), "made_up-1.0.dist-info"
+def wheel(name, version, requires):
+    buffer, info = io.BytesIO(), f"{name}-{version}.dist-info"
+    metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata += [f"Requires-Dist: {other}" for other in requires]
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("made_up.py", "")
-        archive.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: made-up\nVersion: 1.0\n")
+        archive.writestr(f"{name}.py", "")
+        archive.writestr(f"{info}/METADATA", "\n".join(metadata))
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr(f"{info}/RECORD", "")
     return buffer.getvalue()
@@ -81,8 +119,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
         self.files = {}
-        self.log = []  # (path, the byte that was asked for first, or the request's body)
-        self.resumes = True
+        self.log = []  # (path, the request's body)
         self.alter = lambda path, body: body  # less than was promised cuts the connection
 
     def __enter__(self):
@@ -97,6 +134,14 @@ class Server(ThreadingHTTPServer):
         self.files[f"/{name}"] = data
         digest = hashlib.sha256(data).hexdigest()
         return {"url": f"{self.url}/{name}", "size": len(data), "sha256": digest}
+
+    def publish_package(self, name, versions=("1.0",), requires=(), tag="py3-none-any"):
+        """As a package index would."""
+        links = ""
+        for version in versions:
+            file = f"{name}-{version}-{tag}.whl"
+            links += f'<a href="{self.publish(file, wheel(name, version, requires))["url"]}"></a>'
+        self.publish(f"{name.replace('_', '-')}/", links.encode())
 
     def commit(self, name, files, submodules=None):
         """The repository's address and commit. Submodules are (name, commit), by path."""
@@ -121,31 +166,31 @@ class Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.server.log.append((self.path, start))
-        if self.path not in self.server.files:
-            self.send_error(404)
-        elif self.server.resumes and "Range" in self.headers:
-            self._reply(206, self.server.files[self.path][start:])
+        self.server.log.append((self.path, b""))
+        repository, is_git, _ = self.path.partition("/info/refs")
+        if is_git:
+            self._upload_pack(repository, "advertisement", b"", "--advertise-refs")
+        elif self.path in self.server.files:
+            self._reply(self.server.files[self.path], "text/html")  # as pip asks of an index
         else:
-            self._reply(200, self.server.files[self.path])
+            self.send_error(404)
 
     def do_POST(self):
         request = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.log.append((self.path, request))
-        assert self.headers["User-Agent"].startswith("git/")
-        repository = self.server.folder / self.path[1:].removesuffix("/git-upload-pack")
-        command = ["git", "-c", "uploadpack.allowFilter=true", "upload-pack", "--stateless-rpc"]
-        protocol = {"GIT_PROTOCOL": self.headers["Git-Protocol"]}
-        result = subprocess.run(
-            [*command, repository], input=request, env=protocol, capture_output=True, check=False
-        )
-        self._reply(200, result.stdout)
+        self._upload_pack(self.path.removesuffix("/git-upload-pack"), "result", request)
 
-    def _reply(self, status, body):
-        self.send_response(status)
+    def _upload_pack(self, repository, kind, request, *options):
+        command = ["git", "-c", "uploadpack.allowFilter=true", "upload-pack", "--stateless-rpc"]
+        command += [*options, self.server.folder / repository[1:]]
+        protocol = {"GIT_PROTOCOL": self.headers["Git-Protocol"]}
+        result = subprocess.run(command, input=request, env=protocol, capture_output=True)
+        self._reply(result.stdout, f"application/x-git-upload-pack-{kind}")
+
+    def _reply(self, body, content_type):
+        self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Content-Type", "text/html")  # as pip asks of an index
+        self.send_header("Content-Type", content_type)
         self.end_headers()
         self.wfile.write(self.server.alter(self.path, body))
 

@@ -1,15 +1,15 @@
-"""The files' partition as esptool sees it, for when the firmware cannot be asked."""
+"""The storage partition as raw flash: formatting it, and reading it without the firmware."""
 
 import struct
 import zlib
 from contextlib import suppress
 from importlib.util import find_spec
 
-from qapla.board.chip.build import Say
-from qapla.board.chip.flasher import MIB, Loader, download_mode
-from qapla.board.chip.partitions import TABLE_ADDRESS, TABLE_BYTES, Region, storage_region
+from qapla.board.chip.image import TABLE_ADDRESS, TABLE_BYTES, Region, storage_region
+from qapla.board.chip.loader import MIB, Loader, download_mode
 from qapla.errors import QaplaError
 from qapla.progress import say as say_on_stderr
+from qapla.toolchain.esp_idf import Say
 
 BLOCK_BYTES = 4096
 ROOT_BYTES = 2 * BLOCK_BYTES
@@ -44,7 +44,7 @@ def empty_volume(region: Region) -> bytes:
 
 
 def read_partition(port: str, *, say: Say = say_on_stderr) -> bytes:
-    """Dump the files' partition. This resets the board, which then resumes from its checkpoint."""
+    """Dump the storage partition. This resets the board, which then resumes from its checkpoint."""
     _require_littlefs()  # now, and not after minutes of reading
     with download_mode(port) as loader:
         region = stored_region(loader)
@@ -68,7 +68,7 @@ def files_in_dump(dump: bytes) -> dict[str, bytes]:
     if not dump.strip(b"\xff"):
         raise QaplaError(
             "The partition is blank or missing from the dump: it holds no run.\n"
-            "Check that this is the board that trained, and that the dump is whole."
+            "Check that this is the board that trained, and that the dump is complete."
         )
     blocks = _block_count(dump)
     if blocks is None:
@@ -100,7 +100,7 @@ def _require_littlefs() -> None:
         raise QaplaError(
             "Reading a board's flash needs the package littlefs-python, which is not installed.\n"
             "Run `pip install littlefs-python`; from Python 3.15 that may need a C compiler. "
-            "`qapla pull` alone needs neither."
+            "`qapla pull` without --from-flash needs neither."
         )
 
 

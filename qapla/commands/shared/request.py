@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qapla.board import STANDINS, NoAnswer, OldFirmware, connect, find_port
-from qapla.board.chip import Display, Rewiring, Wiring
-from qapla.board.chip.installing import ASK_SECONDS
+from qapla.board.chip import ASK_SECONDS, Display, Rewiring, Wiring
 from qapla.commands.shared.inputs import choose_inputs, input_files
 from qapla.data import Examples
 from qapla.export import Export

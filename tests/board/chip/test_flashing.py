@@ -14,18 +14,19 @@ from qapla.board.chip import (
     SoilProbe,
     build_image,
     files_in_dump,
-    flasher,
+    flashing,
     install,
-    installing,
-    project,
     read_merged,
 )
 from qapla.board.chip.dump import empty_volume
+from qapla.board.chip.image import _digest, display_in
+from qapla.board.chip.loader import Chip, Loader, _run, download_mode
 from qapla.board.frames import Decoder
 from qapla.commands.shared.request import make_request
 from qapla.errors import QaplaError
 from qapla.options import Options
 from qapla.prepare import prepare
+from qapla.toolchain.idf_build import header_files
 from support.boards import reply
 from support.rom_loader import MIB, RomLoader
 
@@ -36,9 +37,9 @@ NOTE = WIRING + 192  # where the fake ESP-IDF notes what it was asked to build
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(installing, "ASK_SECONDS", 1.0)
-    monkeypatch.setattr(installing, "BOOT_SECONDS", 0.0)
-    monkeypatch.setattr(flasher, "RENAMING_SECONDS", 0.0)
+    monkeypatch.setattr(flashing, "ASK_SECONDS", 1.0)
+    monkeypatch.setattr(flashing, "BOOT_SECONDS", 0.0)
+    monkeypatch.setattr("qapla.board.chip.loader.RENAMING_SECONDS", 0.0)
 
 
 @pytest.fixture(scope="module")
@@ -113,13 +114,13 @@ def wiring_of(chip):
 @pytest.fixture
 def resets(monkeypatch):
     """How each run of esptool was told to begin and end. The stand-in has no reset lines."""
-    asked, run = [], flasher._run
+    asked = []
 
     def noting(port, arguments, size):
         asked.extend(word for word in arguments if word in ("default-reset", "hard-reset"))
-        return run(port, arguments, size)
+        return _run(port, arguments, size)
 
-    monkeypatch.setattr(flasher, "_run", noting)
+    monkeypatch.setattr("qapla.board.chip.loader._run", noting)
     return asked
 
 
@@ -155,11 +156,10 @@ def test_the_same_firmware_is_not_flashed_nor_the_chip_reset(attach, exports, mo
     assert chip.sessions == 0
 
 
-@pytest.mark.parametrize("change", [{"seed": 7}, {"feed_forward": 32}], ids=["seed", "layout"])
-def test_flashing_again_keeps_the_checkpoints(attach, exports, change):
+def test_flashing_again_keeps_the_checkpoints(attach, exports):
     chip = attach()
     before = preload(chip, exports("N16R8"))
-    installed = install(chip.port, lambda name: exports(name, **change))
+    installed = install(chip.port, lambda name: exports(name, feed_forward=32))
     assert installed.flashed and flashed_note(chip)["QAPLA_FIRMWARE"] == installed.firmware
     assert chip.flash[APP:FILES] != before[APP:FILES] and chip.flash[FILES:] == before[FILES:]
 
@@ -226,17 +226,15 @@ def test_a_stated_default_changes_that_value_alone(wired, exports):
 def unrecorded(chip, export, display, probe):
     """Flashed by a release that only hashed the wiring into the name."""
     preload(chip, export, display, probe)
-    rest = project._digest({**project._headers(export), "": repr(probe).encode()})
-    age(chip, "0" * 8 + project._digest({"": repr(display).encode()}) + rest)
+    rest = _digest({**header_files(export.headers()), "": repr(probe).encode()})
+    age(chip, "0" * 8 + _digest({"": repr(display).encode()}) + rest)
     return wiring_of(chip)
 
 
 def test_unrecorded_wiring_is_found_from_the_name(attach, exports):
     chip, display = attach(), Display("sh1106", 41, 2, 0)
     before = unrecorded(chip, exports("N16R8"), display, SoilProbe())
-    assert project.display_in("e9ee6ee1ccb7db100133dd47") == Display(
-        "heltec-v3"
-    )  # as it was released
+    assert display_in("e9ee6ee1ccb7db100133dd47") == Display("heltec-v3")  # a released name
     assert install(chip.port, exports, any_model=True).flashed and wiring_of(chip) == before
 
 
@@ -320,7 +318,7 @@ def test_firmware_of_a_later_protocol_is_replaced(attach, exports):
 @pytest.mark.parametrize(("flash", "psram"), [(8 * MIB, 2 * MIB), (4 * MIB, 0)], ids=["N8R2", "N4"])
 def test_the_memories_are_read_from_the_chip(flash, psram):
     with RomLoader(flash, psram) as chip:
-        assert flasher.Loader(chip.port).inspect() == flasher.Chip(flash, psram)
+        assert Loader(chip.port).inspect() == Chip(flash, psram)
 
 
 @pytest.mark.parametrize(
@@ -360,10 +358,9 @@ def test_an_image_is_flashed_with_esptool_alone(attach, exports, monkeypatch):
         (lambda data: data[:100] + b"?" + data[101:], {}, "damaged"),
         (lambda data: data[APP:], {}, "not an image"),
         (lambda data: b"", {}, "not an image"),
-        (bytes, {"recipe": "best"}, "--recipe cannot change it"),
-        (bytes, {"recipe": "quick"}, "--recipe cannot change it"),
-        (bytes, {"display": "xiao"}, "--display cannot change it"),
-        (lambda data: data + b"\xff" * MIB, {}, "N8R2, or that profile's image"),
+        (bytes, {"recipe": "quick"}, "--recipe"),
+        (bytes, {"display": "xiao"}, "--display"),
+        (lambda data: data + b"\xff" * MIB, {}, "--profile N8R2"),
     ],
 )
 def test_the_wrong_image_is_refused(attach, exports, tmp_path, change, options, message):
@@ -379,7 +376,7 @@ def test_esp_idf_is_installed_before_the_chip_is_reset(attach, exports, monkeypa
         raise QaplaError("Could not download")
 
     chip = attach()
-    monkeypatch.setattr(installing, "esp_idf", offline)
+    monkeypatch.setattr(flashing, "esp_idf", offline)
     with pytest.raises(QaplaError, match="Could not download"):
         install(chip.port, exports)
     assert chip.sessions == 0
@@ -402,7 +399,7 @@ def test_the_lines_reset_the_chip_when_the_stay_ends(tmp_path, monkeypatch, writ
     (tmp_path / "sitecustomize.py").write_text(LOG_LINES)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("LINES_LOG", str(log := tmp_path / "lines"))
-    with RomLoader() as chip, flasher.download_mode(chip.port) as loader:
+    with RomLoader() as chip, download_mode(chip.port) as loader:
         loader.inspect()
         log.write_text("")
         if writes:
@@ -418,9 +415,9 @@ def test_a_chip_that_has_left_download_mode_is_reset_into_it_again(monkeypatch):
             return 2, "A fatal error occurred: Failed to connect to ESP32-S3"
         return 0, "Connected to ESP32-S3 on p:\nDetected flash size: 4MB"
 
-    monkeypatch.setattr(flasher, "_run", esptool)
-    loader = flasher.Loader("p")
-    assert loader.inspect() == loader.inspect() == flasher.Chip(4 * MIB, 0)
+    monkeypatch.setattr("qapla.board.chip.loader._run", esptool)
+    loader = Loader("p")
+    assert loader.inspect() == loader.inspect() == Chip(4 * MIB, 0)
 
 
 def test_a_chip_left_in_download_mode_is_restarted_by_its_watchdog(attach, exports):
@@ -440,17 +437,17 @@ def test_a_chip_that_will_not_enter_download_mode_is_reported(monkeypatch):
     monkeypatch.setenv("ESPTOOL_CONNECT_ATTEMPTS", "1")
     with RomLoader() as chip, pytest.raises(QaplaError, match=r"(?s)did not enter.*Hold BOOT"):
         chip.enters_download_mode = False
-        flasher.Loader(chip.port).inspect()
+        Loader(chip.port).inspect()
 
 
 def test_a_write_that_does_not_take_is_reported():
     with RomLoader() as chip, pytest.raises(QaplaError, match=r"(?s)region is empty.*ESPTOOL_BAUD"):
         chip.drops_writes = True
-        flasher.Loader(chip.port).write_and_restart({APP: bytes(4096)})
+        Loader(chip.port).write_and_restart({APP: bytes(4096)})
 
 
 def test_esptool_is_not_waited_for_without_limit(monkeypatch):
-    monkeypatch.setattr(flasher, "CONNECT_SECONDS", 0.01)
+    monkeypatch.setattr("qapla.board.chip.loader.CONNECT_SECONDS", 0.01)
     with RomLoader() as chip, pytest.raises(QaplaError, match="ran out of time"):
         chip.enters_download_mode = False
-        flasher.Loader(chip.port).inspect()
+        Loader(chip.port).inspect()

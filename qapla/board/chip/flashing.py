@@ -1,34 +1,41 @@
-"""Gets the right firmware onto a board, and does nothing if it is there already."""
+"""Flashes firmware onto a board that lacks it, keeping the board's wiring and stored run."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from qapla.board import connect, ports
-from qapla.board.chip import flasher
-from qapla.board.chip.build import Say, build_image
-from qapla.board.chip.choose import best_profile, check_profile, suits
-from qapla.board.chip.display import BOARDS, SCL, SDA, Display
 from qapla.board.chip.dump import empty_volume, holds_volume, stored_region
-from qapla.board.chip.firmware import (
+from qapla.board.chip.image import (
     APP_ADDRESS,
     LABEL_REGION,
     Firmware,
     Label,
+    build_image,
+    display_in,
+    firmware_name,
+    has_usual_probe,
     read_label,
     read_merged,
+    serves_for,
 )
-from qapla.board.chip.project import display_in, firmware_name, has_usual_probe, serves_for
-from qapla.board.chip.soil_probe import SoilProbe
-from qapla.board.chip.wiring import Rewiring, Wiring
+from qapla.board.chip.loader import (
+    Chip,
+    Loader,
+    best_profile,
+    check_profile,
+    download_mode,
+    leave_download_mode,
+    suits,
+)
+from qapla.board.chip.wiring import BOARDS, SCL, SDA, Display, Rewiring, SoilProbe, Wiring
 from qapla.board.link import NoAnswer
 from qapla.board.results import OldFirmware, Status
 from qapla.errors import QaplaError
 from qapla.export import PROFILES, Export
 from qapla.export.profiles import find_profile
-from qapla.options import flag_of
 from qapla.progress import say as say_on_stderr
-from qapla.toolchain.esp_idf import esp_idf
+from qapla.toolchain.esp_idf import Say, esp_idf
 
 ASK_SECONDS = 10.0  # a board is silent during a pass and an update, seconds for a large model
 BOOT_SECONDS = 30.0
@@ -53,12 +60,12 @@ def install(
     force: bool = False,
     say: Say = say_on_stderr,
 ) -> Installed:
-    """Check the chip, build for it, flash it and see that it starts. Checkpoints are kept.
+    """Check the chip, build for it, flash it and see that it starts.
 
-    So is the board's wiring, but for `rewiring`. `export_for` prepares the model for a profile.
-    `any_model` is for a caller that will start a run itself: firmware with another first model is
-    then good enough. `overwrite` allows what would lose or displace the stored run. `force` flashes
-    whatever the board has now, and takes `profile`'s word for the PSRAM.
+    The board keeps its checkpoints, and any wiring that `rewiring` does not change. `export_for`
+    prepares the model for a profile. `any_model` accepts firmware that was built with another
+    model, for a caller that will send its own. `overwrite` allows the stored run to be lost.
+    `force` flashes even the same firmware, and trusts `profile` about the PSRAM.
     """
     port = ports.find_port(port)
     rewiring = rewiring or Rewiring()
@@ -75,10 +82,10 @@ def install(
             say(f"The board on {port} has this firmware already.")
             return Installed(port, export, running.firmware, flashed=False)
         if any_model and not overwrite:
-            _refuse_to_strand_run(port, running, export)
+            _refuse_to_interrupt_run(port, running, export)
 
     esp_idf(say)  # now, before the board has been stopped
-    with flasher.download_mode(port) as loader:
+    with download_mode(port) as loader:
         chip = loader.inspect()
         chosen = _choose_profile(chip, profile, present, force)
         say(f"The ESP32-S3 on {port} has {chip}: using the profile {chosen}.")
@@ -101,7 +108,7 @@ def install_image(
     force: bool = False,
     say: Say = say_on_stderr,
 ) -> tuple[str, bool]:
-    """The same for firmware that was built elsewhere. Returns the port, and whether it flashed.
+    """Flash firmware that was built elsewhere. Return the port, and whether anything was written.
 
     An image's wiring is fixed, so `rewiring` and `force` only allow it to replace the board's.
     """
@@ -110,7 +117,7 @@ def install_image(
     if running and running.firmware == firmware.name and not force:
         say(f"The board on {port} has this firmware already.")
         return port, False
-    with flasher.download_mode(port) as loader:
+    with download_mode(port) as loader:
         trusted = force or bool(running and running.profile == firmware.profile)
         check_profile(firmware.profile, loader.inspect(), trust_psram=trusted)
         label = _label(running) if running else read_label(loader.read(LABEL_REGION))
@@ -127,7 +134,7 @@ def _label(status: Status) -> Label:
 
 
 def _present_wiring(label: Label | None, rewiring: Rewiring, export: Export | None) -> Wiring:
-    """Defaults stand only for a new board's wiring, and for what `rewiring` will replace."""
+    """The board's wiring. Defaults are used only for a new board, or where `rewiring` applies."""
     if label is None:
         return Wiring()
     if label.wiring:
@@ -141,9 +148,9 @@ def _present_wiring(label: Label | None, rewiring: Rewiring, export: Export | No
         pin = present.probe.pin_beside(rewiring.over(present).display)
         unknown |= {"soil_pin": pin, "soil_dry": SoilProbe.dry_mv, "soil_wet": SoilProbe.wet_mv}
     if missing := [name for name in unknown if name not in rewiring.stated()]:
-        flags = " ".join(f"{flag_of(name)} {unknown[name]}" for name in missing)
+        flags = " ".join(f"--{name.replace('_', '-')} {unknown[name]}" for name in missing)
         raise QaplaError(
-            "The board's firmware cannot tell all of its wiring, which flashing would lose. "
+            "The board's firmware does not record all of its wiring, so flashing would lose it. "
             f"Nothing was written.\nState it once, with `qapla flash {flags}`. Those defaults suit "
             "a board without that part; otherwise give your own values."
         )
@@ -151,7 +158,7 @@ def _present_wiring(label: Label | None, rewiring: Rewiring, export: Export | No
 
 
 def _refuse_to_lose_wiring(kept: Wiring, image: Wiring) -> None:
-    """Whatever an image has in place of a default was stated when it was built."""
+    """An image may replace the board's wiring only with values that its builder chose."""
     fixed, usual = image.cmake_variables(), Wiring().cmake_variables()
     if lost := [
         f"{name.removeprefix('QAPLA_').lower()} {value}"
@@ -164,7 +171,7 @@ def _refuse_to_lose_wiring(kept: Wiring, image: Wiring) -> None:
         )
 
 
-def _write(loader: flasher.Loader, firmware: Firmware, overwrite: bool, say: Say) -> str:
+def _write(loader: Loader, firmware: Firmware, overwrite: bool, say: Say) -> str:
     """Flash the firmware and see it start. Returns the port's name by then."""
     volume = _prepare_storage(loader, firmware, overwrite)
     say(f"Flashing {len(firmware.parts[APP_ADDRESS]):,} bytes.")
@@ -177,7 +184,8 @@ def _write(loader: flasher.Loader, firmware: Firmware, overwrite: bool, say: Say
         )
     if status.has_run and not _trains_its_image(status):
         say(
-            "The board keeps its stored run. After `qapla erase` and a reset it begins the image's."
+            "The board keeps its stored run. To train the new model instead, run `qapla erase` "
+            "and reset the board."
         )
     for note in status.notes:
         say(note)
@@ -189,7 +197,7 @@ def _trains_its_image(status: Status) -> bool:
     return run.get("origin") == "board" and board.get("model") == board.get("builtin_model")
 
 
-def _refuse_to_strand_run(port: str, running: Status, export: Export) -> None:
+def _refuse_to_interrupt_run(port: str, running: Status, export: Export) -> None:
     """The board would refuse the new run anyway, but only once flashing had stopped this one."""
     run = running.lines["run"]
     if run.get("replaceable") == "0" and not export.layout.sha256.startswith(run.get("layout", "")):
@@ -200,7 +208,7 @@ def _refuse_to_strand_run(port: str, running: Status, export: Export) -> None:
         )
 
 
-def _choose_profile(chip: flasher.Chip, asked: str | None, present: str | None, force: bool) -> str:
+def _choose_profile(chip: Chip, asked: str | None, present: str | None, force: bool) -> str:
     """Unless asked, stay with the board's present profile: its files then stay where they are."""
     if asked and asked != present:
         return check_profile(asked, chip, trust_psram=force).name
@@ -209,9 +217,7 @@ def _choose_profile(chip: flasher.Chip, asked: str | None, present: str | None, 
     return best_profile(chip).name
 
 
-def _prepare_storage(
-    loader: flasher.Loader, firmware: Firmware, overwrite: bool
-) -> dict[int, bytes]:
+def _prepare_storage(loader: Loader, firmware: Firmware, overwrite: bool) -> dict[int, bytes]:
     """An empty volume to write over what other firmware left, unless a volume of ours is there."""
     old, new = stored_region(loader), firmware.storage
     if old in (None, new):
@@ -242,11 +248,11 @@ def _status(port: str) -> Status:
         return board.status()
 
 
-def _await_boot(loader: flasher.Loader) -> Status:
+def _await_boot(loader: Loader) -> Status:
     try:
         return _poll(loader)
     except NoAnswer:
-        if not flasher.leave_download_mode(loader.port):
+        if not leave_download_mode(loader.port):
             raise
     try:
         return _poll(loader)
@@ -254,8 +260,8 @@ def _await_boot(loader: flasher.Loader) -> Status:
         raise ports.stuck_in_download_mode(loader.port) from None
 
 
-def _poll(loader: flasher.Loader) -> Status:
-    """Any failure may pass: the port itself can be gone for a while after a reset."""
+def _poll(loader: Loader) -> Status:
+    """Retry after any failure, because the port itself can vanish for a while after a reset."""
     deadline = time.monotonic() + BOOT_SECONDS
     while True:
         try:

@@ -9,7 +9,7 @@ import pytest
 from qapla.board import read_stored_run
 from qapla.board.chip import files_in_dump, read_partition
 from qapla.board.chip.dump import empty_volume
-from qapla.board.chip.partitions import Region
+from qapla.board.chip.image import Region
 from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from support.firmware_build import build_rig
@@ -65,8 +65,8 @@ def test_only_reading_the_flash_needs_littlefs_python():
     program = """
 import sys
 sys.modules["littlefs"] = None
-from qapla.board.chip import dump, partitions
-assert b"littlefs" in dump.empty_volume(partitions.Region(0, 1 << 20))
+from qapla.board.chip import dump, image
+assert b"littlefs" in dump.empty_volume(image.Region(0, 1 << 20))
 from qapla.cli import main
 main()
 """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from qapla.board.chip.choose import is_octal
+from qapla.board.chip.wiring import is_octal
 from qapla.export import PROFILES
 from qapla.resources import firmware_dir
 from qapla.toolchain.host import build_host

@@ -1,15 +1,19 @@
-"""A release's files: an image for each profile, the library, and a page that flashes the images."""
+"""A release's files: an image for each profile, the library, and a page that flashes the images.
+
+python -m tools.release FOLDER
+"""
 
 import hashlib
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 import jinja2
 
 import qapla
-from qapla.board.chip.flasher import Chip
+from qapla.board.chip.loader import Chip
 from qapla.export import PROFILES
 from qapla.files import write_text
 
@@ -26,7 +30,7 @@ def build_release(site: Path) -> None:
     files = sorted(site.glob("qapla-*"))
     sums = (f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files)
     write_text(site / "SHA256SUMS", "".join(sums))
-    template = Path(__file__).with_name("index.html").read_text(encoding="utf-8")
+    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     boards = {name: Chip(each.flash_bytes, each.psram_bytes) for name, each in PROFILES.items()}
     page = jinja2.Template(template, autoescape=True).render(
         boards=boards, version=qapla.__version__
@@ -43,3 +47,7 @@ def _manifest(profile: str, image: str) -> dict[str, object]:
         "new_install_improv_wait_time": 0,
         "builds": [{"chipFamily": "ESP32-S3", "parts": [{"path": image, "offset": 0}]}],
     }
+
+
+if __name__ == "__main__":
+    build_release(Path(sys.argv[1]))

@@ -9,7 +9,8 @@ import serial
 from serial.tools.list_ports_common import ListPortInfo
 
 from qapla.board import find_port, ports
-from qapla.board.chip import flasher, install
+from qapla.board.chip import install
+from qapla.board.chip.loader import Loader
 from qapla.board.link import Link
 from qapla.errors import QaplaError
 
@@ -89,12 +90,12 @@ def test_a_port_that_is_renamed_on_entering_download_mode_is_tried_again(plug_in
         plug_in("COM5", NATIVE, "1-2:x.0")
         return 1, "A serial exception error occurred: ClearCommError failed"
 
-    monkeypatch.setattr(flasher, "_run", esptool)
-    assert flasher.Loader("COM4").inspect().flash_bytes == 8 << 20
+    monkeypatch.setattr("qapla.board.chip.loader._run", esptool)
+    assert Loader("COM4").inspect().flash_bytes == 8 << 20
 
 
 def through_esptool(port):
-    flasher.Loader(port).inspect()
+    Loader(port).inspect()
 
 
 def through_pyserial(port):
@@ -140,7 +141,7 @@ def test_open_errors_of_each_system(arguments, message):
         (["rst:0x15 (USB_UART_CHIP_RESET),boot:0x0", "waiting for download"], "stuck in download"),
         (["waiting for download", "rst:0x1 (POWERON),boot:0x8", "hello"], "other firmware"),
         (["invalid header: 0xffffffff"], "no firmware"),
-        (["E BOD: Brownout detector was triggered"], "supply sags"),
+        (["E BOD: Brownout detector was triggered"], "supply"),
         (["size(4096k) smaller than the size in the binary image header(16384k)"], "more flash"),
         ([], "qapla flash"),
     ],

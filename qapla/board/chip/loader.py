@@ -1,4 +1,4 @@
-"""Runs esptool, as a subprocess because it is under the GPL."""
+"""Talks to the chip's ROM loader through esptool, in a subprocess because of its GPL licence."""
 
 import os
 import re
@@ -12,9 +12,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from qapla.board.chip.partitions import Region
+from qapla.board.chip.image import Region
+from qapla.board.chip.wiring import is_octal
 from qapla.board.ports import explain_open_error, follow
 from qapla.errors import QaplaError
+from qapla.export import PROFILES
+from qapla.export.profiles import Profile, find_profile
 from qapla.progress import progress
 from qapla.toolchain.cache import cached
 
@@ -43,8 +46,47 @@ class Chip:
         return f"{self.flash_bytes / MIB:g} MB of flash and {psram} PSRAM"
 
 
+def best_profile(chip: Chip) -> Profile:
+    """The profile that uses most of the chip's PSRAM, and then most of its flash."""
+    suitable = [profile for profile in PROFILES.values() if suits(profile, chip)]
+    if not suitable:
+        least = min(profile.flash_bytes for profile in PROFILES.values())
+        raise QaplaError(
+            f"This board has {chip}, and the firmware needs {least // MIB} MB of flash.\n"
+            "Nothing was written. Use another board, or --board virtual."
+        )
+    return max(suitable, key=lambda profile: (profile.psram_bytes, profile.flash_bytes))
+
+
+def suits(profile: Profile, chip: Chip) -> bool:
+    return chip.flash_bytes >= profile.flash_bytes and _has_psram(chip, profile)
+
+
+def check_profile(name: str, chip: Chip, *, trust_psram: bool = False) -> Profile:
+    """Refuse a profile that asks for more than the chip has. Too much flash would not even boot."""
+    profile = find_profile(name)
+    enough_flash = chip.flash_bytes >= profile.flash_bytes
+    if enough_flash and (trust_psram or _has_psram(chip, profile)):
+        return profile
+    hint = "\nIf its PSRAM is a separate chip, use `qapla flash --force`." if enough_flash else ""
+    raise QaplaError(
+        f"The profile {profile.name} is for {Chip(profile.flash_bytes, profile.psram_bytes)}, but "
+        f"this board has {chip}.\n"
+        f"Nothing was written. Use --profile {best_profile(chip).name}, or that profile's image."
+        f"{hint}"
+    )
+
+
+def _has_psram(chip: Chip, profile: Profile) -> bool:
+    """Quad or octal is chosen when building, so larger PSRAM of the other kind is no use."""
+    return not profile.psram_bytes or (
+        chip.psram_bytes >= profile.psram_bytes
+        and is_octal(chip.psram_bytes) == is_octal(profile.psram_bytes)
+    )
+
+
 class Loader:
-    """One stay in download mode, over several runs of esptool.
+    """One session in download mode, which lasts over several runs of esptool.
 
     Entering that mode is the step that most often fails, and on some boards takes two buttons.
     """
@@ -58,11 +100,15 @@ class Loader:
         return self._present_name()
 
     def inspect(self) -> Chip:
-        """Refuses any chip but an ESP32-S3."""
+        """Read the chip's memory sizes, and refuse any chip but an ESP32-S3."""
         report = self._esptool(["flash-id"])
         name = re.search(r"Connected to (\S+) on", report)
         if name is None or name[1] != "ESP32-S3":
-            raise _wrong_chip(self.port, name[1] if name else "unknown chip")
+            raise QaplaError(
+                f"The chip on {self.port} is an {name[1] if name else 'unknown chip'}, and this "
+                "firmware is for the ESP32-S3 only.\n"
+                "Nothing was written. Attach an ESP32-S3, or use --board virtual."
+            )
         flash = re.search(r"Detected flash size: (\d+)([KM])B", report)
         if flash is None:
             raise QaplaError(
@@ -76,7 +122,7 @@ class Loader:
         )
 
     def read(self, region: Region, *, restart: bool = False) -> bytes:
-        """Only a read that ends the stay is fast."""
+        """Only a read that ends the session can use the fast baud rate."""
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "flash.bin"
             place = [hex(region.address), hex(region.size)]
@@ -191,11 +237,4 @@ def _explain(port: str, report: str) -> QaplaError:
     return QaplaError(
         f"esptool failed on {port}: {reason}\n"
         "Try again, with a shorter cable or with ESPTOOL_BAUD=115200 set. Checkpoints are unharmed."
-    )
-
-
-def _wrong_chip(port: str, name: str) -> QaplaError:
-    return QaplaError(
-        f"The chip on {port} is an {name}, and this firmware is for the ESP32-S3 only.\n"
-        "Nothing was written. Attach an ESP32-S3, or use --board virtual."
     )

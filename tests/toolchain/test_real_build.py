@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 import qapla
-from qapla.board.chip import Display, Wiring, build_image, flasher, read_merged
-from qapla.board.chip.partitions import Region
+from qapla.board.chip import Display, Wiring, build_image, read_merged
+from qapla.board.chip.image import Region
+from qapla.board.chip.loader import Loader
 from qapla.errors import QaplaError
 from qapla.export import PROFILES
 from qapla.export.corpus_image import corpus_image
@@ -61,7 +62,7 @@ def test_the_port_links_fits_and_can_be_flashed(profile, klingon):
         assert info.count("(valid)") == 2
 
     with RomLoader(profile.flash_bytes, profile.psram_bytes) as chip:
-        flasher.Loader(chip.port).write_and_restart(firmware.parts)
+        Loader(chip.port).write_and_restart(firmware.parts)
     for address, path in image.parts.items():
         assert chip.flash[address:].startswith(path.read_bytes())
     assert not chip.flash[files_at:].strip(b"\xff")
