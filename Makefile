@@ -33,7 +33,7 @@ test-long: .venv/installed-test
 	$(PY) -m pytest -m slow $(ARGS)
 
 format: .venv/installed-test
-	$(PY) -m qapla.export.descriptor_header
+	$(PY) -m qapla.engine.descriptor_header
 	$(PY) -m ruff check --fix-only .
 	$(PY) -m ruff format .
 	@$(BIN)/clang-format -i $(C_FILES)

@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - cffi
-  - charset-normalizer
+  - chardet>=7
   - dulwich>=1.0
   - esptool>=5.1
   - filelock
@@ -25,7 +25,7 @@ dependencies:
   - psutil
   - pyserial
   - regex
-  - requests
+  - requests>=2.33
   - safetensors
   - tabulate
   - tomli-w

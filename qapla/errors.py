@@ -2,4 +2,4 @@
 
 
 class QaplaError(Exception):
-    """A problem that the user can mend. The message names the cause and the cure."""
+    """A problem that the user can fix. The message gives the cause and the fix."""

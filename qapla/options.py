@@ -1,162 +1,123 @@
-"""The options of the commands that train, export or flash, each declared once.
+"""The options of the calls that train, export or flash, each declared once.
 
-A field of `Options` is a keyword of the Python calls that it lists, a flag of those commands, and
-what the chain and sweeps hand to any notebook that has a parameter of its name.
+A field of `Options` is a keyword of the Python calls, a flag of the commands, and a parameter of
+any notebook that declares its name. Where Python takes more types than a flag can, the annotation
+gives the flag's type second.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Annotated, Any, Self, get_args
+
+from typer import Option
 
 from qapla.errors import QaplaError
+from qapla.model.recipe import Recipe, without_numpy
 
-if TYPE_CHECKING:  # `qapla --help` reads this file, and should not wait for numpy
-    from qapla.board.chip import Display
-    from qapla.data.readings import Readings
-    from qapla.data.text import Corpus
-    from qapla.model.recipe import Recipe
+RecipeSource = Recipe | str | Path
 
-RecipeSource: TypeAlias = "Recipe | str | Path"
-CorpusSource: TypeAlias = "Corpus | str | Path | Sequence[str | Path] | None"
-
-_TRAINING = ("run", "train")
-_BUILDING = (*_TRAINING, "export", "flash")
-_READING_TEXT = (*_BUILDING, "sweep", "upload")
-_ON_A_BOARD = (*_TRAINING, "repeat", "sweep", "flash", "sense")
-_SENSING = (*_BUILDING, "sense")
+# A quoted command is left whole. After a flag, only a word that cannot be prose is its value.
+_FLAG = re.compile(
+    r"`[^`\n]*`|\bqapla \w+ --.*|(?<![\w/-])--(?P<name>[a-z]+(?:-[a-z]+)*)"
+    r"(?: (?P<value>(?:virtual|xtensa|auto|lines|stream)\b|[\w=/-]*\d(?:[\w=/.,-]*\w)?))?"
+)
 
 
-def _option(
-    default: object,
-    kind: object,
-    metavar: str | None,
-    text: str,
-    commands: Sequence[str],
-    is_input: bool = False,
-) -> Any:
-    """`kind` is its type on the command line: str, int, float, bool, Path, or a list of one.
+def flag(metavar: str | None, text: str, *names: str) -> Any:
+    """For `Annotated`: how a keyword appears on the command line."""
+    return Option(*names, metavar=metavar, help=text)
 
-    An input decides a run's result, so it is kept in the run's recipe or text.
-    """
-    about = {"kind": kind, "metavar": metavar, "help": text, "commands": commands}
-    return field(default=default, metadata={**about, "is_input": is_input})
+
+Encoding = Annotated[str | None, flag("NAME", "The text's encoding, if it is not Unicode.")]
+Column = Annotated[
+    str | Sequence[str] | None,
+    list[str],
+    flag("NAME", "A column of the readings, by name or number. May be repeated."),
+]
+Rate = Annotated[float | None, flag("HZ", "Readings a second, if the file has no times.")]
+Out = Annotated[
+    str | Path | None, Path, flag("DIR", "The run's folder; a new one in results/ by default.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What a command was asked for, as the user gave it."""
+    """What a call was asked for, as the user gave it."""
 
-    # fmt: off
-    recipe: RecipeSource = _option(
-        "quick", str, "NAME|FILE", "A preset, such as quick (the default) or soil, or a TOML file.",
-        _SENSING, is_input=True,
-    )
-    set: Mapping[str, Any] | Sequence[str] | str | None = _option(
-        None, list[str], "KEY=VALUE", "Change a field of the recipe. May be repeated.",
-        _SENSING, is_input=True,
-    )
-    steps: int | None = _option(
-        None, int, "N", "Training steps, instead of the recipe's.",
-        (*_BUILDING, "upload", "sense"), is_input=True,
-    )
-    seed: int | None = _option(
-        None, int, "N", "The seed, instead of the recipe's.",
-        (*_BUILDING, "upload", "sense"), is_input=True,
-    )
-    corpus: CorpusSource = _option(
-        None, list[Path], "FILE", "Text to learn from, instead of Klingon. May be repeated.",
-        _BUILDING, is_input=True,
-    )
-    encoding: str | None = _option(
-        None, str, "NAME", "The text's encoding, where that is not plain.",
-        _READING_TEXT, is_input=True,
-    )
-    fold_rare: bool = _option(
-        False, bool, None, "Fold rare characters into one symbol.",
-        _READING_TEXT, is_input=True,
-    )
-    unwrap: bool = _option(
-        False, bool, None, "Join wrapped lines, and cut Project Gutenberg's header and licence.",
-        _READING_TEXT, is_input=True,
-    )
-    split: str | None = _option(
-        None, str, "lines|stream", "Shuffle distinct lines (the default), or keep the order.",
-        _READING_TEXT, is_input=True,
-    )
-    shares: str | Sequence[float] | None = _option(
-        None, str, "80/10/10", "Percent for training, validation and test. 90/10 has no test.",
-        _READING_TEXT, is_input=True,
-    )
-    validation: str | Path | None = _option(
-        None, Path, "FILE", "Your own validation text, instead of a share of the corpus.",
-        _READING_TEXT, is_input=True,
-    )
-    test: str | Path | None = _option(
-        None, Path, "FILE", "Your own test text, or more readings to judge on.",
-        _READING_TEXT, is_input=True,
-    )
-    readings: "Readings | str | Path | None" = _option(
-        None, Path, "FILE", "Readings for vibration or soil, instead of simulated ones.",
-        _SENSING, is_input=True,
-    )
-    column: str | Sequence[str] | None = _option(
-        None, list[str], "NAME", "A column of the readings, by name or number. May be repeated.",
-        (*_SENSING, "sweep"), is_input=True,
-    )
-    rate: float | None = _option(
-        None, float, "HZ", "Readings a second, if the file has no times.",
-        (*_SENSING, "sweep"), is_input=True,
-    )
-    collect: str | None = _option(
-        None, str, "TIME", "How long a board collects from its sensor: 4m or 42d by default.",
-        ("flash", "sense"),
-    )
-
-    board: str = _option(
-        "virtual", str, "virtual|xtensa|auto|PORT", "Where to train; virtual by default.",
-        _ON_A_BOARD,
-    )
-    out: str | Path | None = _option(
-        None, Path, "DIR", "The run's folder; a new one in results/ by default.",
-        (*_ON_A_BOARD, "export", "upload"),
-    )
-    overwrite: bool = _option(
-        False, bool, None, "Replace the run that the folder or the board holds.",
-        (*_ON_A_BOARD, "upload"),
-    )
-    resume: bool = _option(
-        False, bool, None, "Go on from the last checkpoint, or afresh if there is none.",
-        (*_TRAINING, "repeat"),
-    )
-    checkpoint_every: int | None = _option(
-        None, int, "STEPS", "Save this often, instead of spacing saves by their cost.",
-        (*_TRAINING, "repeat", "sweep", "upload"),
-    )
-    profile: str | None = _option(
-        None, str, "NAME", "N16R8, N8R8, N8R2, N4R2 or N4. Detected, else N16R8.",
-        (*_ON_A_BOARD, "export"),
-    )
-    display: "Display | str | None" = _option(
-        None, str, "NAME", "sh1106, ssd1306 or none; or a board: devkitc, xiao, heltec-v3.",
-        _ON_A_BOARD,
-    )
-    sda: int | None = _option(None, int, "GPIO", "The display's data pin.", _ON_A_BOARD)
-    scl: int | None = _option(None, int, "GPIO", "The display's clock pin.", _ON_A_BOARD)
-    display_offset: int | None = _option(
-        None, int, "COLUMNS", "Shift the picture, if it is off to one side.", _ON_A_BOARD
-    )
-    # fmt: on
+    recipe: Annotated[
+        RecipeSource, str, flag("NAME|FILE", "A preset, such as quick or soil, or a TOML file.")
+    ] = "quick"
+    set: Annotated[
+        Mapping[str, Any] | Sequence[str] | str | None,
+        list[str],
+        flag("KEY=VALUE", "Change a field of the recipe. May be repeated."),
+    ] = None
+    steps: Annotated[int | None, flag("N", "Training steps, instead of the recipe's.")] = None
+    seed: Annotated[int | None, flag("N", "The seed, instead of the recipe's.")] = None
+    corpus: Annotated[
+        Any, list[Path], flag("FILE", "Text to learn from, instead of Klingon. May be repeated.")
+    ] = None
+    encoding: Encoding = None
+    fold_rare: Annotated[bool, flag(None, "Fold rare characters into one symbol.")] = False
+    unwrap: Annotated[
+        bool, flag(None, "Join wrapped lines, and cut Project Gutenberg's header and licence.")
+    ] = False
+    split: Annotated[
+        str | None, flag("lines|stream", "Shuffle distinct lines (the default), or keep the order.")
+    ] = None
+    shares: Annotated[
+        str | Sequence[float] | None,
+        str,
+        flag("80/10/10", "Percent for training, validation and test. 90/10 has no test."),
+    ] = None
+    validation: Annotated[
+        str | Path | None, Path, flag("FILE", "Your own validation text, instead of a share.")
+    ] = None
+    test: Annotated[
+        str | Path | None, Path, flag("FILE", "Your own test text, or readings to evaluate on.")
+    ] = None
+    readings: Annotated[
+        Any, Path, flag("FILE", "Readings to learn from, instead of simulated ones.")
+    ] = None
+    column: Column = None
+    rate: Rate = None
+    collect: Annotated[
+        str | None, flag("TIME", "How long a board collects from its sensor: 4m or 42d by default.")
+    ] = None
+    board: Annotated[
+        str, flag("virtual|xtensa|auto|PORT", "Where to train; virtual by default.")
+    ] = "virtual"
+    out: Out = None
+    overwrite: Annotated[
+        bool, flag(None, "Replace the run that the folder or the board holds.")
+    ] = False
+    resume: Annotated[bool, flag(None, "Resume from the last checkpoint, if there is one.")] = False
+    checkpoint_every: Annotated[
+        int | None, flag("STEPS", "Save this often, instead of spacing saves by their cost.")
+    ] = None
+    profile: Annotated[
+        str | None, flag("NAME", "N16R8, N8R8, N8R2, N4R2 or N4. Detected, else N16R8.")
+    ] = None
+    display: Annotated[
+        Any, str, flag("NAME", "sh1106, ssd1306 or none; or a board: devkitc, xiao, heltec-v3.")
+    ] = None
+    sda: Annotated[int | None, flag("GPIO", "The display's data pin.")] = None
+    scl: Annotated[int | None, flag("GPIO", "The display's clock pin.")] = None
+    display_offset: Annotated[
+        int | None, flag("COLUMNS", "Shift the picture, if it is off to one side.")
+    ] = None
 
     def __post_init__(self) -> None:
-        for option in fields(self):
-            kind, value = option.metadata["kind"], without_numpy(getattr(self, option.name))
+        for name, kind in _KINDS.items():
+            value = without_numpy(getattr(self, name))
             if kind is bool:
-                check_flag(option.name, value)
+                check_flag(name, value)
             elif kind not in (int, float) and type(value) is int:
                 value = str(value)  # papermill passes `-p corpus 1984` on as a number
-            object.__setattr__(self, option.name, value)
+            object.__setattr__(self, name, value)
         steps = self.checkpoint_every
         if steps is not None and not (isinstance(steps, int) and 1 <= steps < 2**31):
             raise QaplaError(
@@ -165,44 +126,78 @@ class Options:
             )
 
     @classmethod
-    def of(cls, command: str, /, **keywords: Any) -> Self:
-        """The keywords of a public call, which may give only what that command takes."""
-        if unknown := keywords.keys() - {option.name for option in options_of(command)}:
+    def of(cls, call: str, /, **keywords: Any) -> Self:
+        """The keywords of a public call, which may give only what that call takes."""
+        if unknown := keywords.keys() - TAKEN_BY[call]:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         return cls(**keywords)
 
-    def states(self, name: str) -> bool:
-        """Whether the user gave an option that is None or False when left out. Zero counts."""
-        return all(getattr(self, name) is not unset for unset in (None, False))
+    def stated(self, names: Iterable[str]) -> list[str]:
+        """Of options that are None or False when left out, those that were given. Zero counts."""
+        return [n for n in names if all(getattr(self, n) is not unset for unset in (None, False))]
 
-    def files(self) -> list[Path]:
-        """Whatever the inputs name that may be a file, or a run's folder."""
-        given = (getattr(self, name) for name in INPUTS if name in PATHS)
-        values = (
-            v for value in given for v in (value if isinstance(value, list | tuple) else [value])
-        )
-        return [Path(value).expanduser() for value in values if isinstance(value, str | Path)]
+    def files(self, *names: str) -> list[Path]:
+        """The paths that those options name; by default, that any input does."""
+        given = (listed(getattr(self, name)) for name in names or INPUTS if name in PATHS)
+        return [
+            Path(v).expanduser() for values in given for v in values if isinstance(v, str | Path)
+        ]
 
     def as_parameters(self) -> dict[str, object]:
         """Every option, in values that papermill can write into a cell."""
-        return {option.name: _plain(getattr(self, option.name)) for option in fields(self)}
+        return {name: _plain(getattr(self, name)) for name in _KINDS}
 
 
-INPUTS = {option.name: option.default for option in fields(Options) if option.metadata["is_input"]}
-PATHS = ["recipe", *(o.name for o in fields(Options) if o.metadata["kind"] in (Path, list[Path]))]
+def flag_type(annotation: Any) -> Any:
+    """The type that an annotated keyword has on the command line."""
+    python, *own, _ = get_args(annotation)
+    return own[0] if own else next(iter(get_args(python)), python)
 
 
-def options_of(command: str) -> list[Field[Any]]:
-    return [option for option in fields(Options) if command in option.metadata["commands"]]
+_KINDS = {option.name: flag_type(option.type) for option in fields(Options)}
+PATHS = ("recipe", *(name for name, kind in _KINDS.items() if kind in (Path, list[Path])))
+
+_SETTINGS = ("recipe", "set", "steps", "seed")
+_TEXT = ("encoding", "fold_rare", "unwrap", "split", "shares", "validation", "test")
+_BOARD = ("board", "out", "overwrite", "profile", "display", "sda", "scl", "display_offset")
+DATA = ("corpus", *_TEXT, "readings", "column", "rate")  # each task reads some of these
+INPUTS = (*_SETTINGS, *DATA)  # they decide a run's result
+TAKEN_BY = {
+    "train": (*INPUTS, *_BOARD, "resume", "checkpoint_every"),
+    "train_numpy": (*INPUTS, "out", "overwrite"),
+    "repeat": (*_BOARD, "resume", "checkpoint_every"),
+    "sweep": (*_TEXT, "column", "rate", *_BOARD, "checkpoint_every"),
+    "export": (*INPUTS, "out", "profile"),
+    "flash": (*INPUTS, "collect", *_BOARD),
+    "sense": (*_SETTINGS, "readings", "column", "rate", "collect", *_BOARD),
+    "upload": ("steps", "seed", *_TEXT, "out", "overwrite", "checkpoint_every"),
+}
 
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def without_numpy(value: Any) -> Any:
-    """numpy's scalars and arrays as Python's own: seeds often come from `np.arange`."""
-    return value.tolist() if hasattr(value, "tolist") else value
+def as_keywords(advice: str) -> str:
+    """Advice for a reader who has no command line: each flag becomes its keyword."""
+
+    def keyword(match: re.Match[str]) -> str:
+        name, value = (match["name"] or "").replace("-", "_"), match["value"]
+        if name not in _KINDS:
+            return match[0]
+        if _KINDS[name] is bool:
+            return f"`{name} = True`" + (f" {value}" if value else "")
+        if value:
+            return f"`{name} = {value}`" if value.isdigit() else f'`{name} = "{value}"`'
+        return f"`{name}`"
+
+    return _FLAG.sub(keyword, advice)
+
+
+def listed(value: Any) -> list[Any]:
+    """The items of a list, or else the one value."""
+    value = without_numpy(value)
+    return list(map(without_numpy, value)) if isinstance(value, list | tuple | range) else [value]
 
 
 def check_flag(name: str, value: object) -> None:

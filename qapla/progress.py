@@ -2,51 +2,32 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 from tqdm.std import tqdm
+
+from qapla.options import as_keywords
 
 if TYPE_CHECKING:
     Bar = tqdm[NoReturn]
 else:
     Bar = tqdm
 
+
 NOTEBOOK_BAR = "qapla_progress"  # marks a cell's output, so that the chain can show it too
 
 # Control characters but for newline and tab, those that reorder text, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# A command is quoted whole. Of the words after a flag, only those that cannot be prose are values.
-_FLAG = re.compile(
-    r"`[^`\n]*`|\bqapla \w+ --.*|(?<![\w/-])--(?P<name>[a-z]+(?:-[a-z]+)*)"
-    r"(?: (?P<value>(?:virtual|xtensa|auto|lines|stream)\b|[\w=/-]*\d(?:[\w=/.,-]*\w)?))?"
-)
 
 
 def say(message: str) -> None:
     """Tell the user what is going on, above any bar and never on a command's standard output."""
     if in_notebook():
-        tqdm.write(for_notebook(printable(message)), sys.stdout)
+        tqdm.write(as_keywords(printable(message)), sys.stdout)
     else:
         tqdm.write(printable(message), sys.stderr)
-
-
-def for_notebook(text: str) -> str:
-    """The text with each flag that it names as the notebook's parameter, if there is one."""
-    namespace = vars(sys.modules["__main__"])
-
-    def parameter(flag: re.Match[str]) -> str:
-        name, value = (flag["name"] or "").replace("-", "_"), flag["value"]
-        if name not in namespace:
-            return flag[0]
-        if isinstance(namespace[name], bool):
-            return f"`{name} = True`" + (f" {value}" if value else "")
-        if value:
-            return f"`{name} = {value}`" if value.isdigit() else f'`{name} = "{value}"`'
-        return f"`{name}`"
-
-    return _FLAG.sub(parameter, text)
 
 
 def printable(text: str) -> str:
@@ -99,3 +80,9 @@ def progress(total: int, description: str, unit: str = "step", initial: int = 0)
     finally:
         if line:
             line.clear()
+
+
+def say_notes(name: str, notes: Iterable[str]) -> None:
+    """Report what was changed in reading a file."""
+    for note in notes:
+        say(f"{name}: {note}")

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from qapla.data.text import load_corpus
+from qapla.engine.export import prepare
 from qapla.model.presets import QUICK
-from qapla.prepare import prepare
+from qapla.tasks.text.load import load_corpus
 
 # Every C build that a test causes has warnings as errors.
 os.environ["QAPLA_STRICT"] = "1"

@@ -14,7 +14,7 @@ import jinja2
 
 import qapla
 from qapla.board.chip.loader import Chip
-from qapla.export import PROFILES
+from qapla.engine.memory import PROFILES
 from qapla.files import write_text
 
 

@@ -16,10 +16,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from qapla.analysis.plots.curves import plot_comparison
-from qapla.analysis.plots.screen import plot_screen
-from qapla.analysis.style import png_bytes
-from qapla.chain.chain import declared
+from qapla.analysis.plots import plot_comparison, plot_screen
 from qapla.chain.execution import Execution, execute_all
 from qapla.chain.sources import (
     EXERCISE,
@@ -29,13 +26,15 @@ from qapla.chain.sources import (
     notebooks_in,
     read_notebook,
 )
-from qapla.commands.run import run
+from qapla.chain.stages import declared
+from qapla.commands.chain import run
 from qapla.commands.train import train
 from qapla.errors import QaplaError
 from qapla.files import write_bytes, write_text
 from qapla.resources import notebooks_dir
 from qapla.runs import Run, names
-from qapla.runs.places import REFERENCE
+from qapla.runs.claim import REFERENCE
+from qapla.style import png_bytes
 
 REFERENCE_FILES = (
     names.MANIFEST,

@@ -429,7 +429,7 @@ with all_checks():
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Counting and drawing the collisions
 klingon = load_corpus()
-quick = load_recipe("quick").for_corpus(klingon)
+quick = klingon.fit(load_recipe("quick"))
 text = klingon.alphabet.encode(klingon.train).astype(np.int64)
 pairs, first, uses = np.unique(
     text[:-1] * quick.symbols + text[1:], return_index=True, return_counts=True

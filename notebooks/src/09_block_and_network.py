@@ -658,7 +658,7 @@ show_c("network.c", "qp_network_forward", "qp_network_backward")
 
 # %%
 klingon = load_corpus()
-recipe = load_recipe("quick").for_corpus(klingon)
+recipe = klingon.fit(load_recipe("quick"))
 layout = make_layout(recipe)
 engine = HostEngine(recipe, klingon)
 

@@ -61,7 +61,7 @@ c = c_layers()
 
 # %%
 corpus = load_corpus()
-recipe = load_recipe("blend").for_corpus(corpus)
+recipe = corpus.fit(load_recipe("blend"))
 counts, encode = counts_for(recipe, corpus), corpus.alphabet.encode
 
 start = "\njIH tlhIngan Hol vI"

@@ -290,7 +290,7 @@ for g in by_hand.astype(np.float32):
     c.sgd_update(w, m, g, 0.1, 0.9, 0.0, 2)
 check_c("w after three steps", w, [-0.561, -0.181])
 
-parameters = make_layout(load_recipe("classic").for_corpus(klingon)).parameters
+parameters = make_layout(klingon.fit(load_recipe("classic"))).parameters
 print(f"classic: {3 * parameters:,} multiply-adds a step, and {parameters / 256:,.0f} KiB for m")
 
 # %% [markdown]

@@ -110,7 +110,7 @@ def clipped(g, limit):
 # %%
 classic = load_recipe("classic")
 small = classic.replace(width=16, feed_forward=32, context=16, steps=150, learning_rate=0.1)
-small = small.for_corpus(klingon)
+small = klingon.fit(small)
 layout = make_layout(small)
 
 

@@ -497,7 +497,7 @@ validation = klingon.alphabet.encode(klingon.validation)
 
 
 def race(recipe):
-    engine = HostEngine(recipe.for_corpus(klingon), klingon)
+    engine = HostEngine(klingon.fit(recipe), klingon)
     losses = [engine.step() for _ in range(recipe.steps)]
     return engine.bits_per_char(validation), np.array(losses) / np.log(2)
 
@@ -515,7 +515,7 @@ for (name, (field, settings, rates)), line, marker in zip(
     left.semilogx(rates, scores, marker + line, label=name)
     smooth = np.convolve(curves[best], np.ones(10) / 10, "valid")
     right.plot(range(10, STEPS + 1), smooth, line, label=name)
-    layout = make_layout(recipe.for_corpus(klingon))
+    layout = make_layout(klingon.fit(recipe))
     state = f"{(layout.parameters + layout.variance_size) / 256:.0f} KiB"
     results.append([name, f"{rates[best]:g}", f"{scores[best]:.3f}", state])
 left.set(title=f"After {STEPS} steps (host)", xlabel="peak rate")

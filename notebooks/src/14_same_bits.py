@@ -129,7 +129,7 @@ print(f"big + (1 + 1) = {big + (one + one):,.0f}")
 
 # %%
 small = load_recipe("quick").replace(width=16, feed_forward=64, batch=4, steps=600)
-small = small.for_corpus(klingon)
+small = klingon.fit(small)
 host, flipped = HostEngine(small, klingon), HostEngine(small, klingon)
 reference = Trainer(small, klingon)
 check_bits("the first weights, C against numpy", host.weights, reference.weights)

@@ -45,7 +45,7 @@ seed = None  # None keeps the recipe's
 board = "virtual"  # virtual, xtensa, auto, or a port
 out = None  # the run's folder; None makes a new one in results/
 overwrite = False  # replace the run that the folder or the board holds
-resume = False  # go on from the last checkpoint
+resume = False  # continue from the last checkpoint
 checkpoint_every = None  # in steps; None spaces saves by their cost
 profile = None  # the chip's memory; None detects it
 display = None  # the OLED: sh1106, ssd1306 or none; None keeps the board's
@@ -57,11 +57,15 @@ display_offset = None  # in columns, if its picture is off to one side
 import math
 
 import qapla
-from qapla.analysis import summary
-from qapla.analysis.plots.curves import plot_learning
-from qapla.analysis.plots.screen import plot_screen
-from qapla.analysis.table import Paragraph
-from qapla.course import check_parameters, options_in
+from qapla.course import (
+    Paragraph,
+    check_parameters,
+    facts,
+    options_in,
+    plot_learning,
+    plot_screen,
+    stage_samples,
+)
 
 check_parameters()
 
@@ -78,27 +82,29 @@ check_parameters()
 
 # %%
 result = qapla.train(**options_in(globals()))
-summary.facts(result)
+facts(result)
 
 # %% [markdown]
 # ## The first loss
 #
 # The network begins by knowing nothing. On text it gives each of the $V$ symbols a probability
-# near $1/V$, which costs about $\ln V$ nats. A [blend](09b_blend.ipynb) starts lower, because it
-# mixes that guess with counts of the training text, which need no training.
+# near $1/V$, which costs about $\log_2 V$ bits. A [blend](09b_blend.ipynb) starts lower, because it
+# mixes that guess with counts of the training text, which need no training. On readings it begins
+# by predicting their usual level and spread.
 
 # %%
-first_loss = result.curve("board")["loss"][0]
-is_text = not result.recipe.job
-guess = f", and guessing costs {math.log(result.recipe.vocabulary):.3f}" if is_text else ""
-counts = " The blend's counts make the difference." if result.recipe.head == "blend" else ""
-Paragraph(f"The board's first loss was {first_loss:.3f} nats{guess}.{counts}")
+first_loss = result.curve("board")["loss"][0] / math.log(2)
+guess = result.task.guessing_bits(result.recipe, result.examples)
+Paragraph(
+    f"The board's first loss was {first_loss:.3f} {result.task.loss_unit}. "
+    f"On the validation data, guessing costs {guess:.3f}."
+)
 
 # %% [markdown]
 # ## The loss, as the board recorded it
 #
 # The board appends each step's loss to a file in its flash, and the host reads that file when it
-# likes, so a loose cable loses nothing. Validation is measured on lines that are never trained on.
+# likes, so a loose cable loses nothing. Validation is measured on data that is never trained on.
 # The model that is kept is the one with the lowest validation loss, which need not be the last.
 
 # %%
@@ -107,11 +113,12 @@ plot_learning(result)
 # %% [markdown]
 # ## What it wrote on the way
 #
-# Now and then the board generates a line with its weights as they are. A network learns common
-# letters first, then syllables, then whole words. A blend's counts give it words from the start.
+# A board that learns text generates a line now and then, with its weights as they are. A network
+# learns common letters first, then syllables, then whole words. A blend's counts give it words from
+# the start.
 
 # %%
-summary.stage_samples(result) if is_text else Paragraph("A model of readings writes nothing.")
+stage_samples(result) if result.samples else Paragraph("This model writes no text.")
 
 # %% [markdown]
 # ## Its screen
@@ -125,14 +132,13 @@ plot_screen(result.screen, result.board_kind) if result.screen else Paragraph("I
 # %% [markdown]
 # ## Using the model
 #
-# The [run's folder](../docs/run-folder.md) stands alone, with its text and alphabet, so it can be
-# moved to another computer. `qapla generate` and `qapla score` use its model, and so does Python:
+# The [run's folder](../docs/run-folder.md) holds its own data, so it can be moved to another
+# computer. For a model of text, call `qapla.generate(result)` or `qapla.score(result, file)`. For a
+# machine, call `qapla.detect(result, file)`, and for a field `qapla.forecast(result, file)`.
 
 # %%
-if is_text:
+if result.samples:
     print(*qapla.generate(result, count=4, temperature=0.7), sep="\n")
-else:
-    print("For a model of readings, the commands are `qapla detect` and `qapla forecast`.")
 
 # %% [markdown]
 # A falling curve shows that something was learned, but not that the board did the arithmetic that

@@ -12,44 +12,52 @@
 # A falling loss says that the model learned something. This notebook asks what: whether it beats
 # counting, whether it writes words or only copies them, and what it looks at as it reads.
 #
-# It works on any run's folder, including one pulled from a chip. The curves and the samples by
-# stage are the board's own. For the rest, numpy runs the weights that the board trained.
+# It works on any run on text, including one pulled from a chip. For a run on readings, see
+# [notebook 18a](18a_what_it_sensed.ipynb). The curves and the samples by stage are the board's own.
+# For the rest, numpy runs the weights that the board trained.
 
 # %% tags=["parameters"]
-run = None  # a run's folder or name; None is the latest in results/
+run = None  # a run's folder or name; None is the latest on text in results/
 sentence = None  # a line to examine at the end; None takes one from the validation text
 
 # %%
 from IPython.display import display
 
-from qapla.analysis import judge, summary
-from qapla.analysis.plots.curves import plot_learning, plot_standing
-from qapla.analysis.plots.model import (
+from qapla import QaplaError
+from qapla.course import (
+    Paragraph,
+    Table,
+    check_parameters,
+    copied_spans,
     example_sentence,
+    facts,
+    glosses,
+    measure_texts,
+    open_run,
     plot_attention,
+    plot_learning,
     plot_parses,
+    plot_standing,
     plot_surprise,
     plot_trust,
+    read_prompt,
+    stage_samples,
+    standing,
+    texts_to_compare,
 )
-from qapla.analysis.run_data import has_model
-from qapla.analysis.scores import standing
-from qapla.analysis.table import Paragraph, Table
-from qapla.course import check_parameters, open_run
-from qapla.data.text import read_prompt
-from qapla.errors import QaplaError
 
 check_parameters()
-result = open_run(run)
+result = open_run(run, shown_by="18_what_it_learned")
 if result.manifest["weights_sha256"] is None:
     raise QaplaError(
         "This run has no model to examine: it had not reached its first evaluation.\n"
         "Pull it again later or, if it diverged, train again with a lower learning rate."
     )
-can_run = has_model(result)
+can_run = result.has_model
 if not can_run:
     print("The model has layers of its own, so the cells that would run it show nothing.")
     print("To see them, import qapla and set run = qapla.Run(folder, layers={...}) above.")
-summary.facts(result)
+facts(result)
 
 # %% [markdown]
 # ## Learning and memorising
@@ -61,11 +69,10 @@ summary.facts(result)
 #
 # The gap can start below zero. The training loss counts the first positions of each window, where
 # there is little to go on, and it suffers any dropout and headwords in the recipe. Validation does
-# not. The dashed line and its band are the best baseline and its 95% interval.
+# not. The dashed line is the best baseline's validation loss.
 
 # %%
-scores = standing(result) if can_run else None
-plot_learning(result, scores)
+plot_learning(result, with_baseline=True)
 
 # %% [markdown]
 # ## Against counting
@@ -75,7 +82,8 @@ plot_learning(result, scores)
 # by line cancels that, so the sentence below can separate models that the plot cannot.
 
 # %%
-if scores:
+if can_run:
+    scores = standing(result)
     display(plot_standing(result, scores), scores.table(), Paragraph(scores.summary()))
 
 # %% [markdown]
@@ -85,10 +93,10 @@ if scores:
 # together come first, then syllables, then common words and endings.
 
 # %%
-summary.stage_samples(result)
+stage_samples(result)
 
 # %% [markdown]
-# ## Its text, judged
+# ## Its text, measured
 #
 # A few samples can be made to show anything, so here are a couple of thousand words, drawn at
 # temperature 1: the model's own probabilities, not sharpened, though a blend leaves out its longest
@@ -99,16 +107,16 @@ summary.stage_samples(result)
 # ones; a model that babbled would have nothing but new ones.
 
 # %%
-texts = judge.texts_to_judge(result) if can_run else {}
+texts = texts_to_compare(result) if can_run else {}
 if can_run:
-    display(judge.judge(result, texts), judge.copied_spans(result, texts))
+    display(measure_texts(result, texts), copied_spans(result, texts))
 
 # %%
 rows = [[name, line[:90]] for name, lines in texts.items() for line in lines[:3]]
 Table(["text", "its first lines"], rows, verbatim=[1]) if can_run else None
 
 # %%
-if can_run and result.corpus.is_klingon:
+if can_run and result.examples.is_klingon:
     display(
         Paragraph(
             "A word parses if the yajwiz analyser can split it into a dictionary word and affixes "
@@ -121,7 +129,7 @@ if can_run and result.corpus.is_klingon:
             "several readings, the simplest is shown. A new word that parses is one that the model "
             "built for itself, by rule or by luck."
         ),
-        judge.glosses(result, result.samples),
+        glosses(result, result.samples),
     )
 
 # %% [markdown]
@@ -132,8 +140,8 @@ if can_run and result.corpus.is_klingon:
 # above the dashed line is a character that the model had bet against.
 
 # %%
-line = read_prompt(str(sentence or ""), result.corpus.alphabet).text or example_sentence(
-    result.corpus
+line = read_prompt(str(sentence or ""), result.examples.alphabet).text or example_sentence(
+    result.examples
 )
 plot_surprise(result, line) if can_run else None
 
@@ -144,7 +152,7 @@ if result.recipe.head == "blend":
             "This model is a blend: a gate weighs the network against counts of what followed the "
             "last few characters in the training text. Notebook 09b explains the two panels."
         ),
-        plot_trust(result.weights, result.recipe, result.corpus, line),
+        plot_trust(result.weights, result.recipe, result.examples, line),
     )
 
 # %% [markdown]

@@ -15,84 +15,36 @@
 # forecast here, from the weights that the board trained.
 
 # %% tags=["parameters"]
-run = None  # a run's folder; None, or a run on text, trains on the simulated machine and field
+run = None  # a run's folder or name; None is the latest on readings in results/
 
 # %%
 from IPython.display import display
 
-from qapla.analysis.plots.readings import plot_forecasts, plot_scores, plot_spectrogram
-from qapla.analysis.readings.detection import judge_detection
-from qapla.analysis.readings.forecasting import judge_forecasts
-from qapla.analysis.summary import facts
-from qapla.analysis.table import Paragraph
-from qapla.commands.train import train
-from qapla.course import check_parameters, open_run, scratch_folder
+from qapla.course import check_parameters, facts, open_run, plot_learning
 
 check_parameters()
-given = open_run(run) if run else None
-if given and given.recipe.job:
-    runs = {given.recipe.job: given}
-else:
-    runs = {job: train(job, out=scratch_folder() / job) for job in ("vibration", "soil")}
-machine, field = runs.get("vibration"), runs.get("soil")
-display(*map(facts, runs.values()))
+result = open_run(run, shown_by="18a_what_it_sensed")
+facts(result)
 
 # %% [markdown]
-# ## A machine
+# To see another run here, train it in [notebook 16](16_train.ipynb) with `recipe = "vibration"` for
+# a machine or `recipe = "soil"` for a field, and your file as `readings`.
 #
-# The firmware cuts the shaking into frames, usually of a third of a second, and measures the energy
-# in 32 bands of each. A steady machine draws level stripes. One that works in strokes draws a
-# pattern, and the network learns what comes next in it.
-
-# %%
-if machine:
-    detection = judge_detection(machine)
-    display(plot_spectrogram(machine, detection))
-else:
-    display(Paragraph("This run is of a field."))
-
-# %% [markdown]
-# A predictor follows a slow change, and so misses it. A fixed distance sees that, and is blind to
-# order. So a window is measured four ways, each in spreads above its healthy level, and scores the
-# highest. *Surprise* is the size of the $z$ of [notebook 09a](09a_gaussian_and_laplace.ipynb).
-# *Distance* is Mahalanobis's, of each frame from the healthy ones, and *shift* that of their mean.
-# *Loudness* is the change in their RMS, which 32 bands would each show only faintly.
-
-# %%
-if machine:
-    display(plot_scores(machine, detection), detection.alarms())
-
-# %% [markdown]
-# The area under the ROC curve needs no threshold: it is the chance that a faulty window outscores a
-# healthy one. Two faults are made up from the healthy running. Made louder, it needs no network.
-# Played backwards, each of its frames is still healthy, and only a model of their order can object.
-
-# %%
-if machine:
-    display(detection.table(), *map(Paragraph, detection.summary()))
-
-# %% [markdown]
-# ## A field
+# ## How it learned
 #
-# A forecast starts from a rule of thumb: some of the last day's fall goes on, and some of the water
-# above the recent lowest drains. A median regression and the network each correct that, and the
-# band comes from the error that the network expects. Each forecast is drawn at the time that it was
-# for. No probe sees rain coming, so after a shower it trails the truth by its own horizon.
+# The loss is the negative log-likelihood of [notebook 09a](09a_gaussian_and_laplace.ipynb), in bits
+# for each predicted value. It measures a density, so it can fall below zero, and it means little by
+# itself. Compare it with the dashed line: a baseline with no network, on the same validation data.
 
 # %%
-if field:
-    forecasting = judge_forecasts(field)
-    display(plot_forecasts(field, forecasting))
-else:
-    display(Paragraph("This run is of a machine."))
+plot_learning(result, with_baseline=True)
 
 # %% [markdown]
-# Unforeseen rain is most of every method's error, which is why "no change" is hard to beat by much.
-# The distance between the first two rows is what the network adds.
+# A lower loss is not yet a better alarm or forecast. So the rest evaluates the model at its real
+# job, beside simple baselines at that job.
 
 # %%
-if field:
-    display(forecasting.table(), *map(Paragraph, forecasting.summary()))
+display(*result.task.sections(result))
 
 # %% [markdown]
 # [The manual](../docs/sensors.md) has figures from real machines and fields.

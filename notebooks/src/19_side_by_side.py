@@ -10,9 +10,9 @@
 # # 19 · Side by side
 #
 # Is one recipe better than another, or was its seed luckier? This notebook sets runs beside each
-# other: boards, seeds, recipes or texts. `qapla sweep` ends by executing it on all of its runs:
+# other: boards, seeds, recipes, texts or readings. A sweep ends by executing it on all of its runs:
 #
-#     qapla sweep --set learning_rate=0.01,0.02 --seeds 1,2,3
+#     qapla.sweep({"learning_rate": [0.01, 0.02], "seed": [1, 2, 3]})
 #
 # On its own, it takes the folders that you name, or every run in `results/`.
 
@@ -22,10 +22,17 @@ runs = []  # folders, or names as the last table has them; empty is all in resul
 # %%
 from IPython.display import display
 
-from qapla.analysis.groups import agreement, group_runs, groups_table, runs_table
-from qapla.analysis.plots.groups import plot_group_curves, plot_spread
-from qapla.analysis.table import Paragraph
-from qapla.course import check_parameters, open_runs
+from qapla.course import (
+    Paragraph,
+    agreement,
+    check_parameters,
+    group_runs,
+    groups_table,
+    open_runs,
+    plot_group_curves,
+    plot_spread,
+    runs_table,
+)
 
 check_parameters()
 results = open_runs(runs)
@@ -33,23 +40,26 @@ results = open_runs(runs)
 # %% [markdown]
 # ## Means and spread
 #
-# Runs that differ only in their seed form a group, named by what sets it apart. The table gives
-# the mean ± the standard deviation over seeds, best first for each text. Runs that diverged or are
+# Runs that differ only in their seed form a group, named by what sets it apart. Text, machines and
+# soil each get a table, in their own unit. It gives the mean ± the standard deviation over seeds,
+# best first for each data set, beside a baseline that needs no network. Runs that diverged or are
 # still training are counted in the last column and left out of the means.
 #
-# Choose by the validation column, and only quote the test column. Bits per character on different
-# texts cannot be compared, and nor can seconds on different boards.
+# Choose by the validation column, and only quote the test column. Losses on different data cannot
+# be compared, and nor can seconds on different boards. For a run's alarms or forecasts, open it in
+# [notebook 18a](18a_what_it_sensed.ipynb).
 
 # %%
-groups = group_runs(results)
-groups_table(groups)
+by_task = group_runs(results)
+display(*map(groups_table, by_task))
 
 # %% [markdown]
-# Each dot is a seed and each bar a mean. If the dots of two groups mingle, these runs do not show
-# which is better. A group with a single dot has an unknown spread, not a small one.
+# Each dot is a seed, each bar a mean and each cross the baseline. If the dots of two groups mingle,
+# these runs do not show which is better. A group with a single dot has an unknown spread, not a
+# small one.
 
 # %%
-plot_spread(groups)
+display(*map(plot_spread, by_task))
 
 # %% [markdown]
 # ## The way there
@@ -59,16 +69,16 @@ plot_spread(groups)
 # is the lowest curve at that point. The shading runs from the lowest seed to the highest.
 
 # %%
-plot_group_curves(groups)
+display(*map(plot_group_curves, by_task))
 
 # %% [markdown]
 # ## Every run
 #
-# With the same recipe, seed and text, any two boards must end with the same weights, to the bit.
+# With the same recipe, seed and data, any two boards must end with the same weights, to the bit.
 # If they do not, [notebook 17](17_compare.ipynb) finds which one left the host's curve, and where.
 
 # %%
-findings = agreement(results) or ["No two of these runs share a recipe, a seed and a text."]
+findings = agreement(results) or ["No two of these runs share a recipe, a seed and their data."]
 display(runs_table(results), *map(Paragraph, findings))
 
 # %% [markdown]

@@ -116,7 +116,7 @@ plt.show()
 
 # %%
 klingon = load_corpus()
-quick, board = load_recipe("quick").for_corpus(klingon), find_profile("N4")
+quick, board = klingon.fit(load_recipe("quick")), find_profile("N4")
 draw_memory_map(plan_memory(quick, klingon, board), make_layout(quick), board)
 plt.show()
 

@@ -1,1 +1,1 @@
-"""What a run shows: curves, baselines, judged samples, plots and the report."""
+"""What every run has: its curves, the comparison with the host, and the report's frame."""

@@ -1,14 +1,17 @@
-"""Whether the board, the host engine and numpy trained the same model."""
+"""Training a run again on the host, and whether the board, the engine and numpy agree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from qapla.analysis.run_data import BITS_PER_NAT, board_name, evaluations, replays
+from qapla.engine.engine import Engine
+from qapla.model.arrays import BITS_PER_NAT
+from qapla.model.training import Trainer, run_to_end
 from qapla.runs import Run
-from qapla.runs.tables import Curve
+from qapla.runs.curves import Curve, evaluations
 
 EARLY_STEPS = 20
 EARLY_TOLERANCE = 1e-4  # nats
@@ -103,7 +106,7 @@ def compare_closely(board: Curve, numpy: Curve, name: str = "board") -> Verdict:
 def verdicts(run: Run) -> dict[str, Verdict]:
     """By source, a verdict for each of the `host` and `numpy` curves that the run has."""
     comparisons = {"host": compare_exactly, "numpy": compare_closely}
-    board, name = run.curve("board"), board_name(run)
+    board, name = run.curve("board"), run.board_name
     found = {
         source: compare(board, run.curve(source), name)
         for source, compare in comparisons.items()
@@ -136,3 +139,51 @@ def _first_difference(
         (int(steps[i]), f"its {what} is {ours[i]:.9g}, against {theirs[i]:.9g}")
         for i in np.flatnonzero(~same)[:1]
     ]
+
+
+def replays(run: Run) -> list[str]:
+    """The curves that it has beside its own."""
+    return [
+        source for source in ("host", "numpy") if run.has_curve(source) and not run.is_numpy_only
+    ]
+
+
+class Replay(NamedTuple):
+    curve: Curve
+    best_weights: NDArray[Any]  # with no evaluation, the first: a diverged board keeps those too
+
+
+def steps_to_replay(run: Run) -> int:
+    """For a run that diverged, one more: the host must fail at the same step."""
+    return int(run.manifest["step"] + (run.manifest["state"] == "diverged"))
+
+
+def replay_host(run: Run, on_step: Callable[[], object] = lambda: None) -> Replay:
+    return _replay(run, run.task.engine(run.recipe, run.examples), on_step)
+
+
+def replay_numpy(run: Run, on_step: Callable[[], object] = lambda: None) -> Replay:
+    """In float64 and, if that strays from the board, in float32 too, to see what rounding does."""
+    curve, weights = _replay_numpy(run, np.float64, on_step)
+    verdict = compare_closely(run.curve("board"), curve)
+    if verdict.drifted or not verdict.passed:
+        rounded = _replay_numpy(run, np.float32, lambda: None).curve["loss"][: len(curve["loss"])]
+        missing = np.full(len(curve["loss"]) - len(rounded), np.nan)
+        curve = {**curve, FLOAT32_LOSS: np.concatenate([rounded, missing])}
+    return Replay(curve, weights)
+
+
+def _replay_numpy(run: Run, dtype: DTypeLike, on_step: Callable[[], object]) -> Replay:
+    return _replay(run, Trainer(run.recipe, run.examples, dtype), on_step)
+
+
+def _replay(run: Run, learner: Engine | Trainer, on_step: Callable[[], object]) -> Replay:
+    done = run_to_end(
+        learner,
+        learner.validation_bits,
+        lambda step, loss: on_step(),
+        last_step=steps_to_replay(run),
+        # The board's own list: one pulled during an evaluation has not finished that one.
+        evaluation_steps=set(evaluations(run.curve("board"))[0].tolist()),
+    )
+    return Replay(done.curve(), done.best_weights)

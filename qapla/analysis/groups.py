@@ -1,51 +1,82 @@
 """Several runs, gathered into groups that differ only in their seed."""
 
-import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from qapla.analysis.run_data import board_name, is_numpy_only
-from qapla.analysis.table import MISSING, Table, number
+import numpy as np
+import pandas as pd
+
 from qapla.runs import Run
+from qapla.runs.curves import Curve, evaluations
+from qapla.tables import MISSING, Table, number
+from qapla.tasks.task import Baseline
 
 
 @dataclass(frozen=True)
 class Group:
-    label: str
+    """`key` says what sets these runs apart from the other groups'."""
+
+    key: Mapping[str, Any]
     runs: Sequence[Run]
 
+    @cached_property
     def finished(self) -> list[Run]:
         """One run for each seed that finished: a repeat has the same bits, and is no evidence."""
         done = [run for run in self.runs if run.manifest["state"] == "finished"]
         return list({(r.recipe.seed, r.manifest["weights_sha256"]): r for r in done}.values())
 
-    def values(self, key: str) -> list[float]:
-        found = (run.manifest.get(key) for run in self.finished())
-        return [value for value in found if value is not None]
+    @cached_property
+    def baseline(self) -> Baseline:
+        run = self.runs[0]
+        return run.task.baseline(run.recipe, run.examples)
+
+    def values(self, name: str) -> "pd.Series[float]":
+        """A number from the manifest of each finished run."""
+        return pd.Series([run.manifest.get(name) for run in self.finished], dtype=float).dropna()
+
+    def curves(self, of: Callable[[Curve], tuple[Any, Any]] = evaluations) -> pd.DataFrame:
+        """A column for each finished run, and a row for each step of the first."""
+        each = [of(run.curve("board")) for run in self.finished]
+        steps = each[0][0]
+        return pd.DataFrame(np.transpose([np.interp(steps, *curve) for curve in each]), steps)
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
-    """Text by text, lowest mean validation loss first. A label names what sets a group apart."""
-    members: dict[str, list[Run]] = {}
-    for run in runs:
-        members.setdefault(_label(run, runs), []).append(run)
+def grouped(keyed: Iterable[tuple[Mapping[str, Any], Run]]) -> list[Group]:
+    """The runs whose keys are equal, in the order in which they first come."""
+    members: dict[tuple[tuple[str, Any], ...], list[Run]] = {}
+    for key, run in keyed:
+        members.setdefault(tuple(key.items()), []).append(run)
+    return [Group(dict(key), runs) for key, runs in members.items()]
+
+
+def group_runs(runs: Sequence[Run]) -> list[list[Group]]:
+    """A list for each task, since their losses cannot be compared. The best group is first."""
+    by_task: dict[str, list[Group]] = {}
+    for group in grouped(
+        ({"data": _data_label(run, runs), "model": _model_label(run, runs)}, run) for run in runs
+    ):
+        by_task.setdefault(group.runs[0].task.name, []).append(group)
 
     def rank(group: Group) -> tuple[str, float]:
-        scores = group.values("val_bpc") or [float("inf")]
-        return text_label(group.runs[0], runs), statistics.fmean(scores)
+        return group.key["data"], np.nan_to_num(group.values("val_bpc").mean(), nan=np.inf)
 
-    return sorted((Group(label, alike) for label, alike in members.items()), key=rank)
+    return [sorted(groups, key=rank) for groups in by_task.values()]
 
 
 def groups_table(groups: Sequence[Group]) -> Table:
-    header = ["group", "seeds", "parameters", "validation bpc", "test bpc", "seconds", "unfinished"]
+    """For the groups of one task."""
+    task = groups[0].runs[0].task
+    header = [task.name, "model", "seeds", "parameters", f"validation, {task.loss_unit}"]
+    header += ["baseline's validation", "test", "seconds", "unfinished"]
     rows = [
         [
-            group.label,
-            str(len(group.finished())),
+            *group.key.values(),
+            str(len(group.finished)),
             number(group.runs[0].manifest.get("parameters"), ","),
             _mean_and_spread(group.values("val_bpc"), ".3f"),
+            f"{group.baseline.bits:.3f} ({group.baseline.name})",
             _mean_and_spread(group.values("test_bpc"), ".3f"),
             _mean_and_spread(group.values("seconds"), ",.1f"),
             str(sum(run.manifest["state"] != "finished" for run in group.runs)),
@@ -56,7 +87,7 @@ def groups_table(groups: Sequence[Group]) -> Table:
 
 
 def runs_table(runs: Sequence[Run]) -> Table:
-    header = ["run", "board", "seed", "state", "validation bpc", "test bpc", "weights' hash"]
+    header = ["run", "board", "seed", "state", "validation", "test", "unit", "weights' hash"]
     rows = [
         [
             run.name,
@@ -65,38 +96,43 @@ def runs_table(runs: Sequence[Run]) -> Table:
             run.manifest["state"] + ", worse than guessing" * bool(run.manifest.get("warnings")),
             number(run.manifest.get("val_bpc")),
             number(run.manifest.get("test_bpc")),
+            run.task.loss_unit,
             (run.manifest["weights_sha256"] or MISSING)[:10],
         ]
         for run in runs
     ]
-    return Table(header, rows, verbatim=[6])
+    return Table(header, rows, verbatim=[7])
 
 
 def agreement(runs: Sequence[Run]) -> list[str]:
-    """For finished runs with the same recipe, seed and text: whether their weights are the same."""
+    """For finished runs with the same recipe, seed and data: whether their weights are the same."""
     repeats: dict[Any, list[Run]] = {}
     for run in runs:
-        is_repeatable = not run.manifest.get("continued") and not is_numpy_only(run)
+        is_repeatable = not run.manifest.get("continued") and not run.is_numpy_only
         if run.manifest["state"] == "finished" and is_repeatable:
             key = run.recipe.replace(name="any"), run.manifest["corpus_sha256"]
             repeats.setdefault(key, []).append(run)
     return [
-        ("Same bits: " if _same_weights(alike) else "DIFFERENT bits: ")
-        + ", ".join(f"{run.name} ({board_name(run)})" for run in alike)
+        (
+            "Same bits: "
+            if len({run.manifest["weights_sha256"] for run in alike}) == 1
+            else "DIFFERENT bits: "
+        )
+        + ", ".join(f"{run.name} ({run.board_name})" for run in alike)
         for alike in repeats.values()
         if len(alike) > 1
     ]
 
 
-def text_label(run: Run, runs: Sequence[Run]) -> str:
-    """The text's name, with the start of its hash if another text has that name too."""
-    name = run.examples.name
-    hashes = {other.examples.sha256 for other in runs if other.examples.name == name}
-    return name if len(hashes) == 1 else f"{name} {run.examples.sha256[:6]}"
+def _data_label(run: Run, runs: Sequence[Run]) -> str:
+    """With the start of the hash only if nothing else tells the examples from another run's."""
+    label = run.examples.label
+    hashes = {other.examples.sha256 for other in runs if other.examples.label == label}
+    return label if len(hashes) == 1 else f"{label} {run.examples.sha256[:6]}"
 
 
-def _label(run: Run, runs: Sequence[Run]) -> str:
-    # Only among runs of one text: `symbols` and `headwords` follow the text by themselves.
+def _model_label(run: Run, runs: Sequence[Run]) -> str:
+    # Only among runs of the same data: `symbols` and `headwords` follow the data by themselves.
     namesakes = [
         other.recipe
         for other in runs
@@ -106,19 +142,11 @@ def _label(run: Run, runs: Sequence[Run]) -> str:
     for key, value in run.recipe.to_dict().items():
         if key != "seed" and any(getattr(other, key) != value for other in namesakes):
             words.append(f"{key}={value}")
-    if any(other.examples.sha256 != run.examples.sha256 for other in runs):
-        words.append(text_label(run, runs))
     if run.manifest.get("continued"):
         words.append("continued")
-    return ", ".join([*words, board_name(run)])
+    return ", ".join([*words, run.board_name])
 
 
-def _same_weights(runs: Sequence[Run]) -> bool:
-    return len({run.manifest["weights_sha256"] for run in runs}) == 1
-
-
-def _mean_and_spread(values: Sequence[float], form: str) -> str:
-    if not values:
-        return MISSING
-    spread = f"\xa0±\xa0{statistics.stdev(values):{form}}" if len(values) > 1 else ""
-    return f"{statistics.fmean(values):{form}}{spread}"
+def _mean_and_spread(values: "pd.Series[float]", form: str) -> str:
+    spread = f"\xa0±\xa0{values.std():{form}}" if len(values) > 1 else ""
+    return f"{values.mean():{form}}{spread}" if len(values) else MISSING

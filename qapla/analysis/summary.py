@@ -2,40 +2,32 @@
 
 import numpy as np
 
-from qapla.analysis.run_data import board_description, board_name, training_bits
-from qapla.analysis.table import MISSING, Table, number
-from qapla.runs import Run
+from qapla.runs import Run, names
+from qapla.runs.curves import training_bits
+from qapla.tables import MISSING, Table, number
 
-
-def describe_examples(run: Run) -> str:
-    examples = run.examples
-    if examples.job is None:
-        stream = ", as a stream" if examples.is_stream else ""
-        return f"{examples.name}: {len(examples.train):,} training characters{stream}"
-    frames, later = len(examples.frames), len(examples.later)
-    if examples.job == "soil":
-        amount = f"{frames / 24:,.0f} days learned, {later / 24:,.0f} held back"
-    else:
-        rate, learned = examples.recording.rate, examples.seconds(frames)
-        amount = f"{learned:,.1f} s learned, {later / rate:,.1f} s held back, at {rate:g} Hz"
-    made_up = ", not a measurement" if examples.is_simulated else ""
-    return f"{examples.name} ({', '.join(examples.recording.columns)}){made_up}: {amount}"
+_BOARDS = {
+    "esp32s3": "an ESP32-S3",
+    "virtual": "the firmware built for the host computer, not a chip",
+    "xtensa": "the firmware under QEMU's emulation of the processor, not a chip",
+    names.NUMPY_ONLY: "trained in numpy only, with no firmware or board",
+}
 
 
 def facts(run: Run) -> Table:
-    manifest, unit = run.manifest, run.recipe.loss_unit
+    manifest, unit = run.manifest, run.task.loss_unit
     done = manifest.get("step", manifest["steps"])
     rows = [
-        ["board", board_description(run)],
+        ["board", f"{run.board_kind}: {_BOARDS.get(run.board_kind, 'unknown to this version')}"],
         ["recipe", f"{run.recipe.name}, seed {manifest['seed']}"],
-        ["readings" if run.recipe.job else "text", describe_examples(run)],
+        [run.task.folder, run.examples.describe()],
         ["steps", f"{done:,} of {manifest['steps']:,} ({manifest['state']})"],
         ["parameters", number(manifest.get("parameters"), ",")],
         ["memory, bytes", number(manifest.get("memory_bytes"), ",")],
         ["seconds on this board", number(manifest.get("seconds"), ",.1f")],
         [f"validation, {unit}", number(manifest.get("val_bpc"))],
     ]
-    if not run.recipe.job:
+    if manifest.get("test_bpc") is not None:
         rows.append([f"test, {unit}", number(manifest.get("test_bpc"))])
     if resumed := manifest.get("resumed_from_step"):
         rows.append(["resumed from step", f"{resumed:,}"])
@@ -47,7 +39,7 @@ def facts(run: Run) -> Table:
 
 def board_samples(run: Run, at_most: int = 12) -> Table:
     rows = [[line] for line in run.samples[:at_most]]
-    return Table([f"written by the {board_name(run)}"], rows, verbatim=[0])
+    return Table([f"written by the {run.board_name}"], rows, verbatim=[0])
 
 
 def stage_samples(run: Run) -> Table:
@@ -60,5 +52,5 @@ def stage_samples(run: Run) -> Table:
         loss = float(np.interp(step, curve["step"], losses)) if losses.size else None
         rows += [[f"{step:,}", number(loss, ".2f"), sample] for sample in stage["samples"]]
     rows += [["best", MISSING, sample] for sample in run.samples[:1]]
-    header = ["step", "training bpc", f"written by the {board_name(run)}"]
+    header = ["step", "training loss, bits", f"written by the {run.board_name}"]
     return Table(header, rows, verbatim=[2])

@@ -6,9 +6,10 @@ from importlib import resources
 from typing import Any
 
 from qapla.bench import chip, host, quality, standins
-from qapla.data.text import Corpus, load_corpus
 from qapla.errors import QaplaError
 from qapla.progress import say
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.load import load_corpus
 
 BENCH_FORMAT = 1
 

@@ -20,14 +20,14 @@ import numpy as np
 from qapla.board import STANDINS, Board, connect, find_port
 from qapla.board.divergence import locate_divergence
 from qapla.board.results import Bench, Status
-from qapla.data.text import Corpus, load_corpus
-from qapla.engine import HostEngine
+from qapla.engine.memory import MemoryPlan, find_profile, plan_memory
 from qapla.errors import QaplaError
-from qapla.export import MemoryPlan, find_profile, plan_memory
-from qapla.files import write_text
+from qapla.files import free_name, write_text
 from qapla.model.presets import PRESETS
 from qapla.model.recipe import Recipe
-from qapla.written import free_name
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.engine import HostEngine
+from qapla.tasks.text.load import load_corpus
 
 _CLOCK = 240e6
 # esp-dsp's published cycles over the instructions of its inner loops: a 256-entry dot product at
@@ -180,7 +180,7 @@ def _compare_with_host(board: Board, status: Status, recipe: Recipe) -> str:
     if not status.has_run or status.state == "foreign" or not (steps := board.history().steps).size:
         return "not compared, since the board has no steps of its own run yet"
     try:
-        divergence = locate_divergence(board, recipe, board.corpus())
+        divergence = locate_divergence(board, recipe, board.examples())
     except QaplaError as error:
         return f"not compared. {error}"
     return f"NO. {divergence}" if divergence else f"yes, every loss up to step {steps[-1]:,}"
@@ -190,7 +190,7 @@ def _projected_times(recipe: Recipe, counted: Mapping[str, Any]) -> tuple[str, s
     """Seconds for a step and for the run. Only the presets on Klingon have recorded counts."""
     step = whole = "only for an unchanged preset on Klingon"
     if recipe.name in counted and recipe.name in PRESETS:
-        preset, counts = PRESETS[recipe.name].for_corpus(load_corpus()), counted[recipe.name]
+        preset, counts = load_corpus().fit(PRESETS[recipe.name]), counted[recipe.name]
         if recipe.replace(steps=preset.steps, seed=preset.seed) == preset:
             seconds = counts["projected_seconds"]
             working = [sum(seconds[term][end] for term in _WORKING_TERMS) for end in (0, 1)]

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from qapla.bench.standins import finished_run, instructions_per_step
-from qapla.data.text import Corpus
-from qapla.engine import HostEngine
 from qapla.errors import QaplaError
 from qapla.model.presets import CLASSIC, QUICK
 from qapla.model.recipe import Recipe
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.engine import HostEngine
 from qapla.toolchain.host import host_compiler
 from qapla.toolchain.xtensa import missing_tools
 
@@ -45,7 +45,7 @@ def describe_computer() -> dict[str, Any]:
 
 
 def measure_host(corpus: Corpus) -> dict[str, Any]:
-    recipes = [recipe.for_corpus(corpus) for recipe in (CLASSIC, QUICK)]
+    recipes = [corpus.fit(recipe) for recipe in (CLASSIC, QUICK)]
     results: dict[str, Any] = {
         "races": [_race(recipe, corpus, threads) for recipe in recipes for threads in (1, 2)],
         "virtual_board_seconds": {

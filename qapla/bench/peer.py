@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from qapla.data.text import Corpus
 from qapla.model.batches import batches
 from qapla.model.initialise import initial_weights
 from qapla.model.layout import make_layout
 from qapla.model.optimisers import adamw
 from qapla.model.recipe import Recipe
 from qapla.model.update import rate_share
+from qapla.tasks.text.corpus import Corpus
 
 VERSION = str(torch.__version__)
 

@@ -10,16 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from qapla.analysis import klingon
-from qapla.analysis.baselines import baselines
-from qapla.analysis.novelty import words
-from qapla.analysis.run_data import multiply_adds_per_step
-from qapla.data.text import Corpus
-from qapla.engine import HostEngine, HostRun
-from qapla.model.layout import make_layout
+from qapla.model.layout import make_layout, multiply_adds_per_step
 from qapla.model.presets import BLEND, BLEND_BEST, PRESETS
 from qapla.model.recipe import Recipe
 from qapla.progress import progress
+from qapla.tasks.text import grammar
+from qapla.tasks.text.baselines import baselines
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.engine import HostEngine, HostRun
+from qapla.tasks.text.samples import words
 
 # The presets were tuned on seeds 11 to 20.
 SEEDS = {"classic": range(1, 6), "quick": range(1, 6), "best": range(1, 4)}
@@ -56,7 +55,7 @@ _MakeEngine = Callable[..., HostEngine]
 def measure_quality(corpus: Corpus) -> dict[str, Any]:
     recipes = {}
     for name, seeds in SEEDS.items():
-        recipe = PRESETS[name].for_corpus(corpus)
+        recipe = corpus.fit(PRESETS[name])
         runs = train_seeds(recipe, corpus, seeds)
         recipes[name] = {
             "parameters": make_layout(recipe).parameters,
@@ -171,7 +170,7 @@ def _sample_shares(lines: list[str], corpus: Corpus) -> dict[str, float]:
     written, known = words(lines), set(words([corpus.train, corpus.extra]))
     training_lines = set(corpus.train.splitlines())
     return {
-        "words that parse": statistics.fmean(map(klingon.parses, written)),
+        "words that parse": statistics.fmean(map(grammar.parses, written)),
         "new words": statistics.fmean(word not in known for word in written),
         "copies of training lines": statistics.fmean(line in training_lines for line in lines),
     }

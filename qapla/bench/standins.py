@@ -10,17 +10,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from qapla.analysis.run_data import multiply_adds_per_step
 from qapla.bench.chip import project, project_sampling, scored_windows
 from qapla.board import Board, start_standin
 from qapla.board.results import BoardRun, Instructions
-from qapla.data.text import Corpus
+from qapla.engine.export import prepare
+from qapla.engine.memory import PROFILES, plan_memory
 from qapla.errors import QaplaError
-from qapla.export import PROFILES, plan_memory
+from qapla.model.layout import multiply_adds_per_step
 from qapla.model.presets import PRESETS
 from qapla.model.recipe import Recipe
-from qapla.prepare import prepare
 from qapla.progress import progress
+from qapla.tasks.text.corpus import Corpus
 from qapla.toolchain.xtensa import INSTALL_COMMAND, missing_tools
 
 # Emulating the whole of a larger preset would take hours.
@@ -71,7 +71,7 @@ def measure_instructions(corpus: Corpus) -> dict[str, Any]:
         return {"skipped": f"The xtensa board's tools are missing: {INSTALL_COMMAND}"}
     results = {}
     for name, preset in PRESETS.items():
-        recipe = preset.for_corpus(corpus)
+        recipe = corpus.fit(preset)
         whole = recipe.steps * multiply_adds_per_step(recipe) <= _MOST_EMULATED_MULTIPLY_ADDS
         counts = count_instructions(recipe, corpus, recipe.steps if whole else _FEW_STEPS)
         results[name] = counts | {

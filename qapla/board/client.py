@@ -21,19 +21,13 @@ from qapla.board.results import (
     Status,
 )
 from qapla.board.stored import Journal, Model, RunRecord
-from qapla.data import Examples
-from qapla.data.text import CleanText, read_prompt
+from qapla.engine.examples import Examples, text_hash
+from qapla.engine.export import Export, prepare
 from qapla.errors import QaplaError
-from qapla.export import Export
-from qapla.export.corpus_image import (
-    ALPHABET_END,
-    alphabet_from_image,
-    is_stream_image,
-    text_hash,
-)
-from qapla.export.data_image import data_image, examples_from_image
 from qapla.model.recipe import RUN_SETTINGS, Recipe
-from qapla.prepare import prepare
+from qapla.tasks import task_of
+from qapla.tasks.text.cleaning import CleanText, read_prompt
+from qapla.tasks.text.formats import ALPHABET_END, alphabet_from_image, is_stream_image
 
 _MODEL_ATTEMPTS = 5
 _PROBE_POLL_SECONDS = 0.02
@@ -63,7 +57,7 @@ class Board:
         self.link = link
         self.on_transfer: exchanges.OnTransfer = lambda name, done, total: None
         self._export = export
-        self._corpus = export.corpus if export else None
+        self._examples = export.examples if export else None
         self._pulled_token: str | None = None
 
     def __enter__(self) -> Self:
@@ -85,7 +79,7 @@ class Board:
     def start(
         self,
         recipe: Recipe,
-        corpus: "Examples | None" = None,
+        examples: Examples | None = None,
         *,
         overwrite: bool = False,
         resume: bool = False,
@@ -93,22 +87,22 @@ class Board:
         checkpoint_every: int | None = None,
         samples: int | None = None,
     ) -> bool:
-        """Train the recipe on `corpus`, which defaults to the export's, or else the board's.
+        """Train the recipe on `examples`, which defaults to the export's, or else the board's.
 
         With `resume`, the board resumes its stored run if that is the same run. Returns whether it
         did. With `keep_weights`, the run starts from the stored best model.
         """
         status = self.supply_model() if resume or keep_weights else self.status()
-        if corpus is None:
-            corpus = self._export.corpus if self._export else examples_from_image(self.read("text"))
-        model = self._model_file(status, recipe, corpus)
+        if examples is None:
+            examples = self._export.examples if self._export else self._read_examples(recipe)
+        model = self._model_file(status, recipe, examples)
         options: dict[str, Value] = {"overwrite": overwrite, "resume": resume}
         options |= {"continue": keep_weights, "checkpoint_every": checkpoint_every or 0}
         options |= {} if samples is None else {"samples": samples}
         options |= {name: getattr(recipe, name) for name in RUN_SETTINGS}
-        image = data_image(corpus)
+        image = examples.image()
         resumed = exchanges.start_run(self.link, status, model, image, options, self.on_transfer)
-        self._corpus = corpus
+        self._examples = examples
         return resumed
 
     def supply_model(self) -> Status:
@@ -117,7 +111,7 @@ class Board:
         if not status.lacks_model:
             return status
         record = self._record()
-        model = self._model_file(status, record.recipe, self._text(record))
+        model = self._model_file(status, record.recipe, self._examples_of(record))
         exchanges.upload(self.link, "model", model, self.on_transfer)
         return self.status()
 
@@ -133,13 +127,15 @@ class Board:
         """Everything the board keeps of its run, finished or not."""
         status = self.status()
         record = self._record()
-        corpus, journal, model = self._text(record), self._journal(), self._model()
+        examples, journal, model = self._examples_of(record), self._journal(), self._model()
         tokens = {int(status.token, 16), *(part.token for part in (journal, model) if part)}
         if tokens != {record.token}:
             raise QaplaError("The board began another run while it was being read. Pull again.")
         can_train = status.stage == "training" and status.state != "foreign"
         self._pulled_token = None if can_train else status.token
-        return stored.assemble(record, corpus, journal, model, replace(status, state=status.stage))
+        return stored.assemble(
+            record, examples, journal, model, replace(status, state=status.stage)
+        )
 
     def mark_pulled(self) -> None:
         """Call once the pulled run is on disk. If it had ended, a later run may replace it."""
@@ -157,12 +153,12 @@ class Board:
         with results.parsing():
             return Recipe.from_dict(json.loads(self.read("recipe")))
 
-    def corpus(self) -> Examples:
-        return self._text(self._record())
+    def examples(self) -> Examples:
+        return self._examples_of(self._record())
 
     def read_prompt(self, prompt: str) -> CleanText:
         """The prompt, normalised as the board's text was."""
-        start = self._text_start()
+        start = self.read("text", ALPHABET_END)
         return read_prompt(prompt, alphabet_from_image(start), is_stream=is_stream_image(start))
 
     def screen(self) -> bytes:
@@ -223,17 +219,12 @@ class Board:
         with results.parsing():
             return exchanges.download(self.link, name, self.on_transfer, limit)
 
-    def _model_file(self, status: Status, recipe: Recipe, corpus: Examples) -> bytes:
+    def _model_file(self, status: Status, recipe: Recipe, examples: Examples) -> bytes:
         export = self._export
         profile = status.profile or (export.profile if export else None)
-        if not (export and export.is_for(recipe, corpus, profile)):
-            export = prepare(recipe, corpus, profile)
+        if not (export and export.is_for(recipe, examples, profile)):
+            export = prepare(recipe, examples, profile)
         return export.descriptor.model_file()
-
-    def _text_start(self) -> bytes:
-        if self.status().sensor:
-            raise QaplaError("The board's run is on readings, not text.\nUse `qapla monitor`.")
-        return self.read("text", ALPHABET_END)
 
     def _read_if_present(self, name: str) -> bytes:
         try:
@@ -248,10 +239,14 @@ class Board:
             return stored.parse_run(record)
         raise QaplaError("The board has no run. Start one with `qapla train`.")
 
-    def _text(self, record: RunRecord) -> Examples:
-        if not self._corpus or text_hash(data_image(self._corpus)) != record.text_hash:
-            self._corpus = examples_from_image(self.read("text"))
-        return self._corpus
+    def _examples_of(self, record: RunRecord) -> Examples:
+        if not self._examples or text_hash(self._examples.image()) != record.text_hash:
+            self._examples = self._read_examples(record.recipe)
+        return self._examples
+
+    def _read_examples(self, recipe: Recipe) -> Examples:
+        examples: Examples = task_of(recipe).from_image(self.read("text"))
+        return examples
 
     def _journal(self) -> Journal | None:
         history = self._read_if_present("history")

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from qapla.board.client import Board
 from qapla.board.results import Probe
-from qapla.data import Examples
-from qapla.engine import engine_for
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.model.layout import Layout, make_layout
 from qapla.model.recipe import Recipe
+from qapla.tasks import task_of
 
 Stage = Literal["initialisation", "update", "forward", "backward", "unrepeatable"]
 
@@ -42,28 +42,28 @@ class Divergence:
         return f"The curves part at step {self.loss_step:,}. {finding[self.stage]}"
 
 
-def locate_divergence(board: Board, recipe: Recipe, corpus: Examples) -> Divergence | None:
+def locate_divergence(board: Board, recipe: Recipe, examples: Examples) -> Divergence | None:
     """None if the board's curve so far is the host's. The board's run is left as it was."""
     if board.status().lines["run"].get("continued") == "1":
         raise QaplaError("The run began from an earlier model, so the host cannot repeat it.")
     layout = make_layout(recipe)
     history = board.history()
     losses = dict(zip(history.steps.tolist(), history.losses.tolist(), strict=True))
-    for step, host in enumerate(_host_probes(recipe, corpus, max(losses, default=0)), start=1):
+    for step, host in enumerate(_host_probes(recipe, examples, max(losses, default=0)), start=1):
         if losses.get(step, host.loss) != host.loss:
             try:
-                return _search(board, recipe, corpus, layout, step)
+                return _search(board, recipe, examples, layout, step)
             finally:
                 board.stop_probing()
     return None
 
 
 def _search(
-    board: Board, recipe: Recipe, corpus: Examples, layout: Layout, loss_step: int
+    board: Board, recipe: Recipe, examples: Examples, layout: Layout, loss_step: int
 ) -> Divergence:
     @cache
     def compare(step: int) -> tuple[Stage, str | None] | None:
-        host = next(itertools.islice(_host_probes(recipe, corpus, step), step - 1, None))
+        host = next(itertools.islice(_host_probes(recipe, examples, step), step - 1, None))
         return _first_difference(board.probe(step), host, layout, step)
 
     # Every probe replays the run, and the fault is mostly near: go back in doubling strides.
@@ -90,13 +90,13 @@ def _first_difference(
     return None
 
 
-def _host_probes(recipe: Recipe, corpus: Examples, steps: int) -> Iterator[Probe]:
+def _host_probes(recipe: Recipe, examples: Examples, steps: int) -> Iterator[Probe]:
     layout = make_layout(recipe)
 
     def checksums(flat: NDArray[np.float32]) -> tuple[int, ...]:
         return tuple(zlib.crc32(flat[tensor.span].data) for tensor in layout.tensors)
 
-    engine = engine_for(recipe, corpus)
+    engine = task_of(recipe).engine(recipe, examples)
     for _ in range(steps):
         loss = engine.find_gradients()
         yield Probe(loss, checksums(engine.weights), checksums(engine.gradients))

@@ -8,8 +8,8 @@ from dataclasses import replace
 from qapla.board.frames import Frame, Value, escaped
 from qapla.board.link import Link, Refused
 from qapla.board.results import Diverged, Progress, Status, optional_float, parsing
+from qapla.engine.examples import text_hash
 from qapla.errors import QaplaError
-from qapla.export.corpus_image import text_hash
 
 OnTransfer = Callable[[str, int, int], None]  # the file's name, bytes moved so far, bytes in all
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from qapla.board.frames import PROTOCOL, Frame, escaped, exact_float
 from qapla.board.link import Reply
-from qapla.data import Examples
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 
@@ -142,7 +142,7 @@ class BoardRun:
     firmware: str
     layout_hash: str  # the first 8 digits
     recipe: Recipe  # with the settings in force
-    corpus: Examples
+    examples: Examples
     continued: bool  # it began from an earlier run's model, so its seed alone does not repeat it
     memory_bytes: int
     state: str  # training, finished or diverged

@@ -19,8 +19,8 @@ import psutil
 from qapla.board.client import Board
 from qapla.board.link import Link
 from qapla.board.ports import open_port
+from qapla.engine.export import Export
 from qapla.errors import QaplaError
-from qapla.export import Export
 from qapla.resources import firmware_dir
 from qapla.toolchain.host import build_host, engine_sources
 from qapla.toolchain.xtensa import build_xtensa, qemu_command

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qapla.board.results import BoardRun, Evaluation, History, Instructions, Outcome, Sample, finite
-from qapla.data import Examples
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
-from qapla.export.data_image import examples_from_image
 from qapla.model.layout import make_layout
 from qapla.model.recipe import Recipe
+from qapla.tasks import task_of
 
 # The newest format of each kind. Only the board uses what format 2 added to a run record.
 _VERSIONS = {b"QPRN": 2, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1}
@@ -215,7 +215,7 @@ def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
     image = files.get(f"text{record.text_slot}")
     if not image and not any(files.get(name) for name in ("best", "checkpoint0", "checkpoint1")):
         raise QaplaError("The board's run has saved nothing yet. Wait, and pull again.")
-    corpus = examples_from_image(image or b"")
+    examples = task_of(record.recipe).from_image(image or b"")
     notes: list[str] = []
 
     def read(data: bytes | None, parse: Callable[[bytes], _Part]) -> _Part | None:
@@ -234,12 +234,12 @@ def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
     model = read(files.get("best"), parse_model)
     if newest and newest.holds_best_model:
         model = _model_within(newest, record)
-    return assemble(record, corpus, journal, model, _outcome(newest, record, notes))
+    return assemble(record, examples, journal, model, _outcome(newest, record, notes))
 
 
 def assemble(
     record: RunRecord,
-    corpus: Examples,
+    examples: Examples,
     journal: Journal | None,
     model: Model | None,
     outcome: Outcome,
@@ -251,7 +251,7 @@ def assemble(
         firmware=record.firmware,
         layout_hash=record.layout_hash,
         recipe=record.recipe,
-        corpus=corpus,
+        examples=examples,
         continued=record.continued,
         memory_bytes=record.memory_bytes,
         state=outcome.state,

@@ -168,6 +168,7 @@ class Execution:
         """A manager that starts this very Python, so no kernel has to be registered."""
         execution = self
         environment = {**os.environ, **_ENVIRONMENT, **self._environment, "TMPDIR": str(scratch)}
+        environment["JPY_SESSION_NAME"] = str(self._output)  # as JupyterLab names the notebook
         command = [sys.executable, "-c", _LAUNCH, "-f", "{connection_file}"]
 
         class Manager(AsyncKernelManager):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from qapla.errors import QaplaError
 from qapla.resources import notebooks_dir, workspace_folder
-from qapla.runs.identity import is_run_folder
+from qapla.runs.manifest import is_run_folder
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode

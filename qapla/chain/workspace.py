@@ -13,11 +13,10 @@ from nbformat import NotebookNode
 
 from qapla.chain.sources import COURSE, EXERCISE, Notebook, has_tag, read_notebook
 from qapla.errors import QaplaError
-from qapla.files import write_bytes
+from qapla.files import free_name, write_bytes
 from qapla.progress import say
 from qapla.resources import notebooks_dir
-from qapla.runs.identity import is_run_folder
-from qapla.written import free_name
+from qapla.runs.manifest import is_run_folder
 
 _OTHER_FILES = ("jupytext.toml", "transformer.py")
 _MOST_LISTED = 8

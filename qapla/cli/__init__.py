@@ -1,98 +1,242 @@
-"""The `qapla` command. Each subcommand is a thin call of the Python API."""
+"""The `qapla` command: for each public call, what it prints."""
 
-import functools
-import io
-import signal
-import sys
-from collections.abc import Sequence
-from typing import Annotated
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
 
-import typer
+from typer import Argument
 
 import qapla
-from qapla.cli import bench, boards, builds, models, sensors, sweep
-from qapla.cli.options import StrictCommand
-from qapla.cli.train import training_command
+from qapla.cli.app import Output, command, main
+from qapla.cli.output import columns, fields_output, run_output
+from qapla.commands.grid import grid_of_flags, read_grid
 from qapla.errors import QaplaError
-from qapla.progress import say
+from qapla.options import INPUTS, flag, flag_of
 
-app = typer.Typer(
-    help="Derive a transformer's gradients in numpy, then train it from scratch on an ESP32-S3.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-register = functools.partial(app.command, cls=StrictCommand)
-register("run", help="Run the whole chain of notebooks, from corpus to report.")(
-    training_command(chain=True)
-)
-register("train", help="Export, build, train on the board and pull the results.")(
-    training_command(chain=False)
-)
-for command in (
-    builds.export,
-    builds.setup,
-    builds.flash,
-    boards.status,
-    boards.monitor,
-    boards.pull,
-    boards.upload,
-    boards.erase,
-    models.generate,
-    models.score,
-    models.save,
-    sensors.detect,
-    sensors.forecast,
-    sensors.sense,
-    sweep.sweep,
-    bench.bench,
-    builds.init,
-    builds.library,
-):
-    register()(command)
+__all__ = ["main"]
+
+_NOT_SHOWN = ("run", "memory_bytes", "seconds", "weights_sha256", "error", "warning")
+_RESUME = "Repeat the command with --resume to finish the run."
+
+From = Annotated[
+    Path | None, flag("RUN", "Repeat that run, and say whether the bits match.", "--from")
+]
+Values = list[str] | None
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"qapla {qapla.__version__}")
-        raise typer.Exit
+@command(options="train", interrupted=_RESUME)
+def run(original: From = None, **given: Any) -> Output:
+    """Run the whole chain of notebooks, from the examples to the report."""
+    return _repeat(original, True, given) if original else run_output(qapla.run(**given))
 
 
-@app.callback()
-def _before_any(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+@command(qapla.train, "train", _RESUME)
+def train(original: From = None, **given: Any) -> Output:
+    return _repeat(original, False, given) if original else run_output(qapla.train(**given))
+
+
+def _repeat(original: Path, chain: bool, given: dict[str, Any]) -> Output:
+    if inputs := [name for name in INPUTS if name in given]:
+        raise QaplaError(
+            f"--from repeats a run exactly, so it cannot be combined with {flag_of(inputs[0])}.\n"
+            f"To vary it, pass --recipe {original / 'recipe.toml'}, and {original} as --corpus "
+            "or --readings."
+        )
+    again = qapla.repeat(original, chain=chain, **given)
+    verdict = f"The bits match those of {original}."
+    if not again.bits_match:
+        verdict = f"The bits differ from {original}: {'; '.join(again.differences)}."
+    result, lines, failed = run_output(again.run)
+    result = {**result, "bits_match": again.bits_match, "differences": again.differences}
+    return Output(result, [*lines, verdict], failed or not again.bits_match)
+
+
+@command(qapla.export_headers, "export")
+def export(**given: Any) -> Output:
+    return fields_output(qapla.export_headers(**given))
+
+
+@command(qapla.setup, interrupted="`qapla setup` continues where it stopped.")
+def setup() -> Output:
+    result = qapla.setup()
+    whose = "Your own" if result["users_own"] else "Qapla's"
+    return Output(result, [f"{whose} ESP-IDF {result['version']} is ready in {result['folder']}"])
+
+
+@command(qapla.flash, "flash")
+def flash(**given: Any) -> Output:
+    return fields_output(qapla.flash(**given))
+
+
+@command(qapla.status)
+def status(**given: Any) -> Output:
+    return fields_output(qapla.status(**given))
+
+
+@command(qapla.monitor, interrupted="The board keeps training.")
+def monitor(**given: Any) -> Output:
+    return fields_output(qapla.monitor(**given))
+
+
+@command(qapla.pull)
+def pull(
+    report: Annotated[
+        bool, flag(None, "Then run the analysis notebooks and write report.html.")
     ] = False,
-) -> None:
-    pass
+    **given: Any,
+) -> Output:
+    pulled = qapla.pull(**given)
+    return run_output(qapla.analyse(pulled) if report else pulled)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit. What the user can mend is told in a few lines, with no traceback."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A file or a pipe gets UTF-8 on every system, as the run's own files do.
-            encoding = None if stream.isatty() else "utf-8"
-            stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    # `kill` then tidies up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # jsonschema would import this for a check that nbformat never asks for, and it takes seconds.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    try:
-        app(arguments, prog_name="qapla")
-    except QaplaError as error:
-        say(f"Error: {error}")
-        sys.exit(1)
-    except UnicodeEncodeError as error:
-        if error.encoding == "utf-8":
-            raise
-        say(f"Error: {error.object[:200]!r} cannot be written in this system's {error.encoding}.")
-        say("Set PYTHONUTF8=1, or use a UTF-8 locale.")
-        sys.exit(1)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        say(f"Error: {where}{error.strerror or error}.")
-        say("Check the path, its permissions and the disk's free space, then try again.")
-        sys.exit(1)
+@command(qapla.upload, "upload", "`qapla status` shows whether the board has the text.")
+def upload(**given: Any) -> Output:
+    result = qapla.upload(**given)
+    return fields_output(result) if isinstance(result, dict) else run_output(result)
+
+
+@command(qapla.erase)
+def erase(**given: Any) -> Output:
+    return Output(qapla.erase(**given), ["The board's stored run is erased."])
+
+
+@command(qapla.generate)
+def generate(**given: Any) -> Output:
+    samples = qapla.generate(**given)
+    span_lines = any(sample.count("\n") > given["prompt"].count("\n") for sample in samples)
+    return Output({"samples": samples}, ["\n---\n".join(samples)] if span_lines else samples)
+
+
+@command(qapla.score)
+def score(**given: Any) -> Output:
+    result = qapla.score(**given)
+    line = (
+        f"{result.bits_per_char:.4f} bits per character ({result.nats_per_char:.4f} nats), "
+        f"over {result.characters:,} characters"
+    )
+    line += f"; {result.skipped:,} left out" if result.skipped else ""
+    seen = f"{result.in_training / result.characters:.1%} of them are in the training text"
+    return Output(vars(result), [line, seen])
+
+
+@command(qapla.save)
+def save(**given: Any) -> Output:
+    path = qapla.save(**given)
+    return Output({"file": str(path)}, [f"Saved {path}"])
+
+
+@command(qapla.detect)
+def detect(**given: Any) -> Output:
+    found = qapla.detect(**given)
+    lines = [
+        f"{found.alarms:,} of {len(found.scores):,} windows raise an alarm. The threshold is "
+        f"{found.threshold:.1f}, and the highest score {max(found.scores):.1f}."
+    ]
+    windows = zip(found.seconds, found.scores, strict=True)
+    for is_alarm, spell in groupby(windows, lambda window: window[1] > found.threshold):
+        seconds, scores = zip(*spell, strict=True)
+        if is_alarm:
+            lines.append(f"{seconds[0]:.1f} to {seconds[-1]:.1f} s: scores up to {max(scores):.1f}")
+    return Output(vars(found), lines)
+
+
+@command(qapla.forecast)
+def forecast(**given: Any) -> Output:
+    """Forecast a field's water content from its last reading, or with --json from every one."""
+    found = qapla.forecast(**given)
+    last = max(hour for hour, value in enumerate(found.forecasts["24"]) if value is not None)
+    rows = [
+        (f"in {hours} hours", f"{values[last]:.5g}", f"{found.spreads[hours][last]:.2g}")
+        for hours, values in found.forecasts.items()
+    ]
+    return Output(
+        vars(found), columns([(f"from {found.times[last]}", "forecast", "expected error"), *rows])
+    )
+
+
+@command(qapla.sense, "sense")
+def sense(**given: Any) -> Output:
+    result = qapla.sense(**given)
+    return fields_output(result) if isinstance(result, dict) else run_output(result)
+
+
+@command(options="sweep", interrupted="Repeat the command to resume. What is finished is skipped.")
+def sweep(
+    file: Annotated[
+        Path | None, Argument(metavar="FILE", help="A TOML grid; flags replace its keys.")
+    ] = None,
+    recipe: Annotated[Values, flag("NAME|FILE,...", "Recipes.")] = None,
+    corpus: Annotated[Values, flag("FILE|klingon,...", "Texts.")] = None,
+    readings: Annotated[Values, flag("FILE,...", "Readings, for vibration or soil.")] = None,
+    seed: Annotated[Values, flag("N,...", "Seeds.", "--seed", "--seeds")] = None,
+    steps: Annotated[Values, flag("N,...", "Step counts.")] = None,
+    set: Annotated[Values, flag("FIELD=VALUE,...", "Values of any recipe field.")] = None,
+    out: Annotated[
+        Path | None, flag("DIR", "The sweep's folder; results/sweep by default.")
+    ] = None,
+    jobs: Annotated[
+        int | None, flag("N", "Runs at once on a stand-in; one a core by default.")
+    ] = None,
+    overwrite: Annotated[bool, flag(None, "Train finished runs again.")] = False,
+    **given: Any,
+) -> Output:
+    """Train every combination of a grid, and compare the runs."""
+    numbers = [*(f"seed={s}" for s in seed or ()), *(f"steps={s}" for s in steps or ())]
+    grid = read_grid(file) if file else {}
+    grid |= grid_of_flags([*numbers, *(set or ())], recipe=recipe, corpus=corpus, readings=readings)
+    result = qapla.sweep(grid, out=out, jobs=jobs, overwrite=overwrite, **given)
+    shown = [key for key in result.rows[0] if key not in _NOT_SHOWN]
+    warnings = [(row["warning"] or "").partition(":")[0] for row in result.rows]
+    rows = [
+        [*(row[key] for key in shown), said]
+        for row, said in zip(result.rows, warnings, strict=True)
+    ]
+    lines, failed = columns([[*shown, "warning" * any(warnings)], *rows]), len(result.failures)
+    lines.append(f"\n{len(result.rows) - failed} finished, {failed} failed. See {result.path}")
+    return Output(
+        {"folder": str(result.path), "runs": result.rows, "failed": failed}, lines, bool(failed)
+    )
+
+
+@command(interrupted="--only measures fewer parts.")
+def bench(
+    only: Annotated[
+        str | None,
+        flag(
+            "PART,...",
+            "From quality, memory, host, xtensa, scaling, chain, blend and ablation; or all. "
+            "By default, all but ablation.",
+        ),
+    ] = None,
+    board: Annotated[
+        str | None, flag("auto|PORT", "Measure a real board, on the recipe it is flashed with.")
+    ] = None,
+) -> Output:
+    """Measure quality, speed and memory, beside PyTorch and the n-gram."""
+    from qapla.bench import PARTS  # it imports every part
+    from qapla.bench.tables import render
+
+    parts = None if only is None else PARTS if only == "all" else only.replace(",", " ").split()
+    results = qapla.benchmark(parts, board=board)
+    lines = [", ".join(f"{key}: {value}" for key, value in results["computer"].items())]
+    lines += [f"\n{title}\n\n{table}" for title, table in render(results).items()]
+    if board:
+        report = Path(results["board"]["report"])
+        lines += ["", report.read_text("utf-8"), f"That is in {report}. Please send it to us."]
+    return Output(results, lines)
+
+
+@command(qapla.init)
+def init(**given: Any) -> Output:
+    workspace = qapla.init(**given)
+    lines = [
+        f"The notebooks are in {workspace / 'notebooks'}.",
+        f"In {workspace}, `jupyter lab` opens them and `qapla run` executes them as you left them.",
+    ]
+    return Output({"folder": str(workspace)}, lines)
+
+
+@command(qapla.library)
+def library(**given: Any) -> Output:
+    folder = qapla.library(**given)
+    return Output({"folder": str(folder)}, [f"The library is in {folder}; see its examples/."])

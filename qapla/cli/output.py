@@ -1,51 +1,34 @@
-"""What a command prints on standard output: one JSON object, or a few lines for a person."""
+"""Runs, fields and tables as a command prints them."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from typer import Exit
+from qapla.analysis.comparison import verdicts
+from qapla.cli.app import Output
+from qapla.runs import Run, names
+from qapla.tables import Table
 
-from qapla.analysis.table import Table
-from qapla.progress import printable
-
-if TYPE_CHECKING:
-    from qapla.runs import Run
-
-
-def show(as_json: bool, result: Mapping[str, Any], lines: Iterable[str]) -> None:
-    if as_json:
-        print(json.dumps(result, allow_nan=False))
-        return
-    for line in lines:
-        print(printable(line))
+_BOARD_NOTES = {"virtual": " (the firmware, on this computer)", "xtensa": " (emulated by QEMU)"}
 
 
-def show_fields(as_json: bool, result: Mapping[str, Any]) -> None:
-    show(as_json, result, table(list(_flattened(result))))
+def fields_output(result: Mapping[str, Any]) -> Output:
+    return Output(result, columns(list(_flattened(result))))
 
 
-def show_run(
-    as_json: bool, run: "Run", more: Mapping[str, Any] | None = None, last_line: str | None = None
-) -> None:
-    """A run's results. If a comparison fails, the command fails after that."""
-    from qapla.analysis.comparison import verdicts
-
+def run_output(run: Run) -> Output:
+    """If a comparison fails, so does the command."""
     found = verdicts(run)
-    result = {"folder": str(run.path), **run.manifest, **(more or {})}
+    result = {"folder": str(run.path), **run.manifest}
     if found:
         result["comparison"] = {source: asdict(verdict) for source, verdict in found.items()}
-    lines = [*_run_lines(run), *map(str, found.values()), *filter(None, [last_line])]
-    show(as_json, result, lines)
-    if not all(verdict.passed for verdict in found.values()):
-        raise Exit(1)
+    lines = itertools.chain(_run_lines(run), map(str, found.values()))
+    return Output(result, lines, not all(verdict.passed for verdict in found.values()))
 
 
-def _run_lines(run: "Run") -> list[str]:
-    from qapla.analysis.summary import describe_examples
-    from qapla.runs import names
-
+def _run_lines(run: Run) -> Iterator[str]:
+    """Lazily, since JSON has no need of the task's evaluation."""
     manifest = run.manifest
     steps = "1 step" if manifest["steps"] == 1 else f"{manifest['steps']:,} steps"
     if manifest["state"] != "finished":
@@ -62,29 +45,24 @@ def _run_lines(run: "Run") -> list[str]:
     ]
     for label, key in (("validation", "val_bpc"), ("test", "test_bpc")):
         if manifest[key] is not None:
-            rows.append((label, f"{manifest[key]:.3f} {run.recipe.loss_unit}"))
+            rows.append((label, f"{manifest[key]:.3f} {run.task.loss_unit}"))
     samples = [sample.replace("\n", "↵") for sample in run.samples[:3]]
     rows += [("" if i else "samples", sample) for i, sample in enumerate(samples)]
-    if run.recipe.job and manifest["weights_sha256"]:
-        from qapla.analysis.readings import outcome
-
-        rows.append(("readings", describe_examples(run)))
-        rows += [("" if i else "judged", line) for i, line in enumerate(outcome(run))]
+    if manifest["weights_sha256"] and (summary := run.task.summary(run)):
+        rows.append((run.task.folder, run.examples.describe()))
+        rows += [("" if i else "results", line) for i, line in enumerate(summary)]
     rows += [("WARNING", warning) for warning in manifest.get("warnings", ())]
     rows += [("note", note) for note in manifest.get("notes", ())]
     rows.append(("folder", str(run.path)))
     if (run.path / names.REPORT).exists():
         rows.append(("report", str(run.path / names.REPORT)))
-    return table(rows)
+    yield from columns(rows)
 
 
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
+def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     """The rows in columns as wide as their widest cell."""
     first, *rest = ([_cell(value) for value in row] for row in rows)
     return repr(Table(first, rest)).split("\n")
-
-
-_BOARD_NOTES = {"virtual": " (the firmware, on this computer)", "xtensa": " (emulated by QEMU)"}
 
 
 def _cell(value: object) -> str:

@@ -1,1 +1,1 @@
-"""A file for each call of the public API, named as the call is."""
+"""The public calls, each once, with its options. The command line is a thin layer on these."""

@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
 
 from qapla.board import BoardRun, find_port, read_stored_run
 from qapla.board.chip import files_in_dump, read_partition
-from qapla.commands.shared.attach import attach, board_files
-from qapla.commands.shared.watch import showing_transfers
+from qapla.commands.attach import RunningBoard, attach, board_files, showing_transfers
+from qapla.engine.export import prepare
 from qapla.errors import QaplaError
-from qapla.prepare import prepare
+from qapla.options import Out, flag
 from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
-from qapla.runs.identity import has_ended
+from qapla.runs.manifest import has_ended
 from qapla.runs.run import UncheckedRun
 from qapla.runs.saving import save_run, weights_sha256
 
@@ -20,22 +23,27 @@ _LARGEST_FLASH = 32 * 2**20
 
 
 def pull(
-    board: str | Path = "auto",
+    board: RunningBoard = "auto",
     *,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    from_flash: bool = False,
-    dump: str | Path | None = None,
+    out: Out = None,
+    overwrite: Annotated[bool, flag(None, "Replace the run in --out.")] = False,
+    from_flash: Annotated[
+        bool, flag(None, "Read the flash with esptool, even if the firmware is dead.")
+    ] = False,
+    dump: Annotated[
+        str | Path | None,
+        Path,
+        Argument(metavar="DUMP", help="With --from-flash: a dump made earlier."),
+    ] = None,
 ) -> Run:
-    """Make a run's folder from what the board holds, finished or not. The board goes on.
+    """Collect a board's run, finished or not, into a folder.
 
-    `from_flash` reads the storage partition with esptool instead, which needs no working firmware
-    but restarts the board; `dump` is a file that was read so earlier.
+    The board keeps training. `from_flash` needs no working firmware, but restarts the board.
     """
     reads = [Path(dump).expanduser()] if dump else board_files(board)
 
     def wanted(run: BoardRun) -> Claim:
-        return Claim(run.recipe, run.corpus, run.kind, overwrite, not overwrite, reads)
+        return Claim(run.recipe, run.examples, run.kind, overwrite, not overwrite, reads)
 
     if from_flash or dump is not None:
         image = _read_dump(dump) if dump else read_partition(find_port(str(board)))

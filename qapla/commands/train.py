@@ -1,4 +1,4 @@
-"""Export, build, train on a board and pull the results."""
+"""Training a run on a board, from the export to its folder."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -7,38 +7,39 @@ from typing import Any
 
 from qapla.board import Board, Diverged, connect, start_standin
 from qapla.board.chip import install
-from qapla.commands.shared.inputs import say_notes
-from qapla.commands.shared.request import CHIP, Request, make_request
-from qapla.commands.shared.watch import showing_transfers, watch
-from qapla.export import Export
+from qapla.commands.attach import showing_transfers, watch
+from qapla.commands.request import CHIP, Request, resolve
+from qapla.engine.export import Export, prepare
 from qapla.model.presets import DEFAULT
 from qapla.options import Options, RecipeSource
-from qapla.prepare import prepare
-from qapla.progress import say
+from qapla.progress import say, say_notes
 from qapla.runs import Run, names
-from qapla.runs.places import shown
+from qapla.runs.claim import claim, shown
 from qapla.runs.run import is_complete
 from qapla.runs.saving import save_inputs, save_run
 
 
 def train(recipe: RecipeSource = DEFAULT, **keywords: Any) -> Run:
-    """Train on a board, and return the folder of its results. See docs/commands.md."""
-    return train_request(make_request(Options.of("train", recipe=recipe, **keywords)))
+    """Export, build, train on the board and pull the results."""
+    return train_request(resolve(Options.of("train", recipe=recipe, **keywords)))
 
 
 def train_request(request: Request) -> Run:
-    with request.claim() as folder, _saying_how_to_go_on(folder):
+    with (
+        claim(request.options.out, request.wanted(), request.name) as folder,
+        _saying_how_to_resume(folder),
+    ):
         if is_complete(folder):
             say("This run had ended already, so there is nothing to resume.")
             (folder / names.MANIFEST).touch()  # so that it is the latest run, which notebooks open
             return refuse_diverged(Run(folder))
-        say_notes(request.corpus.name, request.corpus.notes)
-        save_inputs(folder, request.recipe, request.corpus)
+        say_notes(request.examples.name, request.examples.notes)
+        save_inputs(folder, request.recipe, request.examples)
         with _ready_board(request, folder) as board:
             with showing_transfers(board):
                 resumed = board.start(
                     request.recipe,
-                    request.corpus,
+                    request.examples,
                     overwrite=request.options.overwrite,
                     resume=request.options.resume,
                     checkpoint_every=request.options.checkpoint_every,
@@ -47,18 +48,18 @@ def train_request(request: Request) -> Run:
                 # A stand-in has just booted from its checkpoint, and is some steps on by now.
                 now = board.status()
                 step = now.step if request.board.port else now.resumed_from_step or now.step
-                say(f"Going on from step {step:,}.")
+                say(f"Resuming from step {step:,}.")
             return finish(board, folder)
 
 
 @contextmanager
-def _saying_how_to_go_on(folder: Path) -> Iterator[None]:
+def _saying_how_to_resume(folder: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt as interruption:
         interruption.add_note(
             f"Interrupted. The run in {shown(folder)} is unfinished.\n"
-            "To go on with it, train it again with --resume."
+            "To finish it, train it again with --resume."
         )
         raise
 
@@ -96,7 +97,7 @@ def _ready_board(request: Request, folder: Path) -> AbstractContextManager[Board
     export, options, (kind, port) = request.export, request.options, request.board
 
     def export_for(profile: str) -> Export:
-        inputs = request.recipe, request.corpus, profile
+        inputs = request.recipe, request.examples, profile
         return request.export if request.export.is_for(*inputs) else prepare(*inputs)
 
     if port and kind == CHIP:  # a stand-in that someone else started cannot be flashed

@@ -2,28 +2,27 @@
 
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qapla.board import Diverged
-from qapla.board.results import BoardRun, Evaluation, History, Sample
-from qapla.commands.shared.inputs import choose_inputs, input_files, say_notes
-from qapla.data.text import Corpus
+from qapla.board import BoardRun, Diverged
+from qapla.board.results import Evaluation, History, Sample
+from qapla.commands.request import choose_inputs, input_files
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import check_gradients
 from qapla.model.layer_check import check_layer
 from qapla.model.own_layers import Layer, with_layers
 from qapla.model.presets import DEFAULT
-from qapla.model.text_model import NumpyTextModel
 from qapla.model.training import Hook, Trainer, run_to_end
 from qapla.model.update import OwnUpdate
-from qapla.options import INPUTS, Options, RecipeSource
-from qapla.progress import progress, say
+from qapla.options import Options, RecipeSource
+from qapla.progress import progress, say, say_notes
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
 from qapla.runs.saving import save_run
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.engine import NumpyTextModel
 
 _SAMPLES = 8
 
@@ -34,20 +33,15 @@ def train_numpy(
     layers: Mapping[str, Layer] | None = None,
     optimiser: OwnUpdate | None = None,
     on_step: Hook | None = None,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    **inputs: Any,
+    **keywords: Any,
 ) -> Run:
     """Train with no C and no board, and return the folder of its results. See docs/commands.md."""
-    for unknown in inputs.keys() - INPUTS.keys():
-        raise TypeError(f"unexpected keyword argument {unknown!r}")
     for keyword, function in {"optimiser": optimiser, "on_step": on_step}.items():
         if function is not None and (isinstance(function, type) or not callable(function)):
             raise QaplaError(f"`{keyword}` must be a function, or an object that can be called.")
-    options = Options(recipe=recipe, out=out, overwrite=overwrite, **inputs)
-    chosen, corpus = choose_inputs(options)
-    if not isinstance(corpus, Corpus):
-        raise QaplaError(f"train_numpy learns from text, and {chosen.name!r} is for readings.")
+    options = Options.of("train_numpy", recipe=recipe, **keywords)
+    chosen, examples = choose_inputs(options)
+    corpus = Corpus.of(examples)
     chosen = with_layers(chosen, chosen.layers if layers is None else layers)
     update = optimiser and _name(optimiser)
     own = [*map(_name, chosen.layers.values()), *([update] if update else [])]
@@ -58,8 +52,8 @@ def train_numpy(
     for place in chosen.layers:
         check_layer(chosen, place)
 
-    wanted = Claim(chosen, corpus, names.NUMPY_ONLY, overwrite, reads=input_files(options))
-    with claim(out, wanted) as folder:
+    wanted = Claim(chosen, corpus, names.NUMPY_ONLY, options.overwrite, reads=input_files(options))
+    with claim(options.out, wanted) as folder:
         say_notes(corpus.name, corpus.notes)
         trainer = Trainer(chosen, corpus, own_update=optimiser, hook=on_step)
         manifest = save_run(folder, _train(trainer, corpus), None, update).manifest
@@ -78,7 +72,7 @@ def _name(thing: object) -> str:
 
 
 def _train(trainer: Trainer, corpus: Corpus) -> BoardRun:
-    """The whole run, told as a board would tell it."""
+    """The whole run, reported as a board would report it."""
     recipe, encode = trainer.recipe, corpus.alphabet.encode
     model, start = NumpyTextModel(recipe, corpus), time.monotonic()
     evaluations, stage_samples = [], []
@@ -104,7 +98,7 @@ def _train(trainer: Trainer, corpus: Corpus) -> BoardRun:
         firmware="",
         layout_hash=trainer.layout.sha256[:8],
         recipe=recipe,
-        corpus=corpus,
+        examples=corpus,
         continued=False,
         memory_bytes=0,
         state="diverged" if trainer.diverged else "finished",

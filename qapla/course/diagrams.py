@@ -10,11 +10,10 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from qapla.analysis import style
+from qapla import style
 from qapla.course.drawing import BACKWARD, FORWARD, NEUTRAL, arrow, box, canvas, label
 from qapla.engine.layers import activation_offsets
-from qapla.export import MemoryPlan, Profile
-from qapla.export.profiles import KIB
+from qapla.engine.memory import KIB, MemoryPlan, Profile
 from qapla.model.layout import Layout
 
 

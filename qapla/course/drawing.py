@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from numpy.typing import ArrayLike
 
-from qapla.analysis import style as style
+from qapla import style as style
 
 # Colour is never the only sign: backward arrows are also dashed.
 FORWARD = style.BLUE

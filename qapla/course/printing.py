@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from IPython.display import Markdown
 from numpy.typing import ArrayLike
+from tabulate import tabulate
 
-from qapla.analysis.table import Paragraph as Paragraph
-from qapla.analysis.table import Table as Table
-from qapla.data.text import load_corpus
 from qapla.model.presets import BEST, CLASSIC, QUICK
 from qapla.model.recipe import Recipe
+from qapla.progress import progress as progress
+from qapla.tables import Paragraph as Paragraph
+from qapla.tables import Table as Table
+from qapla.tasks.text.load import load_corpus
 
 
 def show(**arrays: ArrayLike) -> None:
@@ -27,7 +29,8 @@ def show(**arrays: ArrayLike) -> None:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markdown:
     """A table to end a cell with. Cells are Markdown; integers get thousands separators."""
     cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
-    return Markdown(Table(header, cells).markdown([":--"] + ["--:"] * (len(header) - 1)))
+    align = ["left"] + ["right"] * (len(header) - 1)
+    return Markdown(tabulate(cells, header, "pipe", disable_numparse=True, colalign=align))
 
 
 class Sizes(NamedTuple):
@@ -59,7 +62,7 @@ def _sizes(recipe: Recipe) -> Sizes:
 def cost(title: str, counts: Callable[[Sizes], Mapping[str, object]]) -> Markdown:
     """A table, to end a cell with, of the named `counts` for three presets on Klingon."""
     corpus = load_corpus()
-    columns = {r.name: counts(_sizes(r.for_corpus(corpus))) for r in (CLASSIC, QUICK, BEST)}
+    columns = {r.name: counts(_sizes(corpus.fit(r))) for r in (CLASSIC, QUICK, BEST)}
     names = next(iter(columns.values()))
     rows = [[name, *(column[name] for column in columns.values())] for name in names]
     return table([title, *columns], rows)

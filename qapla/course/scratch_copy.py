@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 import qapla
+from qapla.engine import descriptor_header
 from qapla.errors import QaplaError
-from qapla.export import descriptor_header
 from qapla.resources import firmware_dir
 
 _BUILD = """

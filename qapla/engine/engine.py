@@ -101,6 +101,10 @@ class Engine:
         self.update()
         return loss
 
+    def validation_bits(self) -> float:
+        """Of `model_weights`. Each task's engine has a validation part, and defines this."""
+        raise NotImplementedError
+
     def score(self, source: Any, weights: ArrayLike | None = None) -> float:
         """Bits a target, under `weights` or else `model_weights`."""
         score, chosen = self.ffi.new("qp_score *"), self.pointer_to(weights)

@@ -1,6 +1,7 @@
 """The array types of the numpy model."""
 
-from typing import Any
+import math
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,33 @@ Mask = NDArray[np.bool_]
 
 # Weights, their gradients or an optimiser's state, by the layout's tensor names.
 Tensors = dict[str, Floats]
+
+
+BITS_PER_NAT = 1 / math.log(2)
+
+
+class Encoder(Protocol):
+    def __contains__(self, character: object) -> bool: ...
+
+    def encode(self, text: str) -> Integers: ...
+
+
+class Text(Protocol):
+    """What batches and counts are made from. A corpus is one."""
+
+    def __hash__(self) -> int: ...
+
+    @property
+    def train(self) -> str: ...
+
+    @property
+    def extra(self) -> str: ...
+
+    @property
+    def is_stream(self) -> bool: ...
+
+    @property
+    def alphabet(self) -> Encoder: ...
 
 
 def as_rows(x: Floats) -> Floats:

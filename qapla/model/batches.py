@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qapla.data.text import Corpus
-from qapla.model.arrays import Integers, Mask
+from qapla.model.arrays import Integers, Mask, Text
 from qapla.model.counts import NEWLINE, NOWHERE, counts_for
 from qapla.model.network import Batch
 from qapla.model.random import Bits, Stream, random_bits, uniform
 from qapla.model.recipe import Recipe
 
 
-def batches(recipe: Recipe, corpus: Corpus) -> Iterator[Batch]:
+def batches(recipe: Recipe, corpus: Text) -> Iterator[Batch]:
     """The batches of steps 1, 2, ... without end."""
     seed, context = recipe.seed, recipe.context
     train = corpus.alphabet.encode(corpus.train)
@@ -79,7 +78,7 @@ def _line_windows(text: Integers, context: int, key: Bits) -> Iterator[Integers]
             stream = stream[context:]
 
 
-def _headword_windows(recipe: Recipe, corpus: Corpus) -> Iterator[Integers]:
+def _headword_windows(recipe: Recipe, corpus: Text) -> Iterator[Integers]:
     """The same along the extra text, with spaces for newlines: a headword is not a sentence."""
     extra, (space,) = corpus.alphabet.encode(corpus.extra), corpus.alphabet.encode(" ")
     key = random_bits(recipe.seed, Stream.EXTRA_LINES)

@@ -18,8 +18,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from qapla.data.text import Corpus
-from qapla.model.arrays import Integers
+from qapla.model.arrays import Integers, Text
 from qapla.model.recipe import Recipe
 
 NEWLINE = 0
@@ -95,7 +94,7 @@ class Counts:
         counts[rows, followers[found]] = times[found]
 
 
-def counts_for(recipe: Recipe, corpus: Corpus) -> Counts | None:
+def counts_for(recipe: Recipe, corpus: Text) -> Counts | None:
     """What the recipe's head consults, if anything. No held-out text goes in."""
     if recipe.head != "blend":
         return None
@@ -103,7 +102,7 @@ def counts_for(recipe: Recipe, corpus: Corpus) -> Counts | None:
 
 
 @lru_cache(maxsize=1)  # a report asks several times
-def _counts_of(corpus: Corpus, vocabulary: int, with_extra: bool) -> Counts:
+def _counts_of(corpus: Text, vocabulary: int, with_extra: bool) -> Counts:
     extra = corpus.extra.replace("\n", " " if " " in corpus.alphabet else "\n") * with_extra
     encode = corpus.alphabet.encode
     return Counts(encode(corpus.train), encode(extra), vocabulary, corpus.is_stream)

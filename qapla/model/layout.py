@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qapla.model.counts import ORDERS
 from qapla.model.own_layers import PLACES, first_weights
-from qapla.model.recipe import READINGS_HEADS, TEXT_HEADS, Recipe
+from qapla.model.recipe import MEASUREMENT_HEADS, SYMBOL_HEADS, Recipe
 
 Rule = Literal["sgd", "adamw", "muon"]
 
@@ -37,7 +37,7 @@ def _norm(prefix: str) -> tuple[Entry, ...]:
     )
 
 
-_TEXT, _READINGS = {"head": TEXT_HEADS}, {"head": tuple(READINGS_HEADS)}
+_TEXT, _READINGS = {"head": SYMBOL_HEADS}, {"head": MEASUREMENT_HEADS}
 EXPERTS = len(ORDERS) + 1  # that a blend mixes
 
 INPUT = (
@@ -169,3 +169,12 @@ def _deviation(recipe: Recipe, start: str) -> float:
     # Without an offset, the first norm would hide how large a row's features are.
     deviations |= {"taps": 0.3, "features": 0.5 * recipe.features**-0.5, "offset": 0.5}
     return deviations.get(start, 0.0)
+
+
+def multiply_adds_per_step(recipe: Recipe) -> int:
+    """Those of the matrix products, forward and twice as many backward; not the optimiser's."""
+    width = recipe.width
+    block = width * (4 * width + 2 * recipe.feed_forward + recipe.context)
+    ends = recipe.vocabulary if recipe.head in SYMBOL_HEADS else recipe.features + recipe.outputs
+    gate = EXPERTS * (width + 2 * EXPERTS) if recipe.head == "blend" else 0
+    return 3 * recipe.batch * recipe.context * (recipe.blocks * block + ends * width + gate)

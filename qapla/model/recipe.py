@@ -8,7 +8,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import (
-    TYPE_CHECKING,
     Annotated,
     Any,
     ClassVar,
@@ -20,28 +19,18 @@ from typing import (
 )
 
 from qapla.errors import QaplaError
-from qapla.options import without_numpy
-
-if TYPE_CHECKING:
-    from qapla.data import Examples
-    from qapla.data.readings import Job, Readings
-    from qapla.data.text import Corpus
 
 # Kernels work on tiles of four floats, which also keeps every tensor 16-byte aligned.
 TILE = 4
 
 # These may differ between two runs of one model.
 RUN_SETTINGS = ("steps", "seed", "learning_rate", "muon_rate")
-# A board is never told these: all but the name have done their work once the text is known.
-HOST_FIELDS = ("name", "epochs", "most_steps", "frames_a_step", "least_decay")
-# With few examples of each symbol a network learns them by heart, unless its weights decay fast.
-_DECAY_AT_ONE_EXAMPLE = 20
-
+# The engine does not need these: they name things, or fit the recipe to its examples.
+HOST_FIELDS = ("name", "task", "epochs", "most_steps", "frames_a_step", "least_decay")
 
 Head = Literal["softmax", "gaussian", "laplace", "blend"]
-# These heads predict measurements, for these jobs. The others predict symbols.
-READINGS_HEADS: "dict[str, Job]" = {"gaussian": "vibration", "laplace": "soil"}
-TEXT_HEADS = tuple(head for head in get_args(Head) if head not in READINGS_HEADS)
+MEASUREMENT_HEADS = ("gaussian", "laplace")
+SYMBOL_HEADS = tuple(head for head in get_args(Head) if head not in MEASUREMENT_HEADS)
 
 
 class Range(NamedTuple):
@@ -108,6 +97,7 @@ class Recipe(Architecture):
     dropout: Annotated[float, Range(0, 0.9)] = 0.0
     average: Annotated[float, Range(0, 0.9999)] = 0.0
     evaluations: Annotated[int, Range(1, 1000)] = 10
+    task: str | None = None
 
     # No field, so that no file or descriptor holds any: only a RecipeWithLayers has some.
     layers: ClassVar[Mapping[str, Any]] = {}
@@ -141,57 +131,13 @@ class Recipe(Architecture):
         for key in changes:
             if key not in known:
                 close = difflib.get_close_matches(key, known, n=1)
-                cure = f"Did you mean {close[0]!r}?" if close else f"Keys: {', '.join(known)}."
-                raise QaplaError(f"A recipe has no key {key!r}. {cure}")
+                fix = f"Did you mean {close[0]!r}?" if close else f"Keys: {', '.join(known)}."
+                raise QaplaError(f"A recipe has no key {key!r}. {fix}")
         # What someone asks for is not overruled by the preset beneath, which fits it to the text.
         implied: dict[str, Any] = {}
         implied |= {"epochs": 0.0, "frames_a_step": None} if "steps" in changes else {}
         implied |= {"least_decay": None} if "weight_decay" in changes else {}
         return dataclasses.replace(self, **implied | changes)
-
-    def for_corpus(self, corpus: "Examples") -> Self:
-        """This recipe with the sizes that its text or readings decide, once they suit it."""
-        if corpus.job != self.job:
-            raise QaplaError(
-                f"The recipe {self.name!r} learns from {self.job or 'text'}, and {corpus.name} is "
-                f"{corpus.job or 'text'}.\nUse --recipe {corpus.job or 'quick'}."
-            )
-        return self._for_text(corpus) if corpus.job is None else self._for_readings(corpus)
-
-    def _for_readings(self, readings: "Readings") -> Self:
-        readings.check(self.context)
-        fitted = self.replace(features=readings.rules.features, outputs=readings.rules.outputs)
-        if self.frames_a_step is None:
-            return fitted
-        # More steps would learn so few frames by heart.
-        most = max(1, readings.training_frames // self.frames_a_step)
-        return dataclasses.replace(fitted, steps=min(self.steps, most), frames_a_step=None)
-
-    def _for_text(self, corpus: "Corpus") -> Self:
-        characters = corpus.alphabet.characters
-        symbols = self.symbols or math.ceil(len(characters) / TILE) * TILE
-        if len(characters) > symbols:
-            left_over = " ".join(repr(character) for character in characters[symbols:][:12])
-            raise QaplaError(
-                f"The text has {len(characters)} different characters and the recipe has room for "
-                f"{symbols}. No room for: {left_over}.\n"
-                "Raise the recipe's `symbols`, or fold rare characters into one (--fold-rare)."
-            )
-        if len(corpus.train) <= self.context:
-            raise QaplaError(
-                f"The training text has {len(corpus.train)} characters, and one window of this "
-                f"recipe needs {self.context + 1}. Bring more text, or shorten `context`."
-            )
-        headwords = self.headwords if corpus.extra else 0.0
-        steps_an_epoch = len(corpus.train) / (self.batch * self.context * (1 - headwords))
-        steps = min(math.ceil(self.epochs * steps_an_epoch), self.most_steps) or self.steps
-        decay = self.weight_decay
-        if self.least_decay is not None:
-            wanted = _DECAY_AT_ONE_EXAMPLE * len(characters) / len(corpus.train)
-            decay = max(self.least_decay, min(round(wanted, 2), 5.0))
-        return dataclasses.replace(
-            self, symbols=symbols, headwords=headwords, steps=steps, weight_decay=decay
-        )
 
     @property
     def architecture(self) -> "Recipe":
@@ -200,19 +146,10 @@ class Recipe(Architecture):
         return Recipe(**{field.name: getattr(self, field.name) for field in fields[1:]})
 
     @property
-    def job(self) -> "Job | None":
-        """The kind of readings that it learns from, or None for text."""
-        return READINGS_HEADS.get(self.head)
-
-    @property
-    def loss_unit(self) -> str:
-        return "bits per value" if self.job else "bits per character"
-
-    @property
     def vocabulary(self) -> int:
         """`symbols`, for code that cannot go on until it is known."""
         if self.symbols is None:
-            raise QaplaError("The recipe's `symbols` is not set: call recipe.for_corpus(corpus).")
+            raise QaplaError("The recipe's `symbols` is not set: call corpus.fit(recipe).")
         return self.symbols
 
     @property
@@ -243,6 +180,11 @@ class Recipe(Architecture):
         return hashlib.sha256(json.dumps(fixed, sort_keys=True).encode()).hexdigest()
 
 
+def without_numpy(value: Any) -> Any:
+    """numpy's scalars and arrays as Python's own: seeds often come from `np.arange`."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _checked(key: str, kind: Any, value: Any) -> Any:
     def refusal(wanted: str) -> QaplaError:
         return QaplaError(f"The recipe's `{key}` is {value!r}, but must be {wanted}.")
@@ -255,7 +197,9 @@ def _checked(key: str, kind: Any, value: Any) -> Any:
         if not isinstance(value, bool):
             raise refusal("true or false")
         return value
-    if kind is str:
+    if value is None and kind == str | None:
+        return None
+    if kind in (str, str | None):
         if not (isinstance(value, str) and 0 < len(value) <= 64 and value.isprintable()):
             raise refusal("one line of at most 64 characters")
         return value

@@ -1,29 +1,37 @@
 """The reference training loop: the engine's initial weights and batches, numpy's arithmetic."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from qapla.data import Examples
 from qapla.model.arrays import Floats, Tensors
-from qapla.model.batches import batches
-from qapla.model.counts import counts_for
-from qapla.model.inference import bits_per_char
 from qapla.model.initialise import initial_weights
 from qapla.model.layout import make_layout
-from qapla.model.network import loss_and_gradients
+from qapla.model.network import Batch, loss_and_gradients
 from qapla.model.optimisers.clip import gradient_norm
 from qapla.model.own_layers import own_tensors
-from qapla.model.readings import readings_batches, validation_bits
 from qapla.model.recipe import Recipe
 from qapla.model.update import Optimiser, OwnUpdate
 
 # step, loss, weights, gradients: called before the update, with arrays that cannot be changed.
 Hook = Callable[[int, float, Tensors, Tensors], object]
+
+
+class Dataset(Protocol):
+    """What a run learns from: a corpus, or readings."""
+
+    def fit(self, recipe: Recipe) -> Recipe:
+        """The recipe with the sizes that these examples decide. Raises if they do not suit it."""
+
+    def batches(self, recipe: Recipe) -> Iterator[Batch]:
+        """The batches of steps 1, 2, ... without end."""
+
+    def validation_bits(self, weights: Floats, recipe: Recipe) -> float:
+        """The mean loss on the validation part, in bits."""
 
 
 class Trainer:
@@ -32,29 +40,26 @@ class Trainer:
     def __init__(
         self,
         recipe: Recipe,
-        corpus: Examples,
+        examples: Dataset,
         dtype: DTypeLike = np.float64,
         *,
         own_update: OwnUpdate | None = None,
         hook: Hook | None = None,
     ) -> None:
-        self.recipe = recipe.for_corpus(corpus)
+        self.recipe = examples.fit(recipe)
         self.layout = make_layout(self.recipe)
         self.weights: Floats = initial_weights(self.layout, recipe.seed).astype(dtype)
         self.gradients = np.zeros_like(self.weights)
         self.gradient_norm = 0.0  # of the last step, before clipping
         self.steps_done = 0
         self.diverged = False
-        self._corpus = corpus
+        self._examples = examples
         self._optimiser = Optimiser(self.weights, self.recipe, own_update)
         self._hook = hook
         self._tensors = self.layout.views(self.weights)
         for name, first in own_tensors(self.recipe).items():
             self._tensors[name][...] = first
-        if corpus.job is None:
-            self._batches = batches(self.recipe, corpus)
-        else:
-            self._batches = readings_batches(self.recipe, corpus)
+        self._batches = examples.batches(self.recipe)
 
     @property
     def model_weights(self) -> Floats:
@@ -65,11 +70,7 @@ class Trainer:
     def validation_bits(self) -> float:
         """Of `model_weights`. A run that is diverging scores NaN."""
         with np.errstate(over="ignore", invalid="ignore"):
-            if self._corpus.job is None:
-                symbols = self._corpus.alphabet.encode(self._corpus.validation)
-                counts = counts_for(self.recipe, self._corpus)
-                return bits_per_char(self.model_weights, self.recipe, symbols, counts)
-            return validation_bits(self.model_weights, self.recipe, self._corpus)
+            return self._examples.validation_bits(self.model_weights, self.recipe)
 
     def step(self) -> float:
         """Trains on the next batch and returns its loss, in nats.
@@ -108,13 +109,13 @@ class Training:
 
 def train(
     recipe: Recipe,
-    corpus: Examples,
+    examples: Dataset,
     *,
     dtype: DTypeLike = np.float64,
     on_step: Callable[[int, float], object] | None = None,
 ) -> Training:
     """The whole run. `on_step(step, loss)` is called after each step."""
-    trainer = Trainer(recipe, corpus, dtype)
+    trainer = Trainer(recipe, examples, dtype)
     return run_to_end(trainer, trainer.validation_bits, on_step)
 
 

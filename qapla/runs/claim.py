@@ -1,6 +1,7 @@
 """Taking a folder for a run: one writer at a time, and nothing destroyed unasked."""
 
-import os
+import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -9,29 +10,57 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from qapla.board.standin import wait_for_board
-from qapla.data import Examples
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
+from qapla.files import UNKNOWN, Occupied, Record, numbered
 from qapla.model.recipe import Recipe
 from qapla.progress import say
+from qapla.resources import workspace_folder
 from qapla.runs import names
-from qapla.runs.earlier import run_record
-from qapla.runs.examples import evaluates_on_others, example_files
-from qapla.runs.identity import (
+from qapla.runs.manifest import (
     Identity,
     flash_files,
     has_ended,
     is_run_folder,
     mark_unfinished,
+    run_files,
+    run_record,
     stored_identity,
 )
-from qapla.runs.places import folder_name, numbered_folders, results_folder
 from qapla.runs.run import UncheckedRun, is_complete
-from qapla.runs.saving import inputs_in_place
-from qapla.written import UNKNOWN, Occupied, Record
+from qapla.runs.saving import inputs_in_place, saved_examples
+from qapla.tasks import task_of
 
-# Names a folder that this process's parent has claimed for it, as the chain does for 16_train.
-HELD_BY_PARENT = "QAPLA_HELD_FOLDER"
+REFERENCE = "reference"
 _LOCK = ".lock"
+
+
+def results_folder() -> Path:
+    return workspace_folder() / "results"
+
+
+def stored_runs() -> list[Path]:
+    """The user's own runs in results/, finished or not, oldest first."""
+    marks = [
+        mark
+        for name in (names.MANIFEST, names.UNFINISHED)
+        for mark in results_folder().glob(f"*/{name}")
+    ]
+    folders = (mark.parent for mark in sorted(marks, key=lambda mark: mark.stat().st_mtime_ns))
+    return [folder for folder in dict.fromkeys(folders) if folder.name != REFERENCE]
+
+
+def shown(path: Path) -> Path:
+    """From the workspace's root, if it lies there."""
+    root = workspace_folder()
+    return path.relative_to(root) if path.is_relative_to(root) else path
+
+
+def folder_name(*words: object) -> str:
+    """The words as a name that is safe on every system, whatever they hold."""
+    encoding = sys.getfilesystemencoding()
+    texts = (str(word).encode(encoding, "replace").decode(encoding) for word in words)
+    return "-".join(re.sub(r"[^\w.]+", "_", text).strip("._")[:40] for text in texts)
 
 
 @dataclass(frozen=True)
@@ -39,7 +68,7 @@ class Claim:
     """A run that is to be written, and what the user allows it to do to a folder."""
 
     recipe: Recipe
-    corpus: Examples
+    examples: Examples
     board_kind: str
     overwrite: bool = False
     resume: bool = False
@@ -48,27 +77,38 @@ class Claim:
 
     @property
     def identity(self) -> Identity:
-        return Identity.of(self.recipe.for_corpus(self.corpus), self.corpus, self.board_kind)
+        return Identity.of(self.examples.fit(self.recipe), self.examples, self.board_kind)
 
     @property
     def usual_name(self) -> str:
-        text = () if self.corpus.is_klingon else (self.corpus.name,)
-        return folder_name(*text, self.recipe.name, self.board_kind, f"seed{self.recipe.seed}")
+        data = () if self.examples.is_default else (self.examples.name,)
+        return folder_name(*data, self.recipe.name, self.board_kind, f"seed{self.recipe.seed}")
 
-    def is_of(self, folder: Path) -> bool:
-        stored = stored_identity(folder)
-        return stored is not None and not self.differences(stored, folder)
-
-    def would_resume(self, out: str | Path | None) -> bool:
-        """Whether `claim` would find this run, in `out` or under its usual name."""
-        found = _latest_with(self.usual_name, self) if out is None else Path(out).expanduser()
-        return found is not None and self.is_of(found)
-
-    def differences(self, stored: Identity, folder: Path) -> list[str]:
+    def differences(self, folder: Path) -> list[str]:
         """In words, how the run in `folder` differs from this one."""
+        if (stored := stored_identity(folder)) is None:
+            return [f"a damaged {names.MANIFEST} or {names.UNFINISHED}"]
         if found := stored.differences(self.identity):
             return found
-        return ["other readings to test on"] if evaluates_on_others(folder, self.corpus) else []
+        held_back = self.examples.held_back_sha256
+        saved = saved_examples(folder, self.recipe) if held_back else None
+        is_other = (
+            saved and saved.sha256 == self.examples.sha256 and saved.held_back_sha256 != held_back
+        )
+        return [f"other {task_of(self.recipe).folder} to test on"] if is_other else []
+
+    def is_of(self, folder: Path) -> bool:
+        return not self.differences(folder)
+
+    def find(self, out: str | Path | None, name: str | None = None) -> Path | None:
+        """The folder that holds this run: `out`, or else the latest under its name in results/."""
+        places = (
+            [Path(out).expanduser()]
+            if out
+            else results_folder().glob(f"{name or self.usual_name}*")
+        )
+        matches = filter(self.is_of, places)
+        return max(matches, key=lambda f: (not has_ended(f), f.stat().st_mtime_ns), default=None)
 
 
 @contextmanager
@@ -78,26 +118,42 @@ def claim(out: str | Path | None, wanted: Claim, name: str | None = None) -> Ite
     With no `out` it is results/NAME, numbered if that is taken. `overwrite` may then have been
     meant for the board alone, so it spares every folder.
     """
-    if out is not None and os.environ.get(HELD_BY_PARENT) == str(out):
-        yield Path(out)
-        return
-    name = name or wanted.usual_name
-    earlier = _latest_with(name, wanted) if out is None else None
-    if chosen := out if out is not None else wanted.resume and earlier:
+    earlier = None if out else wanted.find(None, name)
+    if chosen := out or (wanted.resume and earlier):
         with _claim(Path(chosen).expanduser().resolve(), wanted) as folder:
             yield folder
         return
-    afresh = replace(wanted, overwrite=False, resume=False)
     with ExitStack() as stack:
-        for candidate in numbered_folders(name):
-            with suppress(Occupied):
-                folder = stack.enter_context(_claim(candidate, afresh))
-                break
-        if earlier and earlier != folder and not has_ended(earlier):
+        for candidate in numbered(results_folder() / (name or wanted.usual_name)):
+            if not is_run_folder(candidate):
+                with suppress(Occupied):
+                    folder = stack.enter_context(
+                        _claim(candidate, replace(wanted, overwrite=False, resume=False))
+                    )
+                    break
+        if earlier and not has_ended(earlier):
             say(
-                f"results/{earlier.name} holds this run, unfinished; --resume would go on with it. "
+                f"results/{earlier.name} holds this run, unfinished, and --resume would finish it. "
                 f"Starting again in results/{folder.name}."
             )
+        yield folder
+
+
+@contextmanager
+def _claim(folder: Path, wanted: Claim) -> Iterator[Path]:
+    with locked(folder, lambda: plan_clearing(folder, wanted)):
+        wait_for_board(folder / names.BOARD_FLASH)
+        record, stale = plan_clearing(folder, wanted)
+        record.save()
+        is_kept = wanted.is_of(folder) and (wanted.resume or not stale)
+        if is_kept and has_ended(folder) and not is_complete(folder):
+            say(f"{UncheckedRun(folder).damage()} Repairing it.")
+        # In an order that leaves, wherever it is cut, no manifest and no other run's flash.
+        if not is_kept:
+            mark_unfinished(folder, None)
+        record.remove(stale)
+        if not is_kept:
+            mark_unfinished(folder, wanted.identity)
         yield folder
 
 
@@ -138,43 +194,56 @@ def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     Raises if the run would cost the user a file, or a run that is kept.
     """
     refuse_workspace(folder)
-    record, flash = run_record(folder), flash_files(folder)
-    _refuse_other_commands_files(record)
+    record, flash, task = run_record(folder), flash_files(folder), task_of(wanted.recipe)
+    own = [
+        path for path in run_files(folder) if record.wrote(path) and path.name != names.UNFINISHED
+    ]
+    if not is_run_folder(folder):
+        _refuse_other_commands_files(record, own)
     record.add(flash)
-    in_place = inputs_in_place(folder, wanted.recipe, wanted.corpus)
-    written = [*names.FILES, names.UNFINISHED, *example_files(wanted.corpus), *names.HEADER_FILES]
-    if wanted.resume and (wanted.is_of(folder) or _has_lost_its_mark(record, wanted, in_place)):
-        # Even a damaged run stays until the files that mend it are at hand.
+    in_place = inputs_in_place(folder, wanted.recipe, wanted.examples)
+    examples = [f"{task.folder}/{name}" for name in task.files]
+    written = [*names.FILES, names.UNFINISHED, *examples, *names.HEADER_FILES]
+    has_results = any(record.wrote(folder / name) for name in (names.MANIFEST, names.WEIGHTS))
+    has_begun, is_same = has_results or has_ended(folder) or bool(flash), wanted.is_of(folder)
+    # If the marks are lost, the saved recipe and examples still say which run it is.
+    is_unmarked = not (is_run_folder(folder) or (folder / names.MANIFEST).exists())
+    is_same_unmarked = (
+        is_unmarked and len(in_place) > len(examples) and record.is_unchanged(folder / names.RECIPE)
+    )
+    if (wanted.resume and (is_same or is_same_unmarked)) or (is_same and not has_begun):
+        # Even a damaged run stays until the files that repair it are at hand.
         stale = [path for path, digest in flash.items() if digest == UNKNOWN]
         if has_ended(folder) and not UncheckedRun(folder).damage():
             written, stale = [], []
+    elif has_begun and not wanted.overwrite:
+        raise _occupied(folder, wanted)
     else:
-        if not wanted.overwrite:
-            _refuse_to_lose(folder, wanted, record)
-        own = _run_files(record)
-        results = sorted(own - in_place - set(flash), key=lambda path: path.name != names.MANIFEST)
-        stale = [*results, *flash]
+        stale = [*(path for path in own if path not in in_place), *flash]
     touched = {*stale, *(folder / name for name in (*written, *wanted.writes))}
     record.refuse_collisions(touched - in_place, wanted.reads)
     return record, stale
 
 
-def _run_files(record: Record) -> set[Path]:
-    """Of the recorded files, those with a run's names. Other commands may share the record."""
-    fixed = (*names.FILES, *names.TEXT_FILES, *names.READINGS_FILES, *names.HEADER_FILES)
-    paths = [record.folder / name for name in (*fixed, *names.FLASH)]
-    return set(filter(record.wrote, [*paths, *record.folder.glob(f"{names.NOTEBOOKS}/*.ipynb")]))
+def _occupied(folder: Path, wanted: Claim) -> Occupied:
+    what = "a finished run" if has_ended(folder) else "an unfinished run"
+    fix = "--overwrite to replace it, or choose another folder with --out"
+    task, differences = task_of(wanted.recipe), wanted.differences(folder)
+    if differences:
+        what += f" with {'; '.join(differences[:3])}"
+    if differences == [f"other {task.folder}"] and not has_ended(folder):
+        fix = f"--resume --{task.options[0]} {folder} to finish it on what it has, {fix}"
+    elif not (differences or has_ended(folder)):
+        fix = f"--resume to finish it, {fix}"
+    return Occupied(f"{folder} holds {what}.\nPass {fix}.")
 
 
-def _refuse_other_commands_files(record: Record) -> None:
+def _refuse_other_commands_files(record: Record, own: Sequence[Path]) -> None:
     """A sweep's notebooks and an export's headers can have the very names that a run's have."""
     folder = record.folder
-    if is_run_folder(folder):
-        return
     if any(path.match(f"{names.SWEEP_RECIPES}/*.toml") for path in record.files()):
         raise Occupied(f"{folder} holds a sweep.\nGive the run a folder of its own with --out.")
-    headers, found = {folder / name for name in names.HEADER_FILES}, _run_files(record)
-    if found and found <= headers:
+    if own and all(path.parent.name == names.HEADERS for path in own):
         raise Occupied(
             f"{folder / names.HEADERS} holds exported headers, which a run would replace.\n"
             "Move them, or choose another folder with --out."
@@ -187,53 +256,3 @@ def refuse_workspace(folder: Path) -> None:
             f"{folder} is a workspace, and executed notebooks would be mixed with its own.\n"
             "Choose another folder with --out, such as results/mine."
         )
-
-
-@contextmanager
-def _claim(folder: Path, wanted: Claim) -> Iterator[Path]:
-    with locked(folder, lambda: plan_clearing(folder, wanted)):
-        wait_for_board(folder / names.BOARD_FLASH)
-        record, stale = plan_clearing(folder, wanted)
-        record.save()
-        record.remove_scratch()
-        if wanted.resume and wanted.is_of(folder):
-            if has_ended(folder) and not is_complete(folder):
-                say(f"{UncheckedRun(folder).damage()} Making it again.")
-            record.remove(stale)
-        else:
-            # In an order that leaves, wherever it is cut, no manifest and no other run's flash.
-            mark_unfinished(folder, None)
-            record.remove(stale)
-            mark_unfinished(folder, wanted.identity)
-        yield folder
-
-
-def _has_lost_its_mark(record: Record, wanted: Claim, in_place: set[Path]) -> bool:
-    """Whether only the saved recipe and examples still say that the folder holds this run."""
-    folder = record.folder
-    is_unmarked = not (stored_identity(folder) or (folder / names.MANIFEST).exists())
-    has_inputs = len(in_place) == 1 + len(example_files(wanted.corpus))
-    return is_unmarked and has_inputs and record.is_unchanged(folder / names.RECIPE)
-
-
-def _latest_with(name: str, wanted: Claim) -> Path | None:
-    matches = filter(wanted.is_of, results_folder().glob(f"{name}*"))
-    return max(matches, key=lambda f: (not has_ended(f), f.stat().st_mtime_ns), default=None)
-
-
-def _refuse_to_lose(folder: Path, wanted: Claim, record: Record) -> None:
-    has_results = any(record.wrote(folder / name) for name in (names.MANIFEST, names.WEIGHTS))
-    if not (has_results or has_ended(folder) or flash_files(folder)):
-        return
-    stored = stored_identity(folder)
-    what = "a finished run" if has_ended(folder) else "an unfinished run"
-    cure = "--overwrite to replace it, or choose another folder with --out"
-    if stored is None:
-        what = f"a run whose {names.MANIFEST if has_results else names.UNFINISHED} is damaged"
-    elif differences := wanted.differences(stored, folder):
-        what += f" with {'; '.join(differences[:3])}"
-        if differences == ["another text"] and not has_ended(folder):
-            cure = f"--resume --corpus {folder} to finish it on the text that it has, {cure}"
-    elif not has_ended(folder):
-        cure = f"--resume to finish it, {cure}"
-    raise Occupied(f"{folder} holds {what}.\nPass {cure}.")

@@ -1,17 +1,22 @@
-"""Reading a run's manifest, and making sure that it says what was trained."""
+"""What a folder says of its run: which it is, how far it has got, and which files are qapla's.
+
+unfinished.json marks a folder from the start of a run until its manifest is written.
+"""
 
 import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
-from qapla.model.presets import load_recipe
+from qapla.files import UNKNOWN, Record, sha256, write_text
 from qapla.model.recipe import Recipe
 from qapla.runs import names
-from qapla.written import sha256
+from qapla.tasks import load_recipe, task_of
 
 _REQUIRED = ("recipe", "board", "seed", "steps", "state", "weights_sha256", "corpus_sha256")
 # Part of the format: stored manifests were hashed over just these.
@@ -27,7 +32,7 @@ _CLEARLY_WORSE = 0.5  # bits
 
 @contextmanager
 def reading(file: Path) -> Iterator[Path]:
-    """Whatever goes wrong in the block is told as damage to that file of a run."""
+    """Any failure in the block is reported as damage to that file of a run."""
     try:
         yield file
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -60,10 +65,12 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         if "manifest_sha256" in manifest:
             if manifest["manifest_sha256"] != manifest_sha256(manifest):
                 raise ValueError("its recipe or its results have been edited")
-        elif not _is_borne_out(recipe, folder):
+        elif not _agrees_with_folder(recipe, folder):
             raise ValueError(f"it and {names.RECIPE} disagree, so one of them has been edited")
-        if "warnings" not in manifest and (found := warnings(recipe, manifest.get("val_bpc"))):
-            manifest["warnings"] = found
+        if "warnings" not in manifest:  # format 1, whose models guess symbols uniformly
+            guessing = math.log2(recipe.vocabulary)
+            if found := warnings(recipe, manifest.get("val_bpc"), guessing):
+                manifest["warnings"] = found
     return manifest
 
 
@@ -76,24 +83,116 @@ def manifest_sha256(manifest: Mapping[str, Any]) -> str:
     return sha256(json.dumps(numbers_alike, sort_keys=True).encode())
 
 
-def warnings(recipe: Recipe, val_bpc: float | None, guessing: float | None = None) -> list[str]:
-    """What is wrong with a result that is a number all the same. Text is guessed uniformly."""
-    if val_bpc is None:
-        return []
-    guessing = math.log2(recipe.vocabulary) if guessing is None else guessing
-    if val_bpc <= guessing + _CLEARLY_WORSE:
+def warnings(recipe: Recipe, val_bpc: float | None, guessing: float) -> list[str]:
+    """What is wrong with a result that is a number all the same."""
+    if val_bpc is None or val_bpc <= guessing + _CLEARLY_WORSE:
         return []
     return [
-        f"The model is worse than guessing: {val_bpc:,.2f} {recipe.loss_unit} on validation, "
-        f"against {guessing:.2f}. Learning rates that are too high are the usual cause."
+        f"The model is worse than guessing: {val_bpc:,.2f} {task_of(recipe).loss_unit} on "
+        f"validation, against {guessing:.2f}. Learning rates that are too high are the usual cause."
     ]
 
 
-def _is_borne_out(recipe: Recipe, folder: Path) -> bool:
-    """The first release's manifest has no hash. recipe.toml or the headers must agree with it."""
+def _agrees_with_folder(recipe: Recipe, folder: Path) -> bool:
+    """Format 1 may have no hash of the manifest. Then recipe.toml or the headers must agree."""
     agreed = []
     with suppress(QaplaError):
         agreed.append(load_recipe(folder / names.RECIPE).replace(name=recipe.name) == recipe)
     with suppress(OSError):
         agreed.append(recipe.sha256.encode() in (folder / names.HEADER_FILES[0]).read_bytes())
     return any(agreed) or not agreed
+
+
+@dataclass(frozen=True)
+class Identity:
+    """All that decides a run's result, and where it trains."""
+
+    recipe: dict[str, Any]
+    corpus_sha256: str
+    board: str
+
+    @classmethod
+    def of(cls, recipe: Recipe, examples: Examples, board_kind: str) -> "Identity":
+        return cls(json.loads(json.dumps(recipe.to_dict())), examples.sha256, board_kind)
+
+    def differences(self, other: "Identity") -> list[str]:
+        """In words, how `other` differs. What a recipe is called makes no difference."""
+        ours, theirs = (Recipe.from_dict(each.recipe).to_dict() for each in (self, other))
+        found = [
+            f"{key} {ours.get(key)}, not {theirs.get(key)}"
+            for key in ours | theirs
+            if key != "name" and ours.get(key) != theirs.get(key)
+        ]
+        if self.corpus_sha256 != other.corpus_sha256:
+            found.insert(0, f"other {task_of(Recipe.from_dict(ours)).folder}")
+        if self.board != other.board:
+            found.insert(0, f"board {self.board}, not {other.board}")
+        return found
+
+
+def mark_unfinished(folder: Path, identity: Identity | None) -> None:
+    write_text(
+        folder / names.UNFINISHED, json.dumps(identity and asdict(identity), indent=2) + "\n"
+    )
+
+
+def stored_identity(folder: Path) -> Identity | None:
+    """Which run the folder holds, finished or not; None if it does not say."""
+    try:
+        if (folder / names.MANIFEST).exists():
+            manifest = read_manifest(folder)
+            return Identity(
+                manifest["recipe"], manifest["corpus_sha256"], manifest["board"]["kind"]
+            )
+        identity = Identity(**json.loads((folder / names.UNFINISHED).read_bytes()))
+        Recipe.from_dict(identity.recipe)
+    except (OSError, ValueError, TypeError, QaplaError):
+        return None
+    return identity
+
+
+def is_run_folder(folder: Path) -> bool:
+    return stored_identity(folder) is not None
+
+
+def has_ended(folder: Path) -> bool:
+    """Whether it holds a run that finished or diverged, and so has nothing more to come."""
+    try:
+        return json.loads((folder / names.MANIFEST).read_bytes())["state"] in names.ENDED
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def flash_files(folder: Path) -> dict[Path, str]:
+    """A stand-in's files, which it writes itself, each with its hash for the record.
+
+    They are known by its run or its boot count. One that no firmware would write is UNKNOWN.
+    """
+    paths = (folder / name for name in names.FLASH)
+    found = {p.name: (p, p.read_bytes()) for p in paths if p.is_file() and not p.is_symlink()}
+    has_run = "run" in found and found["run"][1].startswith(b"QPRN")
+    has_booted = "boots" in found and found["boots"][1][2:] == bytes(2)
+    if not (has_run or has_booted):
+        return {}
+    return {
+        path: sha256(data) if name in names.BARE_FLASH or b"QP".startswith(data[:2]) else UNKNOWN
+        for name, (path, data) in found.items()
+    }
+
+
+def run_files(folder: Path) -> list[Path]:
+    """All that a run may have written itself, the manifest first."""
+    fixed = (*names.FILES, names.UNFINISHED, *names.EXAMPLE_FILES, *names.HEADER_FILES)
+    return [
+        *(folder / name for name in fixed),
+        *folder.glob(f"{names.NOTEBOOKS}/[0-9][0-9]*.ipynb"),
+    ]
+
+
+def run_record(folder: Path) -> Record:
+    """Format 1 kept no record, and a copy may have left it behind."""
+    record = Record(folder)
+    marks = (folder / name for name in (names.MANIFEST, names.UNFINISHED))
+    if not any(map(record.wrote, marks)) and is_run_folder(folder):
+        record.adopt(run_files(folder))
+    return record

@@ -1,4 +1,6 @@
-"""What a run's folder holds. docs/run-folder.md describes each."""
+"""What a run's folder holds, beside its task's examples. docs/run-folder.md describes each."""
+
+from qapla.tasks import TASKS
 
 FORMAT = 4  # the newest; a folder has the oldest that can hold its run
 NUMPY_ONLY, NUMPY_FORMAT = "numpy", 4  # the kind of "board" of a run that had none, and its format
@@ -14,8 +16,6 @@ SCREEN = "screen.bin"
 REPORT = "report.html"
 CURVES = {source: f"loss_{source}.csv" for source in ("board", "host", "numpy")}
 
-TEXT = "text"
-READINGS = "readings"
 HEADERS = "headers"
 BOARD_FLASH = "board"
 NOTEBOOKS = "notebooks"
@@ -25,13 +25,6 @@ SWEEP_RECIPES = "recipes"  # a sweep writes these first, and no run has them
 SAMPLE_ENDS = {1: "\n", 2: "\n\f\n", 3: "\n", 4: "\n\f\n"}
 
 FILES = (MANIFEST, RECIPE, WEIGHTS, SAMPLES, STAGES, SCREEN, REPORT, *CURVES.values())
-TEXT_FILES = tuple(
-    f"{TEXT}/{name}"
-    for name in ("corpus.json", "train.txt", "validation.txt", "test.txt", "extra.txt")
-)
-READINGS_FILES = tuple(
-    f"{READINGS}/{name}" for name in ("readings.json", "recording.npy", "test.npy", "frames.bin")
-)
 HEADER_FILES = tuple(f"{HEADERS}/qapla_{name}" for name in ("model.h", "corpus.h", "profile.cmake"))
 # A stand-in writes these itself. `boots` comes first, and so goes last.
 BARE_FLASH = ("renaming", "board.pid", "boots")  # the others begin with a magic
@@ -42,4 +35,8 @@ FLASH = tuple(
         *("checkpoint0", "checkpoint1", "best", "parent", "history", "new"),
         *BARE_FLASH,
     )
+)
+
+EXAMPLE_FILES = tuple(
+    dict.fromkeys(f"{task.folder}/{name}" for task in TASKS for name in task.files)
 )

@@ -9,26 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qapla.data import Examples
-from qapla.data.readings import Job, Readings, load_saved_readings
-from qapla.data.text import Corpus, load_corpus, load_saved_corpus
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
-from qapla.files import write_bytes
-from qapla.model.own_layers import Absent, Layer, layer_shapes, with_layers
+from qapla.files import sha256, write_bytes
+from qapla.model.own_layers import Absent, Layer, lacks_layers, layer_shapes, with_layers
 from qapla.model.recipe import Recipe
 from qapla.runs import names
-from qapla.runs.earlier import run_record
-from qapla.runs.identity import has_ended
-from qapla.runs.manifest import read_manifest, reading
-from qapla.runs.tables import Curve, curve_from_csv, curve_to_csv
-from qapla.written import sha256
+from qapla.runs.curves import Curve, curve_from_csv, curve_to_csv
+from qapla.runs.manifest import has_ended, read_manifest, reading, run_record
+from qapla.tasks import task_of
+from qapla.tasks.task import Task
 
 _UNTHINNED_STEPS = 100_000
-_COMMANDS = {
-    None: "`qapla generate` or `qapla score`",
-    "vibration": "`qapla detect`",
-    "soil": "`qapla forecast`",
-}
 
 
 class Run:
@@ -48,8 +40,7 @@ class Run:
 
     def _own_layers(self, given: Mapping[str, Layer] | None) -> Mapping[str, Layer]:
         with reading(self.path / names.MANIFEST):
-            is_numpy = self.board_kind == names.NUMPY_ONLY
-            stored = dict(self.manifest["numpy_only"]["layers"]) if is_numpy else {}
+            stored = dict(self.manifest["numpy_only"]["layers"]) if self.is_numpy_only else {}
             if given is None:
                 return {place: Absent(**layer) for place, layer in stored.items()}
         if (
@@ -66,7 +57,7 @@ class Run:
             _ = self.weights
 
     def _checked(self, file: Path) -> bytes:
-        """Its bytes. The first release's manifest has a hash for the weights alone."""
+        """Its bytes. A manifest of format 1 may have a hash for the weights alone."""
         data = file.read_bytes()
         if file.suffix != ".bin":
             data = data.replace(b"\r\n", b"\n")  # as git may check it out on Windows
@@ -91,43 +82,38 @@ class Run:
         """The recipe with the settings that were in force."""
         return with_layers(Recipe.from_dict(self.manifest["recipe"]), self._layers)
 
-    @cached_property
-    def corpus(self) -> Corpus:
-        """The text it learned from. A folder may leave Klingon out: that can be built again."""
-        self.require(None)
-        folder = self.path / names.TEXT
-        corpus = load_saved_corpus(folder) if folder.exists() else load_corpus()
-        if corpus.sha256 != self.manifest["corpus_sha256"]:
-            raise QaplaError(
-                f"The text that this run learned from is not in {folder}.\n"
-                "Restore that folder from a copy, or pull the run again."
-            )
-        return corpus
+    @property
+    def task(self) -> Task[Any]:
+        return task_of(self.recipe)
 
     @cached_property
-    def readings(self) -> Readings:
-        """The readings that it learned from, and those held back for its report."""
-        self.require(self.recipe.job or "vibration")
-        readings = load_saved_readings(self.path / names.READINGS)
-        if readings.sha256 != self.manifest["corpus_sha256"]:
+    def examples(self) -> Examples:
+        """The text or readings that it learned from."""
+        folder = self.path / self.task.folder
+        examples: Examples = self.task.load(folder)
+        if examples.sha256 != self.manifest["corpus_sha256"]:
             raise QaplaError(
-                f"The run's own readings are not in {self.path / names.READINGS}.\n"
+                f"The {self.task.folder} that this run learned from cannot be found in {folder}.\n"
                 "Restore that folder from a copy, or pull the run again."
             )
-        return readings
+        return examples
 
     @property
-    def examples(self) -> Examples:
-        """Whichever of the two it has."""
-        return self.readings if self.recipe.job else self.corpus
+    def is_numpy_only(self) -> bool:
+        return self.board_kind == names.NUMPY_ONLY
 
-    def require(self, job: Job | None) -> None:
-        """Refuses to be used for another job than its own. None is text."""
-        if job != (own := self.recipe.job):
-            raise QaplaError(
-                f"The run {self.name} learned from {own or 'text'}, not from {job or 'text'}.\n"
-                f"Use it with {_COMMANDS[own]}."
-            )
+    @property
+    def board_name(self) -> str:
+        return "numpy-only trainer" if self.is_numpy_only else f"{self.board_kind} board"
+
+    @property
+    def title(self) -> str:
+        return f"{self.recipe.name} on {self.examples.name}, {self.board_name}"
+
+    @property
+    def has_model(self) -> bool:
+        """False before its first evaluation, and without the code of a user's own layers."""
+        return self.manifest["weights_sha256"] is not None and not lacks_layers(self.recipe)
 
     @cached_property
     def weights(self) -> NDArray[np.float32]:
@@ -164,8 +150,9 @@ class Run:
 
     def _curve_path(self, source: str) -> Path:
         """The run's own curve is asked for as the board's, even if numpy alone trained it."""
-        is_own = source == "board" and self.board_kind == names.NUMPY_ONLY
-        return self.path / _curve_file("numpy" if is_own else source)
+        return self.path / _curve_file(
+            "numpy" if source == "board" and self.is_numpy_only else source
+        )
 
     def curve(self, source: str = "board") -> Curve:
         """The columns of the loss history of the `board`, the `host` engine or `numpy`."""
@@ -192,7 +179,7 @@ class Run:
 
 
 class UncheckedRun(Run):
-    """For what can do without the weights, or is about to mend them."""
+    """For what can do without the weights, or is about to repair them."""
 
     def _check(self) -> None:
         pass
@@ -208,7 +195,7 @@ class UncheckedRun(Run):
 
 
 def is_complete(folder: Path) -> bool:
-    """Whether it holds a run that has ended, and that training again would not mend."""
+    """Whether it holds a run that has ended, and that training again would not repair."""
     if not has_ended(folder):
         return False
     run = UncheckedRun(folder)
@@ -224,10 +211,7 @@ def _curve_file(source: str) -> str:
 
 def _why_no_run(given: Path, folder: Path) -> str:
     if (folder / names.UNFINISHED).exists():
-        return (
-            f"The run in {given} has not finished.\n"
-            "To finish it, train it again with --resume or, in 16_train, `resume = True`."
-        )
+        return f"The run in {given} has not finished.\nTo finish it, train it again with --resume."
     cause = "it is a file" if folder.is_file() else "there is no such folder"
     if folder.is_dir():
         cause = f"it has no {names.MANIFEST}"

@@ -1,6 +1,7 @@
-"""Writing what a board gave back into a run's folder."""
+"""Writing a run's inputs, and what a board gave back, into its folder."""
 
 import json
+import math
 import platform
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -12,47 +13,59 @@ import numpy as np
 import tomli_w
 
 import qapla
-from qapla.board.results import BoardRun
-from qapla.data import Examples
-from qapla.engine import engine_for
+from qapla.board import BoardRun
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
-from qapla.files import write_bytes, write_text
+from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import layer_shapes
-from qapla.model.presets import RECIPE_FORMAT, load_recipe
 from qapla.model.recipe import Recipe
 from qapla.resources import source_revision
-from qapla.runs import names
-from qapla.runs.examples import example_files, holds_examples, save_examples
-from qapla.runs.identity import Identity, mark_unfinished
-from qapla.runs.manifest import manifest_sha256, warnings
-from qapla.runs.run import Run
-from qapla.runs.tables import Curve, curve_to_csv
-from qapla.written import Record, sha256
+from qapla.runs import Run, names
+from qapla.runs.curves import Curve, curve_to_csv
+from qapla.runs.manifest import Identity, manifest_sha256, mark_unfinished, warnings
+from qapla.tasks import RECIPE_FORMAT, load_recipe, task_of
 
 
 def save_recipe(recipe: Recipe, path: Path) -> None:
     write_text(path, tomli_w.dumps({"format": RECIPE_FORMAT, **recipe.to_dict()}))
 
 
-def save_inputs(folder: Path, recipe: Recipe, corpus: Examples) -> None:
-    in_place = inputs_in_place(folder, recipe, corpus)
+def save_inputs(folder: Path, recipe: Recipe, examples: Examples) -> None:
+    task, in_place = task_of(recipe), inputs_in_place(folder, recipe, examples)
     if folder / names.RECIPE not in in_place:
         save_recipe(recipe, folder / names.RECIPE)
-    if folder / example_files(corpus)[0] not in in_place:
-        save_examples(corpus, folder)
+    if not in_place - {folder / names.RECIPE}:
+        task.save(examples, folder / task.folder)
 
 
-def inputs_in_place(folder: Path, recipe: Recipe, corpus: Examples) -> set[Path]:
+def inputs_in_place(folder: Path, recipe: Recipe, examples: Examples) -> set[Path]:
     """The folder's files that say just this already. They may be what the command was given."""
-    found = set()
+    task, found = task_of(recipe), set()
     with suppress(QaplaError):
-        if load_recipe(folder / names.RECIPE).for_corpus(corpus) == recipe.for_corpus(corpus):
+        if examples.fit(load_recipe(folder / names.RECIPE)) == examples.fit(recipe):
             found.add(folder / names.RECIPE)
-    with suppress(QaplaError):
-        if holds_examples(folder, corpus):
-            found |= {folder / name for name in example_files(corpus)}
+    saved = saved_examples(folder, recipe)
+    # A board gives back only what it learned from, and the folder may have the rest as well.
+    if (
+        saved
+        and saved.sha256 == examples.sha256
+        and (
+            examples.held_back_sha256 is None
+            or (saved.name, saved.held_back_sha256) == (examples.name, examples.held_back_sha256)
+        )
+    ):
+        found |= {folder / task.folder / name for name in task.files}
     return found
+
+
+def saved_examples(folder: Path, recipe: Recipe) -> Examples | None:
+    """None if they are missing or damaged."""
+    task = task_of(recipe)
+    try:
+        return task.load(folder / task.folder) if (folder / task.folder).exists() else None
+    except QaplaError:
+        return None
 
 
 def save_run(
@@ -63,11 +76,11 @@ def save_run(
     `optimiser` names a user's own, for a run in numpy alone.
     """
     # Firmware built to mix in headwords does without them on uploaded text.
-    pulled = replace(pulled, recipe=pulled.recipe.for_corpus(pulled.corpus))
-    mark_unfinished(folder, Identity.of(pulled.recipe, pulled.corpus, pulled.kind))
+    pulled = replace(pulled, recipe=pulled.examples.fit(pulled.recipe))
+    mark_unfinished(folder, Identity.of(pulled.recipe, pulled.examples, pulled.kind))
     earlier_pull = (folder / name for name in names.FILES if name != names.RECIPE)
     Record(folder).remove(earlier_pull)
-    save_inputs(folder, pulled.recipe, pulled.corpus)
+    save_inputs(folder, pulled.recipe, pulled.examples)
     is_numpy = pulled.kind == names.NUMPY_ONLY
     manifest = _manifest(pulled)
     if is_numpy:
@@ -113,7 +126,7 @@ def _stages(pulled: BoardRun) -> list[dict[str, Any]]:
     return [
         {
             "step": step,
-            "val_bpc": finite(evaluations[step].val_bpc) if step in evaluations else None,
+            "val_bpc": finite_or_none(evaluations[step].val_bpc) if step in evaluations else None,
             "seconds": evaluations[step].seconds if step in evaluations else None,
             "samples": [sample.text for sample in pulled.stage_samples if sample.step == step],
         }
@@ -123,23 +136,20 @@ def _stages(pulled: BoardRun) -> list[dict[str, Any]]:
 
 def _manifest(pulled: BoardRun) -> dict[str, Any]:
     recipe, layout = pulled.recipe, make_layout(pulled.recipe)
-    # Readings have no uniform guess, so theirs is that of the model before its first step.
-    is_scored = recipe.job and pulled.val_bpc is not None
-    untrained = engine_for(recipe, pulled.corpus).validation_bits() if is_scored else None
+    is_scored = pulled.val_bpc is not None
+    guessing = task_of(recipe).guessing_bits(recipe, pulled.examples) if is_scored else math.inf
     return {
-        "format": pulled.corpus.format,
+        **pulled.examples.manifest_keys(),
         "state": pulled.state,
         "recipe": recipe.to_dict(),
         "board": {"kind": pulled.kind, "profile": pulled.profile or None},
-        "corpus": pulled.corpus.name,
-        "split": pulled.corpus.split if pulled.corpus.job is None else None,
         "seed": recipe.seed,
         "steps": recipe.steps,
         "step": pulled.step,
         "diverged_step": pulled.diverged_step,
         "best_step": pulled.best_step,
-        "val_bpc": finite(pulled.val_bpc),
-        "test_bpc": finite(pulled.test_bpc),
+        "val_bpc": finite_or_none(pulled.val_bpc),
+        "test_bpc": finite_or_none(pulled.test_bpc),
         "parameters": layout.parameters,
         "memory_bytes": pulled.memory_bytes,
         "seconds": pulled.seconds,
@@ -147,10 +157,10 @@ def _manifest(pulled: BoardRun) -> dict[str, Any]:
         "resumed_from_step": pulled.resumed_from_step,
         "continued": pulled.continued,
         "notes": pulled.notes,
-        "warnings": warnings(recipe, finite(pulled.val_bpc), untrained),
+        "warnings": warnings(recipe, finite_or_none(pulled.val_bpc), guessing),
         "weights_sha256": weights_sha256(pulled),
         "file_hashes": {},
-        "corpus_sha256": pulled.corpus.sha256,
+        "corpus_sha256": pulled.examples.sha256,
         "layout_sha256": layout.sha256,
         "firmware_hash": pulled.firmware,
         "versions": {
@@ -164,7 +174,7 @@ def _manifest(pulled: BoardRun) -> dict[str, Any]:
     }
 
 
-def finite(value: float | None) -> float | None:
+def finite_or_none(value: float | None) -> float | None:
     """JSON has no NaN."""
     return float(value) if value is not None and np.isfinite(value) else None
 

@@ -5,10 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from qapla.analysis.baselines import baselines, bootstrap
-from qapla.analysis.ngram import KneserNey, _estimate_discounts
-from qapla.analysis.sampling import draw_lines
-from qapla.data.text import Alphabet, load_corpus
+from qapla.tasks.text.alphabet import Alphabet
+from qapla.tasks.text.baselines import baselines, bootstrap
+from qapla.tasks.text.load import load_corpus
+from qapla.tasks.text.ngram import KneserNey, _estimate_discounts
+from qapla.tasks.text.samples import draw_lines
 
 
 def plain_kneser_ney(text, symbols, order):

@@ -2,9 +2,9 @@
 
 import warnings
 
-from qapla.analysis.plots.corpus import label_key, plot_contents
-from qapla.analysis.style import png_bytes
-from qapla.data.text import corpus_from_text
+from qapla.style import png_bytes
+from qapla.tasks.text.load import corpus_from_text
+from qapla.tasks.text.plots import label_key, plot_contents
 
 
 def corpus_with(letter):

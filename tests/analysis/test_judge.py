@@ -7,9 +7,8 @@ import sys
 import pytest
 
 from qapla.analysis import klingon
-from qapla.analysis.judge import judge_lines, parses_by_length
-from qapla.analysis.novelty import longest_copied_span, words
-from qapla.data.text import load_corpus
+from qapla.tasks.text.load import load_corpus
+from qapla.tasks.text.samples import longest_copied_span, parses_by_length, words
 
 
 def test_syllables():

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 
 import qapla
-from qapla.analysis.comparison import verdicts
-from qapla.analysis.replay import replay_host, replay_numpy
+from qapla.analysis.comparison import replay_host, replay_numpy, verdicts
 from qapla.board import Diverged, connect
 from qapla.board.standin import BoardProcess, standin_sources
-from qapla.chain.chain import run_notebook
-from qapla.commands.shared.diagnosis import diagnose
+from qapla.chain.stages import run_notebook
+from qapla.commands.attach import diagnose
 from qapla.commands.train import finish
 from qapla.model import training
 from qapla.runs import Run
@@ -51,7 +50,7 @@ def test_a_sound_run_passes_and_has_the_hosts_weights(sound, tmp_path):
 
 def test_high_rates_drift_and_a_wrong_gradient_fails(sound, tmp_path, monkeypatch):
     rates = {"learning_rate": 1.0, "muon_rate": 2.0}
-    hot = qapla.train(sound.recipe, corpus=sound.corpus, set=rates, out=tmp_path / "hot")
+    hot = qapla.train(sound.recipe, corpus=sound.examples, set=rates, out=tmp_path / "hot")
     assert compared(hot)["numpy"].drifted
 
     def halving_one_gradient(*arguments):
@@ -105,7 +104,7 @@ def test_the_notebook_names_a_faulty_boards_step_and_tensor(small_export, tmp_pa
     monkeypatch.setenv("FAULT_AT", str(victim.offset))
     with BoardProcess([str(firmware), ".", "--wait"], tmp_path / "flash") as process:
         with connect(process.port) as board:
-            board.start(small_export.recipe, small_export.corpus)
+            board.start(small_export.recipe, small_export.examples)
             run = finish(board, tmp_path / "run")
         parameters = {"run": str(run.path), "board": process.port}
         run_notebook("17_compare", tmp_path / "15.ipynb", parameters)

@@ -11,18 +11,18 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+from qapla.analysis.group_plots import plot_group_curves, plot_spread
 from qapla.analysis.groups import agreement, group_runs, groups_table
-from qapla.analysis.plots.corpus import plot_contents, plot_successors
-from qapla.analysis.plots.groups import plot_group_curves, plot_spread
-from qapla.analysis.plots.screen import screen_pixels
+from qapla.analysis.plots import screen_pixels
 from qapla.analysis.report import render_report
-from qapla.analysis.run_data import multiply_adds_per_step
-from qapla.analysis.sampling import model_predictor
-from qapla.analysis.scores import standing, surprise
-from qapla.analysis.style import png_bytes
-from qapla.analysis.table import Paragraph, Table
-from qapla.data.text import corpus_from_text, load_corpus
+from qapla.model.layout import multiply_adds_per_step
 from qapla.model.presets import CLASSIC, QUICK
+from qapla.style import png_bytes
+from qapla.tables import Paragraph, Table
+from qapla.tasks.text.baselines import standing, surprise
+from qapla.tasks.text.load import corpus_from_text, load_corpus
+from qapla.tasks.text.plots import plot_contents, plot_successors
+from qapla.tasks.text.samples import model_predictor
 from support.plain_run import plain_run
 
 # A missing glyph or an empty legend is only a warning to matplotlib.
@@ -85,7 +85,7 @@ def test_the_report_fits_a_phone(klingon_run, tmp_path):
 
 def test_labels_and_notebook_outputs_stay_text(awkward_run):
     groups = group_runs([awkward_run])
-    corpus = awkward_run.corpus
+    corpus = awkward_run.examples
     plots = plot_contents(corpus), plot_successors(corpus), plot_spread(groups)
     assert all(png_bytes(plot).startswith(b"\x89PNG") for plot in plots)
     curves = plot_group_curves(groups)
@@ -118,13 +118,13 @@ def test_the_model_is_scored_and_sampled_as_it_was_trained(klingon_run):
     scores = standing(klingon_run)
     assert scores.model.validation.mean == pytest.approx(klingon_run.manifest["val_bpc"], abs=1e-5)
     assert "behind the best baseline (Kneser-Ney 10-gram)" in scores.summary()
-    symbols = klingon_run.corpus.alphabet.encode("\nQapla'")
+    symbols = klingon_run.examples.alphabet.encode("\nQapla'")
     probability = model_predictor(klingon_run)(symbols[None, :-1])[0, symbols[-1]]
     assert -np.log2(probability) == pytest.approx(surprise(klingon_run, "Qapla'")[-1], abs=1e-4)
 
 
 def test_runs_are_grouped_by_all_but_their_seed(awkward_run):
-    corpus = awkward_run.corpus
+    corpus = awkward_run.examples
     runs = [
         plain_run(TINY.replace(learning_rate=rate, seed=seed), corpus)
         for rate in (0.001, 0.05)
@@ -154,4 +154,4 @@ def test_the_screen_is_read_in_page_order():
 
 
 def test_compute_is_counted_as_documented():
-    assert multiply_adds_per_step(CLASSIC.for_corpus(load_corpus())) == 121_896_960
+    assert multiply_adds_per_step(load_corpus().fit(CLASSIC)) == 121_896_960

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from qapla.analysis.readings import rivals
-from qapla.data.readings import simulated_field, simulated_machine, soil, vibration
+from qapla.data.readings import soil, vibration
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.soil import simulated_field
 
 
 def test_the_area_counts_pairs_and_half_of_the_ties():

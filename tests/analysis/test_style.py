@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
-from qapla.analysis.style import png_bytes
+from qapla.style import png_bytes
 
 
 def ink_size(x, y):

@@ -9,7 +9,7 @@ from qapla.bench.host import time_engine
 from qapla.bench.quality import SEEDS, summarise, train_seeds
 from qapla.bench.standins import count_instructions
 from qapla.bench.tables import render
-from qapla.cli import main
+from qapla.cli.app import main
 from qapla.errors import QaplaError
 from qapla.model.presets import CLASSIC, PRESETS, QUICK
 from qapla.resources import checkout_dir
@@ -22,7 +22,7 @@ CLASSIC_PER_CHARACTER = 2.6e6
 
 @pytest.fixture(scope="module")
 def quick_counts(klingon):
-    return count_instructions(QUICK.for_corpus(klingon), klingon, steps=10)
+    return count_instructions(klingon.fit(QUICK), klingon, steps=10)
 
 
 @needs_xtensa
@@ -41,7 +41,7 @@ def test_quicks_instructions(quick_counts):
 @needs_xtensa
 @pytest.mark.slow
 def test_the_recorded_whole_run_is_that_of_this_code(klingon):
-    counts = count_instructions(QUICK.for_corpus(klingon), klingon, steps=QUICK.steps)
+    counts = count_instructions(klingon.fit(QUICK), klingon, steps=QUICK.steps)
     for count in ("training", "evaluation", "busier_core"):
         whole = recorded()["xtensa"]["recipes"]["quick"][count]
         assert counts[count] == pytest.approx(whole, rel=0.001)
@@ -49,7 +49,7 @@ def test_the_recorded_whole_run_is_that_of_this_code(klingon):
 
 @needs_xtensa
 def test_the_counts_repeat_exactly(quick_counts, klingon):
-    assert count_instructions(QUICK.for_corpus(klingon), klingon, steps=10) == quick_counts
+    assert count_instructions(klingon.fit(QUICK), klingon, steps=10) == quick_counts
 
 
 @needs_xtensa
@@ -61,7 +61,7 @@ def test_the_profile_accounts_for_a_step(quick_counts):
 @needs_xtensa
 @pytest.mark.slow
 def test_classics_instructions(klingon):
-    counts = count_instructions(CLASSIC.for_corpus(klingon), klingon, steps=3)
+    counts = count_instructions(klingon.fit(CLASSIC), klingon, steps=3)
     assert counts["per_character"] <= CLASSIC_PER_CHARACTER
     found = counts["per_multiply_add"]
     assert found <= CLASSIC_PER_MULTIPLY_ADD
@@ -85,10 +85,10 @@ def test_the_recorded_quality_is_that_of_this_code(klingon, name):
 @pytest.mark.parametrize("name", PRESETS)
 def test_the_recorded_projection_is_that_of_this_model(klingon, name):
     counts = recorded()["xtensa"]["recipes"][name]
-    projected = project(PRESETS[name].for_corpus(klingon), klingon, counts)
+    projected = project(klingon.fit(PRESETS[name]), klingon, counts)
     assert projected == counts["projected_seconds"]
     assert (projected["psram"][0] > 0) == (name not in ("quick", "blend"))
-    rate = project_sampling(PRESETS[name].for_corpus(klingon), klingon, counts)
+    rate = project_sampling(klingon.fit(PRESETS[name]), klingon, counts)
     assert rate == counts["projected_characters_per_second"] == sorted(rate)
 
 
@@ -116,7 +116,7 @@ def test_mistakes_are_named():
 @pytest.mark.parametrize("preset", [CLASSIC, QUICK], ids=lambda recipe: recipe.name)
 def test_pytorch_does_the_same_work(preset, klingon):
     peer = pytest.importorskip("qapla.bench.peer", reason="needs the `bench` extra")
-    recipe = preset.replace(steps=20).for_corpus(klingon)
+    recipe = klingon.fit(preset.replace(steps=20))
     _, losses = time_engine(recipe, klingon, threads=1)
     np.testing.assert_allclose(peer.time_training(recipe, klingon, 1)[1], losses, atol=1e-4)
 

@@ -21,7 +21,7 @@ def workspace(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def board(klingon):
-    with trained_board("virtual", QUICK.for_corpus(klingon), klingon) as trained:
+    with trained_board("virtual", klingon.fit(QUICK), klingon) as trained:
         yield trained
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from qapla.board import start_standin
-from qapla.prepare import prepare
+from qapla.engine.export import prepare
 from support.boards import TINY, awkward_corpus, stored_files, train
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from qapla.board import NoAnswer, launch_standin
 from qapla.board.frames import Decoder
-from qapla.export.corpus_image import corpus_image
 from support.bad_cable import BadCable, Faults
 from support.boards import (
     TINY,
@@ -38,7 +37,7 @@ def session(board):
     text = board.generate('"q" ', count=2, seed=3, length=400)
     probe = board.probe(2)
     board.stop_probing()
-    return bits(first), first.corpus, bits(second), text, probe
+    return bits(first), first.examples, bits(second), text, probe
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +141,7 @@ def test_an_upload_begins_again_after_a_reset(resettable):
     corpus = awkward_corpus(seed=1)
     board.start(TINY, corpus)
     assert 0 in sent[2:]
-    assert board.read("text") == corpus_image(corpus)
+    assert board.read("text") == corpus.image()
 
 
 def test_a_cable_that_garbles_everything_is_reported(process):

@@ -9,11 +9,11 @@ import pytest
 from qapla.board import Diverged, Refused, connect, launch_standin, start_standin
 from qapla.board.standin import standin_command
 from qapla.board.stored import parse_history, parse_model
-from qapla.engine import HostEngine
+from qapla.engine.export import prepare
+from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
-from qapla.export import plan_memory
-from qapla.export.corpus_image import alphabet_from_image
-from qapla.prepare import prepare
+from qapla.tasks.text.engine import HostEngine
+from qapla.tasks.text.formats import alphabet_from_image
 from support.boards import AWKWARD_WORDS, TINY, awkward_corpus, bits, everything, finish, train
 
 
@@ -25,17 +25,17 @@ def host_losses(recipe, corpus):
 def test_the_curve_is_the_host_engines_to_the_bit(undisturbed_run):
     run = undisturbed_run
     assert run.history.steps.tolist() == list(range(1, TINY.steps + 1))
-    assert run.history.losses.tobytes() == host_losses(TINY, run.corpus).tobytes()
+    assert run.history.losses.tobytes() == host_losses(TINY, run.examples).tobytes()
 
 
 def test_a_pull_tells_the_whole_run(undisturbed_run):
     run = undisturbed_run
     assert (run.kind, run.state, run.step) == ("virtual", "finished", TINY.steps)
-    assert (run.recipe, run.corpus) == (TINY, awkward_corpus())
+    assert (run.recipe, run.examples) == (TINY, awkward_corpus())
     assert tuple(each.step for each in run.evaluations) == TINY.evaluation_steps
     assert (run.val_bpc, run.best_step) == min((e.val_bpc, e.step) for e in run.evaluations)
     assert (run.instructions, run.resumed_from_step, run.notes) == (None, None, ())
-    engine = HostEngine(TINY, run.corpus)
+    engine = HostEngine(TINY, run.examples)
     for _ in range(run.best_step):
         engine.step()
     assert run.weights.tobytes() == engine.weights.tobytes()
@@ -49,14 +49,14 @@ def test_the_parts_of_a_run_can_be_asked_for_singly(board):
     assert (stored.evaluations, stored.samples) == (run.evaluations, run.samples)
     assert board.history().losses.tobytes() == run.history.losses.tobytes()
     assert parse_model(board.read("best")).weights.tobytes() == run.weights.tobytes()
-    assert board.corpus() == run.corpus
+    assert board.examples() == run.examples
 
 
 def test_settings_travel_over_serial(board):
     recipe = TINY.replace(steps=7, seed=2**32 - 1, learning_rate=0.0123)
     run = train(board, recipe)
     assert run.recipe == board.recipe() == recipe
-    assert run.history.losses.tobytes() == host_losses(recipe, run.corpus).tobytes()
+    assert run.history.losses.tobytes() == host_losses(recipe, run.examples).tobytes()
 
 
 def test_a_board_left_alone_trains_and_is_collected_later(tiny_export, undisturbed_run, tmp_path):
@@ -68,7 +68,7 @@ def test_a_board_left_alone_trains_and_is_collected_later(tiny_export, undisturb
             run = board.pull()
             assert len(board.screen()) == 1024
             assert board.status().lines["board"]["boots"] == "1"
-    assert (bits(run), run.corpus) == (bits(undisturbed_run), undisturbed_run.corpus)
+    assert (bits(run), run.examples) == (bits(undisturbed_run), undisturbed_run.examples)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
@@ -114,8 +114,8 @@ def test_one_board_trains_recipe_after_recipe(board):
         recipe = TINY.replace(steps=5, **change)
         run = train(board, recipe, overwrite=True)
         assert run.recipe == recipe
-        assert run.history.losses.tobytes() == host_losses(recipe, run.corpus).tobytes()
-        assert run.memory_bytes == plan_memory(recipe, run.corpus).memory_bytes
+        assert run.history.losses.tobytes() == host_losses(recipe, run.examples).tobytes()
+        assert run.memory_bytes == plan_memory(recipe, run.examples).memory_bytes
 
 
 def test_a_stand_in_keeps_to_its_profile(tmp_path):
@@ -131,7 +131,7 @@ def test_uploaded_text_is_learned_from_scratch(board):
     board.start(TINY, corpus)
     run = finish(board)
     alphabet = alphabet_from_image(board.read("text"))
-    assert (run.corpus, alphabet, run.continued) == (corpus, corpus.alphabet, False)
+    assert (run.examples, alphabet, run.continued) == (corpus, corpus.alphabet, False)
     assert run.history.losses.tobytes() == host_losses(TINY, corpus).tobytes()
 
 
@@ -164,8 +164,8 @@ def test_text_stays_text(board):
     for prompt in (*AWKWARD_WORDS, " ".join(AWKWARD_WORDS * 30)):
         assert board.generate(prompt, length=1)[0].startswith(prompt)
     lines = board.generate("𝔸", count=40, temperature=5, length=300)
-    assert set("".join(lines)) == set(run.corpus.alphabet.characters) - {"\n"}
-    engine = HostEngine(TINY, run.corpus)
+    assert set("".join(lines)) == set(run.examples.alphabet.characters) - {"\n"}
+    engine = HostEngine(TINY, run.examples)
     assert lines == engine.sample(40, prompt="𝔸", temperature=5, length=300, weights=run.weights)
     assert not board.link.log
 
@@ -215,7 +215,7 @@ def test_a_run_is_kept_from_another_recipe_and_can_be_pulled(tiny_export, tmp_pa
             board.start(other.recipe, resume=True)
         assert everything(board.pull()) == everything(run)
         board.mark_pulled()
-        assert train(board, other.recipe).corpus == other.corpus
+        assert train(board, other.recipe).examples == other.examples
 
 
 def test_bench_leaves_the_run_unharmed(board, undisturbed_run):

@@ -22,7 +22,7 @@ def faulty_firmware(tiny_export, tmp_path_factory):
 
 def test_a_sound_board_has_no_divergence(board):
     run = train(board, TINY)
-    assert locate_divergence(board, TINY, run.corpus) is None
+    assert locate_divergence(board, TINY, run.examples) is None
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_fault_is_located(
         connect(process.port) as board,
     ):
         run = train(board, TINY)
-        found = locate_divergence(board, TINY, run.corpus)
+        found = locate_divergence(board, TINY, run.examples)
         assert bits(finish(board)) == bits(run)
     assert (found.stage, found.step, found.tensor) == (stage, step, tensor)
     assert f"step {found.loss_step}." in str(found)

@@ -4,11 +4,13 @@ import pytest
 
 from qapla.board import start_standin
 from qapla.board.frames import exact_float
-from qapla.data.readings import simulated_field, simulated_machine, split_recording
-from qapla.engine import ReadingsEngine
+from qapla.data.readings import split_recording
+from qapla.engine.export import prepare
 from qapla.errors import QaplaError
-from qapla.model.presets import ALL_PRESETS
-from qapla.prepare import prepare
+from qapla.tasks import ALL_PRESETS
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.soil import simulated_field
 from support.boards import train
 from support.xtensa import needs_xtensa
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from qapla.board import read_stored_run, start_standin
 from qapla.board.stored import parse_checkpoint, parse_history
-from qapla.data.text import Alphabet, Corpus
 from qapla.errors import QaplaError
-from qapla.export.corpus_image import corpus_from_image, corpus_image
+from qapla.tasks.text.alphabet import Alphabet
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.formats import corpus_from_image
 from support.boards import TINY, bits, everything, stored_files, train
 
 seeded = settings(
@@ -104,4 +105,4 @@ def test_a_torn_history_is_a_prefix(undisturbed_files, data):
 def test_a_corpus_survives_its_image(texts, name, is_klingon):
     alphabet = Alphabet(("\n", *sorted(set("".join(texts)) - {"\n"})))
     corpus = Corpus(name, *texts, alphabet, is_klingon)
-    assert corpus_from_image(corpus_image(corpus)) == corpus
+    assert corpus_from_image(corpus.image()) == corpus

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from qapla.board import Diverged, read_stored_run, start_standin
+from qapla.engine.export import prepare
 from qapla.errors import QaplaError
 from qapla.model.presets import PRESETS
-from qapla.prepare import prepare
 from qapla.resources import firmware_dir
 from qapla.toolchain import xtensa as xtensa_toolchain
 from qapla.toolchain.xtensa import build_xtensa, qemu_command

@@ -12,9 +12,10 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from qapla import init
-from qapla.chain.chain import run_notebook, stages
+from qapla.chain.chain import stages
 from qapla.chain.execution import Execution, execute_all
 from qapla.chain.sources import Notebook
+from qapla.chain.stages import run_notebook
 from qapla.course import open_corpus
 from qapla.errors import QaplaError
 from support.commands import TINY_RECIPE, qapla, refusal, write_notebook

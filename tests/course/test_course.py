@@ -11,8 +11,8 @@ import nbformat
 import pytest
 
 import qapla
-from qapla.chain.chain import run_notebook
 from qapla.chain.sources import has_tag, notebooks_in
+from qapla.chain.stages import run_notebook
 from qapla.course import listings
 from qapla.course.listings import program_path
 from qapla.resources import firmware_dir, notebooks_dir

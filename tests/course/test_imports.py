@@ -13,12 +13,7 @@ import qapla
 from qapla import course
 
 ROOT = Path(__file__).parents[2]
-NOT_YET = {"16", "17", "18", "18a", "19"}
-SOURCES = [
-    path
-    for path in [*sorted(ROOT.glob("notebooks/src/*.py")), ROOT / "notebooks/transformer.py"]
-    if path.name.partition("_")[0] not in NOT_YET
-]
+SOURCES = [*sorted(ROOT.glob("notebooks/src/*.py")), ROOT / "notebooks/transformer.py"]
 
 
 def dotted_names(source):

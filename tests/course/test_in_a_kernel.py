@@ -95,7 +95,7 @@ def lab(kernel):
 def test_paths_are_from_the_workspaces_root(lab):
     given = {"corpus": ["river.txt"], "validation": "held out.txt", "out": "results/mine"}
     assert lab.train(**given)[1] == ""
-    assert qapla.Run(lab.root / "results" / "mine").corpus.validation.count("\n") == 1
+    assert qapla.Run(lab.root / "results" / "mine").examples.validation.count("\n") == 1
     assert not (lab.root / "notebooks" / "results").exists()
     for run in ("results/mine", "../results/mine", "mine", None):
         shown, error = lab.open("17_compare", run=run)

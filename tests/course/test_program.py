@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import qapla
-from qapla.analysis.klingon import parses
 from qapla.course import check, check_tensors, explains, load_program, would_change
 from qapla.course.listings import program_path
-from qapla.data.text import load_corpus
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import make_problem
 from qapla.model.network import loss_and_gradients
 from qapla.model.optimisers.adamw import adamw_update
 from qapla.model.recipe import Recipe
+from qapla.tasks.text.grammar import parses
+from qapla.tasks.text.load import load_corpus
 
 
 def test_it_is_short_and_imports_only_numpy_and_the_corpus():

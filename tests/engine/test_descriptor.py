@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from qapla.engine.descriptor import MODEL_FIELDS, TENSOR_FIELDS, Descriptor
+from qapla.engine.descriptor_header import descriptor_header
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
-from qapla.export.descriptor_header import HEADER, descriptor_header
 from qapla.model.presets import QUICK
+from qapla.tasks.readings.readings import HEADER
 from qapla.toolchain.host import SANITIZER_FLAGS, build_host, engine_sources
 from support.combinations import covering_recipes
 

@@ -3,8 +3,8 @@ import gc
 import numpy as np
 import pytest
 
-from qapla.engine import HostEngine
 from qapla.errors import QaplaError
+from qapla.tasks.text.engine import HostEngine
 from qapla.toolchain.cache import cached, source_hashes
 from qapla.toolchain.host import build_host, host_compiler
 

@@ -5,12 +5,12 @@ import subprocess
 import numpy as np
 import pytest
 
-from qapla.engine import HostEngine
 from qapla.engine.descriptor import Descriptor
+from qapla.engine.export import prepare
 from qapla.engine.library import load_library
 from qapla.model.presets import BEST, QUICK
-from qapla.prepare import prepare
 from qapla.resources import firmware_dir
+from qapla.tasks.text.engine import HostEngine
 from qapla.toolchain.host import build_host, engine_sources, host_compiler
 
 EXAMPLE = firmware_dir() / "examples/train.c"

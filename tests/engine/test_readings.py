@@ -8,30 +8,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qapla.analysis.readings.rivals import area_under_roc
-from qapla.data.readings import (
-    JOBS,
-    Readings,
-    Recording,
-    load_readings,
-    load_saved_readings,
-    save_readings,
-    simulated_field,
-    simulated_machine,
-    soil,
-    split_recording,
-    vibration,
-)
-from qapla.engine import ReadingsEngine
+from qapla.data.readings import JOBS, load_readings, soil, split_recording, vibration
 from qapla.engine.check import check_c_gradients
 from qapla.engine.descriptor import Descriptor
 from qapla.errors import QaplaError
 from qapla.model.network import network_forward
-from qapla.model.presets import ALL_PRESETS, QUICK, SOIL, VIBRATION
+from qapla.model.presets import QUICK
 from qapla.model.random import random_bits
 from qapla.model.readings import readings_batches
 from qapla.model.training import train
 from qapla.resources import firmware_dir
+from qapla.tasks import ALL_PRESETS
+from qapla.tasks.machine import VIBRATION, simulated_machine
+from qapla.tasks.machine.evaluation import area_under_roc
+from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.readings.formats import load_saved_readings, save_readings
+from qapla.tasks.readings.readings import Readings, Recording
+from qapla.tasks.soil import SOIL, simulated_field
 from qapla.toolchain.host import engine_sources
 from qapla.toolchain.xtensa import build_xtensa, qemu_command
 from support.agreement import assert_agrees, random_weights
@@ -369,11 +362,11 @@ def test_a_header_that_does_not_suit_is_refused(change):
 
 def test_a_recipe_refuses_the_other_kinds(klingon):
     with pytest.raises(QaplaError, match="Use --recipe soil"):
-        QUICK.for_corpus(small_readings("soil"))
+        small_readings("soil").fit(QUICK)
     with pytest.raises(QaplaError, match="Use --recipe vibration"):
-        SOIL.for_corpus(small_readings("vibration"))
+        small_readings("vibration").fit(SOIL)
     with pytest.raises(QaplaError, match=r"learns from soil, and .* is text"):
-        SOIL.for_corpus(klingon)
+        klingon.fit(SOIL)
 
 
 @each_job

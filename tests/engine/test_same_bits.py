@@ -6,9 +6,9 @@ import platform
 import numpy as np
 import pytest
 
-from qapla.engine import HostEngine
 from qapla.engine.library import load_library
 from qapla.model.presets import BEST, BLEND, CLASSIC
+from qapla.tasks.text.engine import HostEngine
 
 SMALL = {"width": 24, "heads": 2, "feed_forward": 40, "context": 12, "batch": 6, "steps": 12}
 RECIPES = [CLASSIC.replace(**SMALL), BEST.replace(**SMALL, blocks=2, bigram_rows=10, dropout=0.1)]
@@ -29,7 +29,7 @@ def outcome(engine):
 
 @pytest.fixture(scope="module", params=RECIPES, ids=lambda recipe: recipe.name)
 def case(request, small_corpus):
-    recipe = request.param.for_corpus(small_corpus)
+    recipe = small_corpus.fit(request.param)
     return recipe, outcome(HostEngine(recipe, small_corpus, threads=1))
 
 

@@ -3,7 +3,7 @@ import functools
 
 import pytest
 
-from qapla.prepare import prepare
+from qapla.engine.export import prepare
 from qapla.toolchain.host import SANITIZER_FLAGS
 from support.boards import AWKWARD_WORDS, awkward_corpus
 from support.firmware_build import build_rig

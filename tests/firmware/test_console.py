@@ -3,7 +3,7 @@
 import pytest
 
 from qapla.board.frames import REQUEST, encode
-from qapla.engine import HostEngine
+from qapla.tasks.text.engine import HostEngine
 from support.firmware_rig import MINIATURE
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from qapla.board.stored import read_stored_run
-from qapla.engine import HostEngine
-from qapla.prepare import prepare
+from qapla.engine.export import prepare
+from qapla.tasks.text.engine import HostEngine
 from support.firmware_build import build_rig
 from support.firmware_rig import TEARS, PowerCut, Rig
 
@@ -22,7 +22,7 @@ FILES = {path.stem: path.read_bytes() for path in FOLDER.glob("*.bin")}
 def test_the_host_reads_it():
     run = read_stored_run(FILES)
     assert (run.state, run.step, run.best_step, run.notes) == ("training", 40, 32, ())
-    assert (run.recipe.name, run.recipe.steps, run.corpus.extra) == (
+    assert (run.recipe.name, run.recipe.steps, run.examples.extra) == (
         "miniature",
         64,
         "ok\nčŋ\n中\n",
@@ -41,14 +41,14 @@ def assert_finishes(program, flash, model=None):
     run = read_stored_run(flash.files())
     assert run.history.losses.tolist() == np.loadtxt(FOLDER / "losses.txt", "f4").tolist()
     assert (
-        run.weights.tobytes() == HostEngine(run.recipe, run.corpus).train().best_weights.tobytes()
+        run.weights.tobytes() == HostEngine(run.recipe, run.examples).train().best_weights.tobytes()
     )
 
 
 def test_firmware_with_its_recipe_built_in_finishes_it(flash):
     stored = read_stored_run(FILES)
     flash.write(FILES)
-    assert_finishes(build_rig(prepare(stored.recipe, stored.corpus)), flash)
+    assert_finishes(build_rig(prepare(stored.recipe, stored.examples)), flash)
 
 
 def test_any_firmware_keeps_it_to_be_read(bare_program, flash):
@@ -65,7 +65,7 @@ def test_any_firmware_keeps_it_to_be_read(bare_program, flash):
 @pytest.mark.parametrize("tear", range(len(TEARS)), ids=TEARS)
 def test_any_firmware_finishes_it_once_it_has_the_model(bare_program, flash, tear):
     stored = read_stored_run(FILES)
-    model = prepare(stored.recipe, stored.corpus).descriptor.model_file()
+    model = prepare(stored.recipe, stored.examples).descriptor.model_file()
     for operation in itertools.count(1):
         flash.write(FILES)
         try:

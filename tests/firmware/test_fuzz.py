@@ -14,7 +14,7 @@ import pytest
 
 from qapla.board.frames import REQUEST, Decoder, Frame, encode
 from qapla.engine.descriptor import MODEL_FIELDS
-from qapla.export.corpus_image import corpus_image, text_hash
+from qapla.engine.examples import text_hash
 from support.firmware_rig import Rig, patched, resealed
 from support.mutation import EDGES, SPLINTERS, mutated, with_odd_field
 
@@ -55,7 +55,7 @@ def random_request(dice, token, image):
 def test_commands(sanitized_program, flash, undisturbed, corpus, seed):
     dice, endings = random.Random(seed), collections.Counter()
     short = {"train": corpus.train[:40] + "\n", "validation": "ok\n", "test": "o\n"}
-    image = corpus_image(dataclasses.replace(corpus, **short))
+    image = dataclasses.replace(corpus, **short).image()
     with Rig(sanitized_program, flash) as board:
         token = board.status()["run"]
         for _ in range(4000):
@@ -159,7 +159,7 @@ def is_sound(image, symbols=36, context=4):
 
 @seeds
 def test_corpus_images(sanitized_program, flash, corpus, seed):
-    dice, original, accepted = random.Random(seed), corpus_image(corpus), 0
+    dice, original, accepted = random.Random(seed), corpus.image(), 0
     with Rig(sanitized_program, flash) as board:
         for case in range(1, 501):
             image = patched(original, 20, dice.choice([3, 2**32 - 1]))

@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from qapla.board.stored import parse_history
-from qapla.data.text import corpus_from_text
-from qapla.engine import HostEngine
-from qapla.export.corpus_image import corpus_image
-from qapla.prepare import prepare
+from qapla.engine.export import prepare
+from qapla.tasks.text.engine import HostEngine
+from qapla.tasks.text.load import corpus_from_text
 from qapla.toolchain.host import host_compiler, include_folders
 from support.firmware_build import app_sources
 from support.firmware_rig import MINIATURE, Flash, Rig
@@ -97,7 +96,7 @@ def test_four_mebibytes_in_a_thousand_symbols(program, tmp_path):
     large = dataclasses.replace(small, train=small.train + train[len(small.train) // 21 * 21 :])
     recipe = MINIATURE.replace(symbols=1024, steps=3)
     flash = Flash(tmp_path / "flash", blocks=2816)  # the partition of an N16R8
-    image = corpus_image(large)
+    image = large.image()
     assert len(image) > 4 << 20
     with Rig(program, flash, wait=True) as board:
         assert board.upload(image).word == "ok"

@@ -9,12 +9,11 @@ import pytest
 from qapla.board.exchanges import input_hash
 from qapla.board.stored import read_stored_run
 from qapla.data.readings import load_readings
-from qapla.engine import HostEngine
 from qapla.engine.descriptor import MODEL_FIELDS, Descriptor
-from qapla.export import plan_memory
-from qapla.export.corpus_image import corpus_image
-from qapla.model.presets import ALL_PRESETS
-from qapla.prepare import prepare
+from qapla.engine.export import prepare
+from qapla.engine.memory import plan_memory
+from qapla.tasks import ALL_PRESETS
+from qapla.tasks.text.engine import HostEngine
 from support.boards import awkward_corpus
 from support.firmware_rig import MINIATURE, NO_RUN, Rig, flipped, patched
 
@@ -72,7 +71,7 @@ def test_a_board_with_no_first_model_waits_for_one(bare_program, flash, corpus, 
         assert (status["state"], status["model"], status["notices"]) == ("idle", NO_RUN, {})
         assert board.refusal("bench") == "no-run"
         assert board.start_model(wider)["code"] == "missing"  # nor has it a text
-        board.upload(corpus_image(corpus))
+        board.upload(corpus.image())
         assert board.start_model(wider, text="upload").word == "ok"
         board.run()
     assert_is_the_hosts(flash, WIDER, corpus)
@@ -80,12 +79,12 @@ def test_a_board_with_no_first_model_waits_for_one(bare_program, flash, corpus, 
 
 def test_a_larger_alphabet_needs_only_a_larger_model(boot, flash):
     corpus = awkward_corpus(words=[chr(0x4E00 + i) for i in range(60)], lines=200)
-    recipe = MINIATURE.replace(symbols=None, steps=5).for_corpus(corpus)
+    recipe = corpus.fit(MINIATURE.replace(symbols=None, steps=5))
     with boot() as board:
-        board.upload(corpus_image(corpus))
+        board.upload(corpus.image())
         order = {"run": "0000000b", "replaces": board.status()["run"], "text": "upload"}
         assert board.refusal("start", **order) == "alphabet"
-        board.upload(corpus_image(corpus))
+        board.upload(corpus.image())
         model = prepare(recipe, corpus).descriptor.model_file()
         assert board.start_model(model, text="upload").word == "ok"
         board.run()
@@ -132,7 +131,7 @@ def test_a_bad_model_is_refused_and_the_run_kept(
 
 
 def test_a_model_of_readings_is_not_given_text(boot):
-    recipe = ALL_PRESETS["soil"].for_corpus(load_readings(None, "soil"))
+    recipe = load_readings(None, "soil").fit(ALL_PRESETS["soil"])
     with boot() as board:
         assert "for readings" in board.start_model(Descriptor(recipe, 1).model_file())["message"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from qapla.board.chip.wiring import is_octal
-from qapla.export import PROFILES
+from qapla.engine.memory import PROFILES
 from qapla.resources import firmware_dir
 from qapla.toolchain.host import build_host
 

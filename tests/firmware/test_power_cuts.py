@@ -9,9 +9,8 @@ import pytest
 
 from qapla.board.exchanges import input_hash
 from qapla.board.stored import read_stored_run
-from qapla.engine import HostEngine
-from qapla.export.corpus_image import corpus_image
-from qapla.prepare import prepare
+from qapla.engine.export import prepare
+from qapla.tasks.text.engine import HostEngine
 from support.firmware_rig import MINIATURE, NO_RUN, TEARS, Flash, PowerCut, Rig
 
 every_tear = pytest.mark.parametrize("tear", range(len(TEARS)), ids=TEARS)
@@ -68,7 +67,7 @@ def test_an_upload_that_continues_leaves_the_old_run_or_the_new(
 ):
     def replace(board):
         board.ok("pulled", run=board.status()["run"])
-        assert board.upload(corpus_image(other_corpus)).word == "ok"
+        assert board.upload(other_corpus.image()).word == "ok"
         board.start(text="upload", steps=8, checkpoint_every=4, samples=2, **{"continue": 1})
         board.run()
 
@@ -95,7 +94,7 @@ def test_a_change_of_model_leaves_the_old_run_or_the_new(
     model = prepare(recipe, other_corpus).descriptor.model_file()
 
     def replace(board):
-        assert board.upload(corpus_image(other_corpus)).word == "ok"
+        assert board.upload(other_corpus.image()).word == "ok"
         assert board.start_model(model, text="upload", checkpoint_every=4, samples=2).word == "ok"
         board.run()
 
@@ -124,7 +123,7 @@ def test_a_blend_counts_its_text_again(bare_program, flash, corpus, is_stream, t
     model = prepare(recipe, corpus).descriptor.model_file()
 
     def train(board):
-        assert board.upload(corpus_image(corpus)).word == "ok"
+        assert board.upload(corpus.image()).word == "ok"
         assert board.start_model(model, text="upload", checkpoint_every=12, samples=2).word == "ok"
         board.run()
 

@@ -9,20 +9,17 @@ import pytest
 
 from qapla.board.frames import exact_float
 from qapla.board.stored import read_stored_run
-from qapla.data.readings import (
-    Collection,
-    Readings,
-    simulated_field,
-    simulated_machine,
-    split_recording,
-)
-from qapla.data.readings.vibration import readings_in
-from qapla.engine import ReadingsEngine
-from qapla.export import plan_memory
-from qapla.export.corpus_image import text_hash
-from qapla.export.data_image import data_image, examples_from_image
-from qapla.model.presets import ALL_PRESETS
-from qapla.prepare import prepare
+from qapla.data.readings import Collection, split_recording
+from qapla.engine.examples import text_hash
+from qapla.engine.export import prepare
+from qapla.engine.memory import plan_memory
+from qapla.export.data_image import examples_from_image
+from qapla.tasks import ALL_PRESETS
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.machine.frames import readings_in
+from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.readings.readings import Readings
+from qapla.tasks.soil import simulated_field
 from support.firmware_build import build_rig
 from support.firmware_rig import TEARS, Flash, PowerCut, Rig, patched
 from support.mutation import with_odd_field
@@ -40,7 +37,7 @@ def flash(tmp_path):
 
 
 def start(board, job, readings, **fields):
-    assert board.upload(data_image(readings)).word == "ok"
+    assert board.upload(readings.image()).word == "ok"
     model = prepare(RECIPES[job], readings).descriptor.model_file()
     assert board.start_model(model, text="upload", **fields).word == "ok"
 
@@ -64,7 +61,7 @@ def unpacked(packets, kind):
 
 def assert_is_the_hosts(flash, job):
     run = read_stored_run(flash.files())
-    engine = ReadingsEngine(RECIPES[job], run.corpus)
+    engine = ReadingsEngine(RECIPES[job], run.examples)
     expected = engine.train()
     assert (run.state, run.test_bpc) == ("finished", None)
     assert run.history.losses.tobytes() == expected.losses.tobytes()
@@ -88,7 +85,7 @@ def test_sent_readings_are_learned_as_the_host_would_through_power_cuts(bare_pro
         cuts += 1
     run, engine = assert_is_the_hosts(flash, job)
     assert cuts > 1 and not status["notices"] and not board.packets
-    assert run.corpus.sha256 == readings.sha256
+    assert run.examples.sha256 == readings.sha256
     assert int(status["memory_bytes"]) == plan_memory(RECIPES[job], readings).memory_bytes
     if job == "vibration":
         assert exact_float(status["threshold"]) == engine.limits(run.weights).threshold
@@ -115,7 +112,7 @@ def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, job):
     assert numbers == [(n, int(board.seen("state")[0]["run"], 16)) for n in range(len(numbers))]
 
     run, engine = assert_is_the_hosts(flash, job)
-    assert np.array_equal(run.corpus.frames, engine.frames_of(RECORDINGS[job])[: plan.wanted])
+    assert np.array_equal(run.examples.frames, engine.frames_of(RECORDINGS[job])[: plan.wanted])
     if job == "soil":
         outlooks = engine.forecast(engine.frames_of(RECORDINGS[job]), run.weights)
         expected = np.c_[RECORDINGS[job].values, outlooks.values, outlooks.spreads][plan.wanted :]
@@ -154,7 +151,7 @@ def test_a_faulty_sensor_is_reported_and_never_learned(bare_program, flash, job,
     assert [flag for flag, _ in unpacked(board.packets, FAULT)][:2] == [fault, 0]
     words = ["does not answer", "beyond its range", "same value"][fault - 1]
     assert words in board.seen("notice")[0]["message"]
-    frames = assert_is_the_hosts(flash, job)[0].corpus.frames
+    frames = assert_is_the_hosts(flash, job)[0].examples.frames
     missing = np.flatnonzero(np.isnan(frames.reshape(len(frames), -1)[:, 0]))
     assert missing.tolist() == list(range(100, 180)) if job == "soil" else len(missing) == 1
 
@@ -194,7 +191,7 @@ def test_what_was_collected_survives_a_power_cut(bare_program, flash, job):
             board.run()
         with Rig(bare_program, flash) as board:
             board.run(until=1)
-        frames = read_stored_run(flash.files()).corpus.frames
+        frames = read_stored_run(flash.files()).examples.frames
         gaps = np.flatnonzero(np.isnan(frames.reshape(len(frames), -1)[:, 0]))
         kept.append(int(gaps[0]) if len(gaps) else len(frames) * (operation > last // 2))
         head, tail = frames[: kept[-1]], frames[kept[-1] + len(gaps) :]

@@ -7,8 +7,7 @@ import pytest
 
 from qapla.board.frames import REQUEST, encode, exact_float
 from qapla.board.stored import parse_history, parse_model, read_stored_run
-from qapla.engine import HostEngine
-from qapla.export.corpus_image import corpus_image
+from qapla.tasks.text.engine import HostEngine
 from support.boards import awkward_corpus
 from support.firmware_rig import MINIATURE, NO_RUN, Rig, flipped, patched, resealed
 
@@ -213,7 +212,7 @@ def test_uploaded_text_is_learned_as_the_host_would(boot, flash, host, other_cor
     engine.reset(host[1].best_weights if keep_weights else None)
     with boot() as board:
         board.run()
-        assert board.upload(corpus_image(other_corpus)).word == "ok"
+        assert board.upload(other_corpus.image()).word == "ok"
         board.start(text="upload", steps=20, **{"continue": keep_weights})
         board.run()
         losses = parse_history(board.read("history")).history.losses
@@ -221,12 +220,12 @@ def test_uploaded_text_is_learned_as_the_host_would(boot, flash, host, other_cor
     expected = engine.train()
     assert losses.tobytes() == expected.losses.tobytes()
     assert weights.tobytes() == expected.best_weights.tobytes()
-    assert read_stored_run(flash.files()).corpus.train == other_corpus.train
+    assert read_stored_run(flash.files()).examples.train == other_corpus.train
 
 
 def test_a_refused_text_leaves_the_run_alone(boot, flash, undisturbed, planned_ram):
-    unrelated = corpus_image(awkward_corpus(words=["ab", "ba", "c", "dd"]))
-    large = corpus_image(awkward_corpus(lines=600))
+    unrelated = awkward_corpus(words=["ab", "ba", "c", "dd"]).image()
+    large = awkward_corpus(lines=600).image()
     with boot(ram=planned_ram) as board:
         board.run(until=21)
         order = {"run": "0000000b", "replaces": board.status()["run"], "text": "upload"}

@@ -14,8 +14,8 @@ from qapla.board.stored import (
     parse_run,
     read_stored_run,
 )
+from qapla.engine.export import prepare
 from qapla.errors import QaplaError
-from qapla.prepare import prepare
 from support.firmware_build import build_rig
 from support.firmware_rig import BLOCK, MINIATURE, Flash, Rig, flipped, patched, resealed
 

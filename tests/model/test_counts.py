@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qapla.data.text import Alphabet, Corpus
-from qapla.engine import HostEngine
 from qapla.model.batches import batches
 from qapla.model.counts import EVIDENCE, LONGEST, NOWHERE, ORDERS, REACH, counts_for
 from qapla.model.presets import BLEND
+from qapla.tasks.text.alphabet import Alphabet
+from qapla.tasks.text.corpus import Corpus
+from qapla.tasks.text.engine import HostEngine
 
 RECIPE = BLEND.replace(width=4, heads=1, feed_forward=4, context=8, batch=2, steps=6, headwords=0.3)
 ALPHABET = Alphabet(tuple("\n abc"))

@@ -9,8 +9,9 @@ from qapla.engine.check import TOLERANCE, check_c_gradients, check_c_updates
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import check_gradients
-from qapla.model.presets import ALL_PRESETS, BEST, CLASSIC
+from qapla.model.presets import BEST, CLASSIC
 from qapla.resources import firmware_dir
+from qapla.tasks import ALL_PRESETS
 from support import planting
 from support.combinations import covering_recipes
 

@@ -17,8 +17,9 @@ from qapla.model.gradient_check import (
 )
 from qapla.model.layout import make_layout
 from qapla.model.network import batch_loss, batch_losses, loss_and_gradients, network_forward
-from qapla.model.presets import ALL_PRESETS, PRESETS, QUICK
+from qapla.model.presets import PRESETS, QUICK
 from qapla.model.trunk import block
+from qapla.tasks import ALL_PRESETS
 from support import autograd_model
 from support.combinations import architectures, covering_recipes, readings_recipes
 

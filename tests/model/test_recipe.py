@@ -4,9 +4,10 @@ import math
 import pytest
 
 from qapla.errors import QaplaError
-from qapla.model.presets import BEST, CLASSIC, PRESETS, QUICK, load_recipe
+from qapla.model.presets import BEST, CLASSIC, PRESETS, QUICK
 from qapla.model.recipe import Recipe
 from qapla.resources import checkout_dir
+from qapla.tasks import load_recipe
 
 
 def from_file(tmp_path, text, encoding="utf-8"):
@@ -73,12 +74,12 @@ def test_a_missing_recipe_lists_the_presets():
 
 
 def test_a_text_sets_the_symbols_and_leaves_out_headwords_it_lacks(klingon):
-    assert BEST.for_corpus(klingon) == BEST.replace(symbols=32)
-    assert BEST.for_corpus(dataclasses.replace(klingon, extra="")).headwords == 0
+    assert klingon.fit(BEST) == BEST.replace(symbols=32)
+    assert dataclasses.replace(klingon, extra="").fit(BEST).headwords == 0
     with pytest.raises(QaplaError, match="No room for: 'u' 'v' 'w' 'y'"):
-        QUICK.replace(symbols=28).for_corpus(klingon)
+        klingon.fit(QUICK.replace(symbols=28))
     with pytest.raises(QaplaError, match="needs 33"):
-        CLASSIC.for_corpus(dataclasses.replace(klingon, train="Qapla'\n"))
+        dataclasses.replace(klingon, train="Qapla'\n").fit(CLASSIC)
 
 
 def test_every_key_is_documented():
@@ -103,19 +104,19 @@ def test_the_presets_keep_their_meaning():
 
 def test_the_decay_grows_where_symbols_have_few_examples_unless_it_is_named(klingon):
     recipe, short = QUICK.replace(least_decay=0.1), dataclasses.replace(klingon, train="a" * 320)
-    fitted = recipe.for_corpus(short)
+    fitted = short.fit(recipe)
     assert fitted.weight_decay == 20 * 32 / 320
-    assert fitted.for_corpus(klingon).weight_decay == 0.1
-    assert recipe.replace(weight_decay=0).for_corpus(short).weight_decay == 0
+    assert klingon.fit(fitted).weight_decay == 0.1
+    assert short.fit(recipe.replace(weight_decay=0)).weight_decay == 0
     assert Recipe.from_dict(fitted.to_dict()) == fitted
 
 
 def test_epochs_fit_the_steps_to_the_text_unless_steps_are_named(klingon, small_corpus):
     recipe = QUICK.replace(epochs=2, most_steps=100)
-    fitted = recipe.for_corpus(small_corpus)
+    fitted = small_corpus.fit(recipe)
     assert fitted.steps == math.ceil(2 * len(small_corpus.train) / 256) < 100
-    assert fitted.for_corpus(small_corpus) == fitted
-    assert fitted.for_corpus(klingon).steps == 100
-    assert recipe.replace(steps=750).for_corpus(small_corpus).steps == 750
+    assert small_corpus.fit(fitted) == fitted
+    assert klingon.fit(fitted).steps == 100
+    assert small_corpus.fit(recipe.replace(steps=750)).steps == 750
     assert Recipe.from_dict(fitted.to_dict()) == fitted
     assert recipe.sha256 == QUICK.sha256

@@ -29,7 +29,7 @@ def test_the_first_loss_is_that_of_guessing(recipe, klingon):
 @pytest.mark.parametrize("preset", ["classic", "quick"])
 def test_one_batch_can_be_learned_by_heart(preset, optimiser, rate, klingon):
     changes = {"optimiser": optimiser, "learning_rate": rate, "steps": 200, "batch": 1}
-    recipe = PRESETS[preset].replace(**TINY | changes).for_corpus(klingon)
+    recipe = klingon.fit(PRESETS[preset].replace(**TINY | changes))
     layout = make_layout(recipe)
     weights = initial_weights(layout, recipe.seed).astype(np.float64)
     batch, rule = next(batches(recipe, klingon)), Optimiser(weights, recipe)
@@ -40,9 +40,7 @@ def test_one_batch_can_be_learned_by_heart(preset, optimiser, rate, klingon):
 
 
 def test_a_run_reports_each_step_and_keeps_the_best_model(klingon):
-    recipe = BEST.replace(**TINY, dropout=0.1, blocks=1, steps=25, evaluations=3).for_corpus(
-        klingon
-    )
+    recipe = klingon.fit(BEST.replace(**TINY, dropout=0.1, blocks=1, steps=25, evaluations=3))
     reported = []
     run = train(recipe, klingon, on_step=lambda *row: reported.append(row))
     curve = run.curve()

@@ -13,8 +13,8 @@ from qapla.board import Board
 from qapla.board.frames import REPLY, Decoder, Frame, encode
 from qapla.board.link import Link
 from qapla.board.ports import open_port
-from qapla.data.text import corpus_from_text
 from qapla.model.recipe import Recipe
+from qapla.tasks.text.load import corpus_from_text
 
 # Whatever means something to the protocol, a terminal or printf, and UTF-8 of every length.
 AWKWARD_WORDS = ["@<1", "ok", '"q"', "%40", "%s", "*0", "a=b", "\\n", "čŋ", "中", "𝔸", "o'"]

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from qapla.cli import main
+from qapla.cli.app import main
 from qapla.runs import Run
 
 FIRST_RELEASE = Path(__file__).parents[1] / "fixtures" / "first-release"

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from qapla.export.memory import APP_BYTES
+from qapla.engine.memory import APP_BYTES
 
 # The main heap region runs from the end of static data to the ROM's stacks.
 HEAP_END = 0x3FCE9710

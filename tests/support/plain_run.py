@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qapla.data.text import Corpus
 from qapla.model.recipe import Recipe
 from qapla.model.training import train
+from qapla.tasks.text.corpus import Corpus
 
 
 @dataclass
@@ -25,7 +25,7 @@ class PlainRun:
 
     @property
     def examples(self):
-        return self.corpus
+        return self.examples
 
     readings = examples
 
@@ -37,7 +37,7 @@ class PlainRun:
 
 
 def plain_run(recipe, corpus, **fields):
-    recipe = recipe.for_corpus(corpus)
+    recipe = corpus.fit(recipe)
     training = train(recipe, corpus, dtype=np.float32)
     weights = training.best_weights
     manifest = {

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from qapla.data.readings import simulated_field, simulated_machine, split_recording
+from qapla.data.readings import split_recording
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.soil import simulated_field
 
 
 def with_gaps(recording, *spans):

@@ -9,11 +9,10 @@ import qapla
 from qapla.board.chip import Display, Wiring, build_image, read_merged
 from qapla.board.chip.image import Region
 from qapla.board.chip.loader import Loader
+from qapla.engine.export import prepare
+from qapla.engine.memory import PROFILES
 from qapla.errors import QaplaError
-from qapla.export import PROFILES
-from qapla.export.corpus_image import corpus_image
 from qapla.model.presets import QUICK
-from qapla.prepare import prepare
 from qapla.toolchain.esp_idf import chip_cache_dir, esp_idf
 from support.linked_image import image_info, internal_bytes_for_a_run, library_calls
 from support.rom_loader import RomLoader
@@ -52,7 +51,7 @@ def test_the_port_links_fits_and_can_be_flashed(profile, klingon):
     for layer in ("engine", "data", "app"):  # so no libm, no double, no division
         assert library_calls(image.elf, layer) <= {"memcmp", "memcpy", "memmove", "memset"}
     assert internal_bytes_for_a_run(image.elf) >= profile.internal_bytes + SPARE_BYTES
-    code_bytes = image.app_bytes - len(corpus_image(klingon))
+    code_bytes = image.app_bytes - len(klingon.image())
     assert code_bytes + profile.corpus_bytes <= profile.app_partition_bytes
     files_at = profile.flash_bytes - profile.storage_bytes
     assert firmware.storage == Region(files_at, profile.storage_bytes)

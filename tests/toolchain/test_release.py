@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from qapla.board.chip import read_merged
-from qapla.export import PROFILES
+from qapla.engine.memory import PROFILES
 from qapla.resources import checkout_dir
 from tools.release import build_release
 

@@ -31,9 +31,9 @@ from qapla.board.chip.loader import (
 from qapla.board.chip.wiring import BOARDS, SCL, SDA, Display, Rewiring, SoilProbe, Wiring
 from qapla.board.link import NoAnswer
 from qapla.board.results import OldFirmware, Status
+from qapla.engine.export import Export
+from qapla.engine.memory import PROFILES, find_profile
 from qapla.errors import QaplaError
-from qapla.export import PROFILES, Export
-from qapla.export.profiles import find_profile
 from qapla.progress import say as say_on_stderr
 from qapla.toolchain.esp_idf import Say, esp_idf
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qapla.board.chip.wiring import KINDS, Display, SoilProbe, Wiring, is_octal
+from qapla.engine.export import Export
+from qapla.engine.memory import PROFILES
 from qapla.errors import QaplaError
-from qapla.export import PROFILES, Export
 from qapla.files import write_bytes
 from qapla.progress import say as say_on_stderr
 from qapla.toolchain.esp_idf import Say, chip_cache_dir

@@ -15,9 +15,8 @@ from pathlib import Path
 from qapla.board.chip.image import Region
 from qapla.board.chip.wiring import is_octal
 from qapla.board.ports import explain_open_error, follow
+from qapla.engine.memory import PROFILES, Profile, find_profile
 from qapla.errors import QaplaError
-from qapla.export import PROFILES
-from qapla.export.profiles import Profile, find_profile
 from qapla.progress import progress
 from qapla.toolchain.cache import cached
 

@@ -10,8 +10,8 @@ from qapla.board import read_stored_run
 from qapla.board.chip import files_in_dump, read_partition
 from qapla.board.chip.dump import empty_volume
 from qapla.board.chip.image import Region
-from qapla.engine import HostEngine
 from qapla.errors import QaplaError
+from qapla.tasks.text.engine import HostEngine
 from support.firmware_build import build_rig
 from support.firmware_rig import BLOCK, Flash, Rig
 from support.rom_loader import MIB, RomLoader
@@ -40,7 +40,7 @@ def test_history_and_weights_are_recovered_through_esptool(partition, small_expo
     with RomLoader(4 * MIB, 0) as chip:
         before = bytes(lay_out(chip.flash, partition))
         run = read_stored_run(files_in_dump(read_partition(chip.port)))
-    host = HostEngine(small_export.recipe, small_export.corpus).train()
+    host = HostEngine(small_export.recipe, small_export.examples).train()
     assert run.state == "finished" and chip.flash == before
     assert run.history.losses.tobytes() == host.losses.tobytes()
     assert run.weights.tobytes() == host.best_weights.tobytes()

@@ -22,10 +22,9 @@ from qapla.board.chip.dump import empty_volume
 from qapla.board.chip.image import _digest, display_in
 from qapla.board.chip.loader import Chip, Loader, _run, download_mode
 from qapla.board.frames import Decoder
-from qapla.commands.shared.request import make_request
+from qapla.engine.export import prepare
 from qapla.errors import QaplaError
 from qapla.options import Options
-from qapla.prepare import prepare
 from qapla.toolchain.idf_build import header_files
 from support.boards import reply
 from support.rom_loader import MIB, RomLoader

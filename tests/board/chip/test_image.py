@@ -10,12 +10,12 @@ import pytest
 from qapla.board.chip import Display, SoilProbe, build_image, read_merged
 from qapla.board.chip.image import Region, firmware_name, serves_for
 from qapla.board.chip.loader import MIB, Chip, best_profile, check_profile
-from qapla.data.text import load_corpus
+from qapla.engine.export import prepare
+from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
-from qapla.export import plan_memory
 from qapla.model.presets import QUICK
-from qapla.prepare import prepare
 from qapla.resources import checkout_dir, firmware_dir
+from qapla.tasks.text.load import load_corpus
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_the_name_follows_all_that_goes_into_the_image(own_firmware, small_expor
     assert not serves_for(first, name(sda=4))
     assert not serves_for(first, firmware_name(small_export, Display(), SoilProbe(7)))
     assert name(kind="xiao") == name(kind="ssd1306", sda=5, scl=6)
-    other_model = name(prepare(small_export.recipe.replace(seed=7), small_export.corpus))
+    other_model = name(prepare(small_export.recipe.replace(seed=7), small_export.examples))
     assert other_model != first and serves_for(first, other_model)
     (own_firmware / "engine/kernels/matmul_xtensa.S").write_text("changed")
     assert not serves_for(first, name())

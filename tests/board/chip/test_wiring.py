@@ -3,8 +3,8 @@
 import pytest
 
 from qapla.board.chip import Display, Rewiring, SoilProbe, Wiring, build_image, read_merged
+from qapla.engine.export import prepare
 from qapla.errors import QaplaError
-from qapla.prepare import prepare
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_soil_probe_gives_way_to_the_display():
     ],
 )
 def test_only_what_is_stated_changes(fake_idf, small_export, display, stated, changes):
-    export = prepare(small_export.recipe, small_export.corpus, "N4")
+    export = prepare(small_export.recipe, small_export.examples, "N4")
     recorded = read_merged(build_image(export, display).merged).wiring
     changed = {f"QAPLA_{name}": value for name, value in changes.items()}
     after = Rewiring(**stated).over(recorded)

@@ -1,0 +1,30 @@
+from .bench import benchmark as benchmark
+from .board.chip import Display as Display
+from .commands.boards import erase as erase
+from .commands.boards import monitor as monitor
+from .commands.boards import sense as sense
+from .commands.boards import status as status
+from .commands.boards import upload as upload
+from .commands.build import export_headers as export_headers
+from .commands.build import flash as flash
+from .commands.build import setup as setup
+from .commands.chain import analyse as analyse
+from .commands.chain import repeat as repeat
+from .commands.chain import run as run
+from .commands.copies import init as init
+from .commands.copies import library as library
+from .commands.models import detect as detect
+from .commands.models import forecast as forecast
+from .commands.models import generate as generate
+from .commands.models import save as save
+from .commands.models import score as score
+from .commands.pull import pull as pull
+from .commands.sweep import sweep as sweep
+from .commands.train import train as train
+from .commands.train_numpy import train_numpy as train_numpy
+from .errors import QaplaError as QaplaError
+from .model.recipe import Recipe as Recipe
+from .runs import Run as Run
+from .tasks import load_recipe as load_recipe
+
+__version__: str

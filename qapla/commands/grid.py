@@ -1,0 +1,139 @@
+"""A sweep's grid: from lists of values, or a TOML file of them, to one point a run."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from qapla.commands.request import Request, changed, choose_examples, resolve
+from qapla.decoding import read_settings
+from qapla.engine.examples import Examples
+from qapla.errors import QaplaError
+from qapla.model.own_layers import refuse_own_layers
+from qapla.model.presets import DEFAULT
+from qapla.model.recipe import Recipe
+from qapla.options import Options, listed, parse_assignments
+from qapla.progress import say, say_notes
+from qapla.tasks import ALL_PRESETS, load_recipe, refuse_options, task_of
+from qapla.tasks.text import KLINGON
+
+SOURCES = ("recipe", "corpus", "readings")
+_READING = ("split", "shares", "validation", "test", "column", "rate")
+_NOT_FIELDS = SOURCES + _READING  # a grid's other keys are the recipe's
+MAX_POINTS = 10_000
+
+Grid = dict[str, list[Any]]
+
+
+@dataclass
+class Point:
+    """One combination of the grid's values, on its way through the sweep."""
+
+    values: Mapping[str, Any]
+    options: Options  # the sweep's, with this point's files
+    request: Request | None = None
+    name: str = ""
+    status: str = "waiting"  # then finished, skipped or failed
+    error: str = ""
+
+    @property
+    def resolved(self) -> Request:
+        assert self.request, "it has failed"
+        return self.request
+
+    def fail(self, error: object) -> None:
+        self.status, self.error = "failed", str(error)
+        say(f"Failed: {' '.join(f'{key}={value}' for key, value in self.values.items())}\n{error}")
+
+
+def read_grid(path: str | Path) -> Grid:
+    """A TOML file of `key = [values]`. The files that it names are relative to it."""
+    path = Path(path).expanduser()
+    grid = as_grid(read_settings(path, 'Write `key = [value, value]` lines, words in "quotes".'))
+
+    def located(value: Any, names: Collection[str]) -> Any:
+        if isinstance(value, list):
+            return [located(item, names) for item in value]
+        return value if str(value) in names else str(path.parent / Path(str(value)).expanduser())
+
+    files = {"recipe": [*ALL_PRESETS], "corpus": [KLINGON]}
+    files |= {key: [] for key in ("readings", "validation", "test")}
+    return grid | {key: located(grid[key], names) for key, names in files.items() if key in grid}
+
+
+def as_grid(values: Mapping[str, Any]) -> Grid:
+    """Every value as a list, once the keys are known to be a grid's."""
+    grid = {key: listed(value) for key, value in values.items()}
+    for key, choices in grid.items():
+        if key == "base":
+            raise QaplaError("A grid has no key 'base'.\nName its recipes with `recipe`.")
+        if key not in _NOT_FIELDS:
+            refuse_options([key])
+            Recipe().replace(**{key: getattr(Recipe(), key, None)})  # refuses a misspelt key
+        if not choices:
+            raise QaplaError(f"The grid lists no value for `{key}`.\nList some, or leave it out.")
+    return grid
+
+
+def points_of(grid: Grid, options: Options) -> list[Point]:
+    """Every combination, resolved or with its error. The seeds of a setting stay together."""
+    grid = {"corpus": [KLINGON], "recipe": [DEFAULT], **grid}
+    if math.prod(map(len, grid.values())) > MAX_POINTS:
+        raise QaplaError(f"The grid has over {MAX_POINTS:,} runs.\nList fewer values.")
+    keys = sorted(grid, key=lambda key: key == "seed")
+    read: dict[str, Examples] = {}
+    points = []
+    for combination in itertools.product(*(grid[key] for key in keys)):
+        values = dict(zip(keys, combination, strict=True))
+        data = _data_options(values)
+        point = Point(
+            values, replace(options, recipe=values["recipe"], resume=not options.overwrite, **data)
+        )
+        try:
+            recipe = _recipe_of(values)
+            if (key := repr((data, task_of(recipe).name, recipe.symbols))) not in read:
+                read[key] = choose_examples(recipe, point.options)
+                say_notes(read[key].name, read[key].notes)
+            # The board is looked for only once some run can start.
+            point.request = resolve(replace(point.options, board="virtual"), (recipe, read[key]))
+        except QaplaError as error:
+            point.error = str(error)
+        points.append(point)
+    return points
+
+
+def _data_options(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that say what a point learns from. A list of files is one text."""
+    options = {key: values[key] for key in _READING if key in values}
+    if "readings" in values:
+        options["readings"] = Path(str(values["readings"])).expanduser().resolve()
+    files = [Path(str(file)).expanduser().resolve() for file in listed(values["corpus"])]
+    return options | {"corpus": None if values["corpus"] in (None, KLINGON) else files}
+
+
+def without_stated(grid: Grid, options: Options) -> Grid:
+    """An option such as --test replaces the grid's key of that name."""
+    return {key: grid[key] for key in grid if key not in options.stated(_READING)}
+
+
+def _recipe_of(values: Mapping[str, Any]) -> Recipe:
+    source = values["recipe"]
+    base = load_recipe(source if isinstance(source, Recipe) else str(source))
+    refuse_own_layers(base)  # it travels as TOML, which would drop them
+    return changed(base, {key: values[key] for key in values if key not in _NOT_FIELDS})
+
+
+def grid_of_flags(assignments: Iterable[str], **files: list[str] | None) -> Grid:
+    """Each flag may be repeated, and may list values between commas."""
+    grid: Grid = {
+        key: [
+            part for word in words for part in ([word] if Path(word).exists() else word.split(","))
+        ]
+        for key, words in files.items()
+        if words
+    }
+    for key, values in parse_assignments(assignments).items():
+        grid.setdefault(key, []).extend(values)
+    return grid

@@ -1,0 +1,204 @@
+"""A run, resolved once: its recipe, examples, board and folder, checked before anything changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qapla.board import STANDINS, NoAnswer, connect, find_port
+from qapla.board.chip import Display, Rewiring, Wiring
+from qapla.board.chip.flashing import ASK_SECONDS
+from qapla.board.results import OldFirmware
+from qapla.engine.examples import Examples
+from qapla.engine.export import Export, prepare
+from qapla.errors import QaplaError
+from qapla.model.recipe import Recipe
+from qapla.options import DATA, Options, flag_of, parse_assignments
+from qapla.progress import say
+from qapla.runs import Run, names
+from qapla.runs.claim import Claim
+from qapla.tasks import TASKS, load_recipe, refuse_options, task_of
+from qapla.toolchain.esp_idf import esp_idf
+from qapla.toolchain.xtensa import require_tools
+
+CHIP = "esp32s3"
+
+
+class Location(NamedTuple):
+    kind: str
+    port: str | None  # None for a stand-in that is to be started
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    export: Export  # so the recipe fits, and its gradients are right
+    rewiring: Rewiring
+    board: Location
+    name: str | None = None  # of the folder in results/, if not the usual one
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.export.recipe
+
+    @property
+    def examples(self) -> Examples:
+        return self.export.examples
+
+    def wanted(self, writes: Sequence[str] = ()) -> Claim:
+        options, flash = self.options, () if self.board.port else names.FLASH
+        return Claim(
+            self.recipe,
+            self.examples,
+            self.board.kind,
+            options.overwrite,
+            options.resume,
+            input_files(options),
+            (*flash, *writes),
+        )
+
+    def parameters(self, **changes: Any) -> dict[str, object]:
+        """The options for a notebook. `changes` must say where the recipe and the examples are."""
+        in_force = {
+            # Naming the steps would switch the recipe's epochs off.
+            "steps": None if self.recipe.epochs else self.recipe.steps,
+            "seed": self.recipe.seed,
+            "board": self.board.port or self.board.kind,
+        }
+        wiring = {
+            name: getattr(self.rewiring, name)
+            for name in ("display", "sda", "scl", "display_offset")
+        }
+        return self.options.as_parameters() | changes | in_force | wiring
+
+
+def resolve(options: Options, inputs: tuple[Recipe, Examples] | None = None) -> Request:
+    """`inputs` stand in for those that the options name, if they have been read already."""
+    recipe, examples = inputs or choose_inputs(options)
+    export = prepare(recipe, examples, options.profile)
+    request = Request(options, export, rewiring_of(options), find_board(options.board))
+    former = examples.former_split
+    if options.resume and former and replace(request.wanted(), examples=former).find(options.out):
+        say("The stored run keeps its split, although training has seen some of its held-out text.")
+        return replace(request, export=prepare(request.recipe, former, options.profile))
+    return request
+
+
+def choose_inputs(options: Options) -> tuple[Recipe, Examples]:
+    """The recipe, with any new settings and fitted to its examples, and those."""
+    recipe = choose_recipe(options)
+    examples = choose_examples(recipe, options)
+    return examples.fit(recipe), examples
+
+
+def choose_recipe(options: Options, base: Recipe | None = None) -> Recipe:
+    """The recipe that the options name, or `base`, as `set`, `steps` and `seed` change it."""
+    changes = _changes(options.set)
+    own = {key: getattr(options, key) for key in options.stated(("steps", "seed"))}
+    for key in own.keys() & changes.keys():
+        raise QaplaError(f"Both --{key} and --set give `{key}`.\nLeave one of them out.")
+    return changed(base or load_recipe(options.recipe), changes).replace(**own)
+
+
+def changed(base: Recipe, changes: Mapping[str, Any]) -> Recipe:
+    """A variant of a recipe, whose name says what sets it apart."""
+    refuse_options(changes)
+    recipe = base.replace(**changes)
+    named = [
+        f"{key}={getattr(recipe, key)}"
+        for key in sorted(changes)
+        if key != "seed" and getattr(recipe, key) != getattr(base, key)
+    ]
+    return recipe if "name" in changes else recipe.replace(name=" ".join([base.name, *named])[:64])
+
+
+def _changes(given: Mapping[str, Any] | Sequence[str] | str | None) -> dict[str, Any]:
+    if not given:
+        return {}
+    if isinstance(given, Mapping):
+        return dict(given)
+    values = parse_assignments(given if isinstance(given, list | tuple) else [str(given)])
+    for key, listed in values.items():
+        if len(listed) != 1:
+            raise QaplaError(
+                f"--set gives {len(listed) or 'no'} values for `{key}`, and a run takes one.\n"
+                "`qapla sweep` trains a run for each of several."
+            )
+    return {key: value for key, (value,) in values.items()}
+
+
+def choose_examples(recipe: Recipe, options: Options) -> Examples:
+    """Those of the user's files or of a run's folder, or the task's default ones."""
+    task = task_of(recipe)
+    source = task.options[0]
+    for name in options.stated(name for name in DATA if name not in task.options):
+        users = [
+            preset.name for other in TASKS if name in other.options for preset in other.presets
+        ]
+        raise QaplaError(
+            f"The recipe {recipe.name!r} learns from {task.folder}, so it has no use for "
+            f"{flag_of(name)}.\n"
+            f"Give its files with {flag_of(source)}, or choose another recipe: {', '.join(users)}."
+        )
+    if isinstance(given := getattr(options, source), Examples):
+        return given
+    paths = options.files(source)
+    runs = [
+        path
+        for path in paths
+        if _is_marked(path) or (path.name == task.folder and _is_marked(path.parent))
+    ]
+    examples: Examples
+    if not runs:
+        examples = task.read(recipe, options)
+    elif paths[1:]:
+        raise QaplaError(
+            f"{runs[0]} is split already, so it cannot be combined with another {flag_of(source)}."
+        )
+    elif not _is_marked(folder := runs[0]):  # the run's own copy of them, taken as it is
+        examples = task.load(folder)
+    else:
+        examples = (
+            Run(folder).examples
+            if (folder / names.MANIFEST).exists()
+            else task.load(folder / task.folder)
+        )
+        examples.fit(recipe)  # refuses another task's
+        if not (options.out and folder.resolve() == Path(options.out).expanduser().resolve()):
+            examples = task.reuse(examples, options)
+    return examples
+
+
+def _is_marked(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (names.MANIFEST, names.UNFINISHED))
+
+
+def input_files(options: Options) -> list[Path]:
+    """What the command reads, and so must not change. Of a run's folder, that is its examples."""
+    named = options.files()
+    folders = [path if _is_marked(path) else path.parent for path in named if path.is_dir()]
+    return [*named, *(folder / name for folder in folders for name in names.EXAMPLE_FILES)]
+
+
+def rewiring_of(options: Options) -> Rewiring:
+    if isinstance(display := options.display, Display):
+        return Rewiring(display.kind, display.sda, display.scl, display.column_offset)
+    rewiring = Rewiring(display or None, options.sda, options.scl, options.display_offset)
+    if options.board in STANDINS:  # checked as for a new board
+        rewiring.over(Wiring())
+    return rewiring
+
+
+def find_board(board: str) -> Location:
+    """Also makes sure that the tools it will need are there."""
+    if board == "xtensa":
+        require_tools()
+    if board in STANDINS:
+        return Location(board, None)
+    port = find_port(board)
+    try:
+        with connect(port, patience=ASK_SECONDS) as answering:
+            return Location(answering.status().kind, port)
+    except (NoAnswer, OldFirmware):
+        esp_idf()  # it will have to be flashed, and a download should show in the terminal
+        return Location(CHIP, port)

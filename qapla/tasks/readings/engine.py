@@ -1,0 +1,61 @@
+"""The C engine on readings: from raw values to frames, and training on those."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from qapla.engine.engine import Engine
+from qapla.errors import QaplaError
+from qapla.model.arrays import Floats
+from qapla.model.recipe import Recipe
+from qapla.model.training import Training, run_to_end
+from qapla.tasks.readings.readings import Readings, Recording
+
+
+class ReadingsEngine(Engine):
+    """An engine that trains on the earlier `readings`. The options are Engine's."""
+
+    def __init__(self, recipe: Recipe, readings: Readings, **options: Any) -> None:
+        super().__init__(readings.fit(recipe), **options)
+        self.readings = readings
+        self.learned = readings.frames if readings.kept else self.frames_of(readings.earlier)
+        *_, self._frames = self._watch(self.learned, len(self.learned))
+        self.parts, why = self.ffi.new("qp_readings *"), self.ffi.new("char **")
+        if self.c.qp_readings_init(self.parts, self._frames, why):
+            raise QaplaError(f"Cannot learn {readings.name}: {self.ffi.string(why[0]).decode()}.")
+        self.source = self.ffi.addressof(self.parts, "train")
+        self._scaling = self.ffi.addressof(self.parts, "scaling")
+
+    def frames_of(self, recording: Recording) -> Floats:
+        """As a board makes them, a reading at a time, in the form of `Readings.frames`."""
+        header = self.ffi.from_buffer("qp_recording *", self.readings.raw_bytes())
+        framer, add = self.ffi.new("qp_framer *"), self.c.qp_framer_add
+        if self.c.qp_framer_init(framer, self.model, header):
+            raise QaplaError(f"The readings do not suit the recipe {self.recipe.name!r}.")
+        flat = np.ascontiguousarray(recording.values, np.float32).ravel()
+        values, made = self.ffi.from_buffer("float[]", flat), bytearray()
+        frame = self.ffi.buffer(self.ffi.addressof(framer, "frame"), self.readings.frame_bytes)
+        for start in range(0, len(flat), framer.channels):
+            if add(framer, values + start):
+                made += frame
+        return self.readings.decode(bytes(made))
+
+    def validation_bits(self) -> float:
+        return self.score(self.ffi.addressof(self.parts, "validation"))
+
+    def train(self, on_step: Callable[[int, float], object] | None = None) -> Training:
+        """The rest of the run, evaluated as a board does it. Calls `on_step(step, loss)`."""
+        return run_to_end(self, self.validation_bits, on_step)
+
+    def _watch(self, frames: Floats, capacity: int = 0) -> Iterator[Any]:
+        """A qp_frames after each new frame. By default it holds as few as a live board does."""
+        capacity = capacity or self.c.qp_frames_recalled(self.model)
+        size, data = self.c.qp_frame_bytes(self.model), self.readings.encode(frames)
+        memory = bytearray(self.ffi.sizeof("qp_frames") + capacity * size)
+        recent, frame = self.ffi.from_buffer("qp_frames *", memory), self.ffi.new("qp_frame *")
+        self.c.qp_frames_init(recent, self.model, recent + 1, capacity)
+        for start in range(0, len(data), size):
+            self.ffi.memmove(frame, data[start : start + size], size)
+            self.c.qp_frames_add(recent, frame)
+            yield recent

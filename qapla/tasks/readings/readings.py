@@ -1,0 +1,329 @@
+"""A recording, split and ready to train on, as firmware/data/readings.c sees it."""
+
+import itertools
+import json
+import math
+import re
+import struct
+import zlib
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qapla.engine.descriptor import Descriptor
+from qapla.engine.examples import Examples, framed
+from qapla.engine.library import load_library
+from qapla.errors import QaplaError
+from qapla.files import sha256
+from qapla.model.arrays import Floats, Integers
+from qapla.model.batches import dropout_masks
+from qapla.model.layout import make_layout
+from qapla.model.network import Batch, batch_losses
+from qapla.model.random import Stream, random_bits
+from qapla.model.recipe import Recipe
+from qapla.tables import Finding
+
+HOURLY = 1 / 3600
+MAGIC, VERSION = b"QPRD", 1
+HEADER = struct.Struct("<4sIIIIfII")  # qp_recording
+IMAGE_MAGIC, IMAGE_VERSION = b"QPRI", 1
+IMAGE_FORM = struct.Struct("<II")  # form, bytes of `about`
+RAW, FRAMES, TO_COLLECT, COLLECTED = range(4)  # the forms
+_READINGS_BYTES = 4608  # QP_READINGS_BYTES
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """`values` is [readings, channels], and NaN where a reading is missing."""
+
+    name: str
+    values: NDArray[np.float32] = field(repr=False)
+    rate: float  # readings a second
+    columns: tuple[str, ...]
+    # For soil: when each reading was taken, in seconds since 1970.
+    times: NDArray[np.float64] | None = field(default=None, repr=False)
+    is_utc: bool = False  # otherwise the times are the logger's own, in no stated zone
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __bool__(self) -> bool:
+        """An empty one still gives a rate and columns: a board that collects keeps no more."""
+        return True
+
+    def __getitem__(self, span: slice) -> Self:
+        times = None if self.times is None else self.times[span]
+        return replace(self, values=self.values[span], times=times)
+
+    def iso_times(self) -> list[str]:
+        assert self.times is not None
+        moments = self.times.round().astype(np.int64).astype("datetime64[s]")
+        return [f"{moment}{'+00:00' * self.is_utc}" for moment in np.datetime_as_string(moments)]
+
+
+class Kept(NamedTuple):
+    frames: bytes
+    sha256: str
+
+
+class Split(NamedTuple):
+    """Frames from `first` train, and those from `validation` up to `end` validate."""
+
+    first: int
+    validation: int
+    end: int
+
+
+@dataclass(frozen=True, eq=False)
+class Readings(Examples):
+    """A board gets the first `learned` readings of `recording`, and the report gets the rest.
+
+    `test` is another recording for the report. With `wanted`, the readings do not exist yet: a
+    board is to collect so many frames, and `recording` gives only the rate and the channels.
+    """
+
+    recording: Recording
+    learned: int
+    spectra: int = 0  # in a frame of vibration
+    test: Recording | None = None
+    is_simulated: bool = False
+    kept: Kept | None = None  # a board's frames, in place of raw readings
+    wanted: int | None = None
+
+    noun = "readings"
+    format = 3
+
+    # firmware/data/readings.h describes these.
+    head: ClassVar[str]
+    job: ClassVar[int]  # a QP_JOB_
+    features: ClassVar[int]
+    outputs: ClassVar[int]
+    frame_bytes: ClassVar[int]
+    stride: ClassVar[int]
+    least_frames: ClassVar[int]
+    validation_share: ClassVar[int]
+
+    most_frames: ClassVar[int]  # that the smallest board's RAM has room for
+    usual_seconds: ClassVar[int]  # for which a board collects
+    time_unit: ClassVar[str]  # of such a time in a message
+
+    @classmethod
+    @abstractmethod
+    def of_frames(cls, name: str, kept: Kept, channels: int, spectra: int, rate: float) -> Self:
+        """From a board that kept no raw readings."""
+
+    @abstractmethod
+    def frames_of(self, recording: Recording) -> Floats:
+        """One a row, and NaN where a frame is missing."""
+
+    @abstractmethod
+    def frame_count(self, readings: int) -> int: ...
+
+    @abstractmethod
+    def seconds(self, frames: int) -> float:
+        """How long it takes to complete so many frames."""
+
+    @abstractmethod
+    def decode(self, data: bytes) -> Floats:
+        """From qp_frames."""
+
+    @abstractmethod
+    def encode(self, frames: Floats) -> bytes: ...
+
+    @abstractmethod
+    def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
+        """The inputs and the targets of the row at each frame, scaled by the `training` frames."""
+
+    @abstractmethod
+    def check(self, fewest: int, context: int) -> None:
+        """Refuses what qp_readings_init would, with the cause in the user's terms."""
+
+    @abstractmethod
+    def amount(self) -> str:
+        """How much is learned, and how much held back."""
+
+    @abstractmethod
+    def describe_verdicts(self, sensor: Mapping[str, str]) -> str:
+        """What a board has found, from its status line of that name."""
+
+    @cached_property
+    def name(self) -> str:  # type: ignore[override]
+        return self.recording.name
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.recording.notes
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({', '.join(self.recording.columns)})"
+
+    def caveats(self) -> list[Finding]:
+        simulated = (
+            "These readings are simulated. To learn your own, train with a file as `readings`."
+        )
+        return [Finding(simulated)] if self.is_simulated else []
+
+    def describe(self) -> str:
+        return f"{self.label}{', not a measurement' * self.is_simulated}: {self.amount()}"
+
+    @property
+    def earlier(self) -> Recording:
+        return self.recording[: self.learned]
+
+    @property
+    def later(self) -> Recording:
+        return self.recording[self.learned :]
+
+    @cached_property
+    def sha256(self) -> str:  # type: ignore[override]
+        return self.kept.sha256 if self.kept else sha256(self.raw_bytes())
+
+    @property
+    def held_back_sha256(self) -> str | None:
+        if self.kept or not (len(self.later) or self.test):
+            return None
+        return sha256(b"".join(part.values.tobytes() for part in (self.later, self.test) if part))
+
+    @cached_property
+    def frames(self) -> Floats:
+        """Those that a board makes of the earlier readings."""
+        return self.decode(self.kept.frames) if self.kept else self.frames_of(self.earlier)
+
+    @cached_property
+    def present(self) -> Integers:
+        """The frames that are not missing."""
+        return np.flatnonzero(np.isfinite(np.c_[self.frames][:, 0]))
+
+    @property
+    def training_frames(self) -> int:
+        count = len(self.present) if self.wanted is None else self.wanted
+        return count - count // self.validation_share
+
+    @property
+    def split(self) -> Split:
+        return Split(
+            int(self.present[0]), int(self.present[self.training_frames]), len(self.frames)
+        )
+
+    def rows(self, end: int) -> tuple[Floats, Floats]:
+        """The inputs and targets of a row at each frame, as if there were none from `end` on."""
+        first, validation, _ = self.split
+        return self.rows_of(self.frames[:end], self.frames[first:validation])
+
+    def collection(self, duration: str | None, longest: float = math.inf) -> Self:
+        """Readings like these, for a board to collect. `longest` limits only the usual time."""
+        seconds = _seconds_in(duration) if duration else min(self.usual_seconds, longest)
+        wanted = self.frame_count(round(seconds * self.recording.rate))
+        return type(self)(self.recording[:0], 0, self.spectra, wanted=wanted)
+
+    def fit(self, recipe: Recipe) -> Recipe:
+        if recipe.head != self.head:
+            raise QaplaError(
+                f"The recipe {recipe.name!r} cannot learn {self.noun}: its head is {recipe.head}."
+            )
+        fewest = max(self.least_frames, 6 * (self.stride * (recipe.context - 1) + 2))
+        if self.wanted is None:
+            self.check(fewest, recipe.context)
+        elif not fewest <= self.wanted <= self.most_frames:
+            unit = self.time_unit
+            low, high = (self.seconds(n) / _SECONDS[unit] for n in (fewest, self.most_frames))
+            raise QaplaError(
+                f"A board can learn from {math.ceil(low)}{unit} to {math.floor(high)}{unit} of "
+                f"{self.noun}.\nGive --collect a time between those."
+            )
+        fitted = recipe.replace(features=self.features, outputs=self.outputs)
+        if recipe.frames_a_step is None:
+            return fitted
+        # More steps would learn so few frames by heart.
+        most = max(1, self.training_frames // recipe.frames_a_step)
+        return replace(fitted, steps=min(recipe.steps, most), frames_a_step=None)
+
+    def batches(self, recipe: Recipe) -> Iterator[Batch]:
+        first, end, _ = self.split
+        rows, key = self.rows(end), random_bits(recipe.seed, Stream.WINDOWS)
+        span = self.stride * (recipe.context - 1) + 1
+        for step in itertools.count(1):
+            numbers = (step - 1) * recipe.batch + np.arange(recipe.batch)
+            drawn = first + random_bits(key, numbers) % max(end - first - span, 1)
+            starts = self.present[np.searchsorted(self.present, drawn)]
+            yield Batch(*self._windows(rows, starts, recipe), dropout_masks(recipe, step))
+
+    def validation_rows(self) -> Integers:
+        """The frames at which the validation loss is measured."""
+        _, first, end = self.split
+        return first + self.stride * np.arange((end - first - 1) // self.stride)
+
+    def validation_bits(self, weights: Floats, recipe: Recipe) -> float:
+        """Each row is scored once, in windows that advance by half a context."""
+        scored, half = self.validation_rows(), recipe.context // 2
+        starts = scored[::half][: max(1, math.ceil(len(scored) / half) - 1)]
+        tensors = make_layout(recipe).views(np.asarray(weights, np.float64))
+        batch = Batch(*self._windows(self.rows(len(self.frames)), starts, recipe))
+        losses = batch_losses(batch, tensors, recipe)
+        nats = np.r_[losses[0, :half], losses[:, half:].ravel()][: len(scored)].mean()
+        return float(nats) / math.log(2)
+
+    def _windows(
+        self, rows: tuple[Floats, Floats], starts: Integers, recipe: Recipe
+    ) -> tuple[Floats, Floats]:
+        inputs, targets = rows
+        places = starts[:, None] + self.stride * np.arange(recipe.context)
+        beyond, within = (places >= len(inputs))[..., None], np.minimum(places, len(inputs) - 1)
+        return np.where(beyond, 0, inputs[within]), np.where(beyond, np.nan, targets[within])
+
+    def ram_bytes(self, recipe: Recipe) -> dict[str, int]:
+        library = load_library()
+        watched = 2 * library.c.qp_frames_recalled(library.model(Descriptor(recipe, 1)))
+        frames = len(self.frames) if self.wanted is None else self.wanted + watched
+        return {"text": 0, "readings": _READINGS_BYTES + frames * self.frame_bytes}
+
+    def file_bytes(self, recipe: Recipe) -> list[int]:
+        collected = [] if self.wanted is None else 2 * [self.ram_bytes(recipe)["readings"]]
+        return [*super().file_bytes(recipe), *collected]
+
+    def raw_bytes(self) -> bytes:
+        """A qp_recording and the earlier readings."""
+        values = self.earlier.values
+        data = np.where(np.isnan(values), np.float32("nan"), values).astype("<f4").tobytes()
+        return self._header(len(values), zlib.crc32(data)) + data
+
+    def replayed(self) -> bytes:
+        """What a stand-in's sensor gives: all of them, and then any test recording."""
+        parts = [part.values for part in (self.recording, self.test) if part]
+        whole = replace(self.recording, values=np.concatenate(parts))
+        return replace(self, recording=whole, learned=len(whole)).raw_bytes()
+
+    def image(self) -> bytes:
+        source = self.recording
+        form, recording = RAW, self.raw_bytes()
+        if self.wanted is not None:
+            form, recording = TO_COLLECT, self._header(self.wanted)
+        elif self.kept and not len(source):
+            form, recording = FRAMES, self._header(len(self.frames)) + self.kept.frames
+        facts = {"name": source.name, "columns": source.columns, "is_simulated": self.is_simulated}
+        if source.times is not None and len(source.times):
+            facts |= {"first_time": float(source.times[0]), "is_utc": source.is_utc}
+        about = json.dumps(facts).encode()
+        return framed(
+            IMAGE_MAGIC, IMAGE_VERSION, IMAGE_FORM.pack(form, len(about)) + recording + about
+        )
+
+    def _header(self, count: int, crc: int = 0) -> bytes:
+        channels, rate = self.recording.values.shape[1], self.recording.rate
+        return HEADER.pack(MAGIC, VERSION, self.job, channels, self.spectra, rate, count, crc)
+
+
+def _seconds_in(duration: str) -> float:
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd])", duration.strip().lower())):
+        raise QaplaError(
+            f"--collect is {duration!r}, which is not a time.\nWrite it like 90s, 4m, 12h or 42d."
+        )
+    return float(match[1]) * _SECONDS[match[2]]

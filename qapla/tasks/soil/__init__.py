@@ -1,0 +1,90 @@
+"""Soil: forecasting how a field's water content will change."""
+
+import numpy as np
+
+from qapla.errors import QaplaError
+from qapla.model.presets import QUICK
+from qapla.model.recipe import Recipe
+from qapla.tasks.readings.readings import HOURLY, Recording
+from qapla.tasks.readings.task import ReadingsTask
+from qapla.tasks.soil.evaluation import evaluate, rule_of_thumb_bits
+from qapla.tasks.soil.rows import SoilReadings
+from qapla.tasks.task import Baseline, Trained
+
+SOIL = QUICK.replace(
+    name="soil",
+    head="laplace",
+    features=24,
+    outputs=8,
+    width=16,
+    heads=1,
+    feed_forward=32,
+    context=8,
+    bigram_rows=0,
+    batch=24,
+    steps=600,
+    frames_a_step=24,
+    learning_rate=0.0015,
+    muon_rate=0.01,
+    weight_decay=2.0,
+    order="windows",
+    evaluations=1,  # a few weeks of weather would choose among models by luck
+)
+_NEW_YEAR_2024 = 1_704_067_200
+
+
+class SoilTask(ReadingsTask[SoilReadings]):
+    name = "soil"
+    heads = ("laplace",)
+    presets = (SOIL,)
+    kind, is_hourly, channels = SoilReadings, True, 1
+
+    def simulated(self) -> SoilReadings:
+        return self.split(simulated_field())
+
+    def split(self, recording: Recording, test: Recording | None = None) -> SoilReadings:
+        """Holds back the last tenth, unless there is a `test` to evaluate on instead."""
+        # Counted in readings, so that a long gap leaves neither part empty.
+        present = np.flatnonzero(np.isfinite(recording.values[:, 0]))
+        held_back = 0 if test else len(present) // 10
+        learned = int(present[-held_back]) if held_back else len(recording)
+        return self._fitting(SoilReadings(recording, learned, test=test), SoilReadings.most_frames)
+
+    def sensor(self, rate: float | None) -> SoilReadings:
+        if rate is not None:
+            raise QaplaError(f"The sensor cannot be read at {rate:g} Hz.\nIt is read once an hour.")
+        return SoilReadings(
+            Recording("sensor", np.empty((0, 1), np.float32), HOURLY, ("water",)), 0
+        )
+
+    def baseline(self, recipe: Recipe, examples: SoilReadings) -> Baseline:
+        return Baseline("the rule of thumb", rule_of_thumb_bits(examples))
+
+    def summary(self, run: Trained) -> list[str]:
+        return evaluate(run).summary()
+
+    def sections(self, run: Trained) -> list[object]:
+        from qapla.tasks.soil.report import soil_sections  # matplotlib is slow to import
+
+        return soil_sections(run)
+
+
+def simulated_field(days: int = 730, seed: int = 1) -> Recording:
+    """Water content, by volume: showers soak in, the excess drains, and the sun takes the rest."""
+    random = np.random.RandomState(seed)
+    hours = np.arange(24 * days)
+    showers = random.exponential(0.022, len(hours)) * (random.random_sample(len(hours)) < 1 / 130)
+    summer = 1 - 0.8 * np.cos(2 * np.pi * hours / 8766)
+    sun = summer * np.maximum(-np.cos(2 * np.pi * hours / 24), 0)
+    water, ponded, contents = 0.27, 0.0, []
+    for shower, sunshine in zip(showers.tolist(), sun.tolist(), strict=True):
+        ponded += shower
+        soaking, ponded = 0.25 * ponded, 0.75 * ponded
+        draining = 0.035 * max(water - 0.28, 0)
+        water = min(water + soaking - draining - 0.0025 * sunshine * (water - 0.1), 0.45)
+        contents.append(water)
+    values = np.round(contents + 0.0003 * random.standard_normal(len(hours)), 4)
+    times = _NEW_YEAR_2024 + 3600.0 * hours
+    return Recording(
+        "simulated field", values.astype(np.float32)[:, None], HOURLY, ("water content",), times
+    )

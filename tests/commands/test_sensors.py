@@ -1,0 +1,216 @@
+"""Training on readings, and `detect` and `forecast`, as a user does it."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qapla as api
+from qapla.analysis.readings import judge_forecasts, outcome
+from qapla.analysis.report import render_report
+from qapla.commands.grid import points_of, read_grid
+from qapla.data.readings import split_recording
+from qapla.options import Options
+from qapla.resources import checkout_dir
+from qapla.runs import Run
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.soil import simulated_field
+from support.commands import qapla, refusal, spawn
+from support.readings import with_gaps, write_csv
+from support.xtensa import needs_xtensa
+
+FIELD = with_gaps(simulated_field(50), np.s_[700:705])
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("readings")
+    recordings = {
+        "healthy": simulated_machine(200),
+        "later": simulated_machine(30, seed=4),
+        "faulty": simulated_machine(30, "rhythm", seed=2),
+        "field": FIELD,
+    }
+    return {name: write_csv(folder / f"<{name}>.csv", each) for name, each in recordings.items()}
+
+
+@pytest.fixture(scope="module")
+def machine(files, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "machine"
+    given = ("--readings", files["healthy"], "--rate", 200, "--test", files["faulty"])
+    printed = qapla("train", "--recipe", "vibration", *given, "--profile", "N4", "--out", out).out
+    assert "Test recording: the model wins" in printed and "running: 0 of 27 windows" in printed
+    assert re.search(r"Alarms in the test recording: ([1-9]\d*) of \1\.", printed)
+    return Run(out)
+
+
+@pytest.fixture(scope="module")
+def field(files, tmp_path_factory):
+    return api.train("soil", readings=files["field"], out=tmp_path_factory.mktemp("runs") / "field")
+
+
+def test_a_preset_takes_fewer_steps_on_few_readings_unless_told(field, files):
+    assert (field.recipe.steps, field.manifest["format"]) == (40, 3)
+    assert api.train("soil", readings=files["field"], steps=45).recipe.steps == 45
+
+
+def test_detect(machine, files):
+    healthy, faulty = (
+        qapla("detect", machine.path, files[n], "--json").json for n in ("later", "faulty")
+    )
+    assert healthy.keys() == {"seconds", "scores", "threshold", "alarms"}
+    assert healthy["seconds"] == pytest.approx(5.6 + 1.28 * np.arange(len(healthy["scores"])))
+    assert 30 - 1.28 < healthy["seconds"][-1] <= 30
+    assert (healthy["alarms"], faulty["alarms"]) == (0, len(faulty["scores"]))
+    assert max(healthy["scores"]) < healthy["threshold"] < min(faulty["scores"])
+    assert "5.6 to 29.9 s: scores up to" in qapla("detect", machine.path, files["faulty"]).out
+
+
+@pytest.mark.parametrize("spoil", [lambda r: r[:1000], lambda r: replace(r, values=0 * r.values)])
+def test_a_short_or_stuck_recording_is_not_called_healthy(machine, workspace, spoil):
+    file = write_csv(workspace / "x.csv", spoil(simulated_machine(30)))
+    assert "One needs 5.6 seconds" in refusal("detect", machine.path, file)
+
+
+def test_forecast(field, files):
+    found = qapla("forecast", field.path, files["field"], "--json").json
+    assert found["times"][:2] == ["2024-01-01T00:00:00", "2024-01-01T01:00:00"]
+    assert list(found["forecasts"]) == list(found["spreads"]) == ["12", "24", "48", "72"]
+    day = np.array(found["forecasts"]["24"], np.float32)
+    assert np.flatnonzero(np.isnan(day)).tolist() == [700, 701, 702, 703, 704]
+    engine = ReadingsEngine(field.recipe, field.readings)
+    np.testing.assert_array_equal(
+        day, engine.forecast(FIELD.values[:, 0], field.weights).values[:, 1]
+    )
+    assert f"{day[-1]:.5g}" in qapla("forecast", field.path, files["field"]).out
+
+
+def test_no_forecast_changes_when_later_lines_are_cut_off(field, workspace):
+    """With a logger's four uneven readings an hour, so that the way to hours is tested too."""
+    times = FIELD.times[0] + np.random.default_rng(0).integers(800, 1000, len(FIELD)).cumsum()
+    recording = replace(FIELD, times=times.astype(float))
+    whole = api.forecast(field, write_csv(workspace / "whole.csv", recording))
+    for lines in (1, 2, 403, 404, 405, 406, 900):
+        cut = api.forecast(field, write_csv(workspace / "cut.csv", recording[:lines]))
+        assert cut.times == whole.times[: len(cut.times)]
+        assert cut.forecasts == {h: v[: len(cut.times)] for h, v in whole.forecasts.items()}
+
+
+def test_a_moved_folder_repeats_its_bits_and_keeps_its_later_readings(machine, workspace):
+    moved = shutil.copytree(machine.path, workspace / "moved")
+    again = api.repeat(moved, chain=False)
+    assert again.bits_match
+    assert outcome(again.run) == outcome(machine)
+
+
+def test_each_report_has_its_pictures_and_rivals_and_keeps_names_as_text(machine, field):
+    wanted = {
+        machine: ("A spectrogram", "the threshold", "Mahalanobis", "healthy RMS", "&lt;faulty&gt;"),
+        field: ("with their spread", "no change", "exponential", "median regression", "&lt;field"),
+    }
+    for run, phrases in wanted.items():
+        page = render_report(run)
+        assert [phrase for phrase in phrases if phrase not in page] == []
+        assert "simulated" not in page
+
+
+def test_the_report_says_when_the_simple_rival_wins(workspace):
+    water = 0.1 + 0.3 * np.exp(-np.arange(len(FIELD), dtype=np.float32) / 600)
+    file = write_csv(workspace / "drying.csv", replace(FIELD, values=water[:, None]))
+    run = api.train("soil", readings=file)
+    assert render_report(run).count("hours ahead: the simple rival wins") == 2
+
+
+def test_too_many_false_alarms_are_told(workspace):
+    recording = simulated_machine(100)
+    recording.values[16_000:] *= 5
+    run = api.train("vibration", readings=write_csv(workspace / "x.csv", recording), rate=200)
+    assert "12 of 12 windows. That is too many" in outcome(run)[0]
+
+
+def test_a_test_file_is_judged_whole_and_nothing_is_held_back(files, workspace):
+    later = write_csv(workspace / "next.csv", simulated_field(20, seed=2))
+    run = api.train("soil", readings=files["field"], test=later)
+    judged = judge_forecasts(run)
+    assert (len(run.examples.frames), judged.first, judged.recording.name) == (1200, 0, "next.csv")
+
+
+def test_a_sweep_on_readings_gives_the_runs_that_train_would(field, files):
+    grid = ("--recipe", "soil", "--readings", files["field"], "--column", "water content")
+    rows = qapla("sweep", *grid, "--seeds", "1701,2", "--out", "s", "--json").json["runs"]
+    assert [row["corpus"] for row in rows] == ["<field>.csv"] * 2
+    assert (
+        rows[0]["weights_sha256"] == field.manifest["weights_sha256"] != rows[1]["weights_sha256"]
+    )
+    assert "bits per value" in Path("s/figures/loss_by_multiply_adds.svg").read_text("utf-8")
+
+
+def test_a_sweep_with_no_file_is_of_the_simulated_readings():
+    (row,) = qapla("sweep", "--recipe", "soil", "--steps", 20, "--json").json["runs"]
+    assert (row["status"], row["corpus"]) == ("finished", "simulated field")
+
+
+def test_a_grid_file_names_readings_beside_it_and_stated_steps_stand(files, workspace):
+    grid = files["field"].with_name("grid.toml")
+    grid.write_text('recipe = "soil"\nreadings = "<field>.csv"\nsteps = [20, 600]', "utf-8")
+    points = points_of(read_grid(grid), Options())
+    assert [point.inputs[0].steps for point in points] == [20, 600]
+
+
+def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, files):
+    assert "qapla detect" in refusal("generate", machine.path)
+    assert "qapla forecast" in refusal("score", field.path, files["field"])
+    assert "qapla forecast" in refusal("detect", field.path, files["later"])
+    assert "qapla generate" in refusal("forecast", trained.path, files["field"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        (("train", "--readings", "x.csv"), "Use --recipe vibration or soil"),
+        (("train", "--recipe", "soil", "--corpus", "x.csv"), "Give readings with --readings"),
+        (("train", "--recipe", "soil", "--split", "stream"), "no use for --split"),
+        (("train", "--recipe", "soil", "--column", "a"), "--column needs a file"),
+        (("train", "--recipe", "soil", "--readings", "x.csv"), "Cannot read x.csv"),
+        (("sweep", "--readings", "x.csv"), "Use --recipe vibration or soil"),
+    ],
+)
+def test_options_that_do_not_suit_are_refused_before_anything_is_written(
+    arguments, told, workspace
+):
+    assert told in refusal(*arguments)
+    assert not list(workspace.iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", ["vibration", "soil"])
+def test_the_whole_chain_on_simulated_readings(job):
+    process = spawn("run", "--recipe", job, "--profile", "N4", "--out", "run", "--json")
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    assert [verdict["passed"] for verdict in json.loads(out)["comparison"].values()] == [True, True]
+    run = Run("run")
+    executed = {path.name.partition("_")[0] for path in run.path.glob("notebooks/*.ipynb")}
+    assert executed & {"01", "09a", "18", "18a"} == {"09a", "18a"}
+    report = (run.path / "report.html").read_text(encoding="utf-8")
+    assert "These readings are simulated" in report
+    assert re.search("the model wins", report)
+
+
+@pytest.mark.slow
+@needs_xtensa
+@pytest.mark.parametrize("job", ["vibration", "soil"])
+def test_the_manual_gives_the_cost_of_the_longest_recording(job):
+    longest = split_recording(
+        simulated_field(1300) if job == "soil" else simulated_machine(700), job
+    )
+    manifest = api.train(job, readings=longest, board="xtensa", profile="N4").manifest
+    manual = (checkout_dir() / "docs" / "sensors.md").read_text(encoding="utf-8")
+    memory, busier = re.search(rf"`{job}` \| ([\d,]+) \| ([\d.]+e9)", manual).groups()
+    assert manifest["memory_bytes"] == pytest.approx(int(memory.replace(",", "")), rel=0.05)
+    assert manifest["instructions"]["busier_core"] == pytest.approx(float(busier), rel=0.05)
