@@ -5,7 +5,7 @@ import itertools
 import random
 from typing import Literal, get_args, get_origin
 
-from qapla.model.recipe import READINGS_HEADS, TEXT_HEADS, Recipe
+from qapla.model.recipe import MEASUREMENT_HEADS, SYMBOL_HEADS, Recipe
 
 # Numbers whose values change which code runs, or how work is divided. No two sizes of a recipe are
 # bound to be equal, and none is bound to be a power of two.
@@ -34,7 +34,7 @@ _NUMBERS = {
     "seed": (0, 2**32 - 1),
 }
 NOT_VARIED = {"name", "steps", "learning_rate", "muon_rate", "evaluations", "features", "outputs"}
-NOT_VARIED |= {"epochs", "most_steps", "frames_a_step", "least_decay"}
+NOT_VARIED |= {"task", "epochs", "most_steps", "frames_a_step", "least_decay"}
 
 
 def _choices(field):
@@ -45,7 +45,7 @@ def _choices(field):
 
 # Read from the recipe, so that a new option or choice is tested without anyone remembering to.
 OPTIONS = {f.name: _choices(f) for f in dataclasses.fields(Recipe) if f.name not in NOT_VARIED}
-OPTIONS["head"] = TEXT_HEADS
+OPTIONS["head"] = SYMBOL_HEADS
 
 
 def interactions(fields, strength):
@@ -77,7 +77,7 @@ def covering_recipes(strength=2):
 def readings_recipes():
     """Each head for measurements on some of those trunks."""
     for n, recipe in enumerate(covering_recipes()[:8]):
-        head = list(READINGS_HEADS)[n % len(READINGS_HEADS)]
+        head = MEASUREMENT_HEADS[n % len(MEASUREMENT_HEADS)]
         yield recipe.replace(name=f"{head}-{n}", head=head, features=12, outputs=8 + 16 * (n % 3))
 
 
