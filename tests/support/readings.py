@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from qapla.data.readings import split_recording
-from qapla.tasks.machine import simulated_machine
-from qapla.tasks.soil import simulated_field
+from qapla.tasks.machine import MachineTask, simulated_machine
+from qapla.tasks.soil import SoilTask, simulated_field
+
+SENSOR_TASKS = {task.name: task for task in (MachineTask(), SoilTask())}
 
 
 def with_gaps(recording, *spans):
@@ -16,13 +17,13 @@ def with_gaps(recording, *spans):
     return replace(recording, values=values)
 
 
-def small_readings(job):
+def small_readings(name):
     """With readings missing at the start, among those that train, and among those that validate."""
-    if job == "soil":
+    if name == "soil":
         spans = (np.s_[:3], np.s_[300:340], np.s_[500:600:7], np.s_[1230:1240])
-        return split_recording(with_gaps(simulated_field(60), *spans), job)
+        return SoilTask().split(with_gaps(simulated_field(60), *spans))
     spans = (np.s_[:10], np.s_[4000:4700], np.s_[13500:13501])
-    return split_recording(with_gaps(simulated_machine(100), *spans), job)
+    return MachineTask().split(with_gaps(simulated_machine(100), *spans))
 
 
 def write_csv(path, recording):
