@@ -17,6 +17,7 @@ MAX_TEXT_BYTES = 4 * _MIB
 MAX_FILE_BYTES = 4 * MAX_TEXT_BYTES
 
 SAVE_AS_TEXT = "Save or export it as plain text (UTF-8) and try again."
+_NAME_ENCODING = "Save it as UTF-8, or name its encoding with --encoding: cp1252, utf-16-le, ..."
 _DOCUMENTS = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive or an office document",
@@ -28,8 +29,9 @@ _DOCUMENTS = {
 }
 # A run of control characters other than white space, or of halves of surrogate pairs.
 NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff]+")
-_UNICODE = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # those with a byte-order mark
+_UNMARKED = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_UNICODE = (*_UNMARKED, "utf-8-sig", "utf-16", "utf-32")
+_BYTE_ORDER_MARKS = tuple("\ufeff".encode(name) for name in _UNMARKED)
 # Not the joiners U+200C and U+200D: Persian and the scripts of India spell with them.
 _INVISIBLE = r"[\p{Bidi_Control}\xad\u200b\u2060\ufeff]"
 # Mongolian spells with U+202F, which joins a suffix to its word. A prompt may stop right after it.
@@ -90,35 +92,36 @@ def _too_large(source: str, size: str) -> QaplaError:
     )
 
 
-def decode_file(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
+def decode_file(
+    path: Path, encoding: str | None = None, fix: str = _NAME_ENCODING
+) -> tuple[str, list[str]]:
     """The file's text, and notes on how it was read. A legacy encoding is never guessed."""
     data = read_bytes(path)
-    found = chardet.detect(data, include_encodings=_UNICODE + _MARKED, no_match_encoding="utf-8")
-    chosen = (found["encoding"] or "utf-8").lower()
     # A byte-order mark is certain, so one --encoding can serve a mixed set of files.
-    if encoding and chosen not in _MARKED:
-        chosen = encoding
-    fix = "Save it as UTF-8 or, for a text, name its encoding with --encoding, such as cp1252."
+    if is_marked := data.startswith(_BYTE_ORDER_MARKS):
+        fix = "It has a byte-order mark, so it is damaged or cut short. Save it again as UTF-8."
+    if is_marked or not encoding:
+        found = chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")
+        encoding = (found["encoding"] or "utf-8").upper()
     try:
-        text = data.decode(chosen)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         at = error.start + len(data) - len(error.object)  # which may lack the byte-order mark
-        line = len((data[:at].decode(chosen, "replace") + ".").splitlines())
+        line = len((data[:at].decode(encoding, "replace") + ".").splitlines())
         raise QaplaError(
-            f"{path} is not valid {chosen.upper()}: byte 0x{data[at]:02X} at position {at} "
-            f"(line {line}).\nIt may be binary, damaged or cut short. {fix}"
+            f"{path} is not valid {encoding} text: byte 0x{data[at]:02X} at position {at} "
+            f"(line {line}).\n{fix}"
         ) from None
     except (LookupError, ValueError):
         raise QaplaError(
-            f"{chosen!r} is not a text encoding.\n"
+            f"{encoding!r} is not a text encoding.\n"
             "Give --encoding a name such as utf-8, utf-16, cp1252, latin-1 or mac-roman."
         ) from None
-    if (
-        len(NOT_TEXT.findall(text.replace("\x1b[", ""))) > 2 + len(text) / 50
-    ):  # but for colour codes
+    without_colours = text.replace("\x1b[", "")
+    if len(NOT_TEXT.findall(without_colours)) > 2 + len(text) / 50:
         raise QaplaError(f"{path} is full of control codes, so it is binary or misread.\n{fix}")
-    notes = [] if chosen.startswith("utf-8") else [f"read as {chosen.upper()}"]
-    return text, notes + ["removed the byte-order mark"] * (chosen in _MARKED)
+    notes = [] if encoding.startswith("UTF-8") else [f"read as {encoding}"]
+    return text, notes + ["removed the byte-order mark"] * is_marked
 
 
 def normalise_characters(text: str, notes: list[str]) -> str:
@@ -145,7 +148,7 @@ def _substitute(rules: tuple[_Rule, ...], text: str, notes: list[str]) -> str:
 
 def read_settings(path: Path, hint: str) -> dict[str, Any]:
     """The file's keys and values. `hint` says how to write them, for a file that is not TOML."""
-    text, _ = decode_file(path)
+    text, _ = decode_file(path, fix=SAVE_AS_TEXT)
     try:
         # As written if possible: normalising would change the file names in it.
         settings = tomllib.loads(text)

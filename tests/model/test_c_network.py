@@ -59,9 +59,7 @@ def assert_same_steps(engine):
     tensors, optimiser = layout.views(weights), Optimiser(weights, recipe)
     model = weights if optimiser.average is None else optimiser.average
     at_a_kink, compared = 0, set()
-    for step, batch in enumerate(
-        itertools.islice(batches(recipe, engine.examples), recipe.steps), 1
-    ):
+    for step, batch in enumerate(itertools.islice(batches(recipe, engine.corpus), recipe.steps), 1):
         loss, gradients = loss_and_gradients(batch, tensors, recipe)
         assert_agrees(engine.find_gradients(), loss, "the loss")
         # Within rounding of ReLU's kink, the two may each be right about a different side.
@@ -96,7 +94,7 @@ def assert_same_move(layout, before, in_c, in_numpy):
 
 
 def test_the_same_start_and_batches_to_the_bit(engine):
-    assert_same_start_and_batches(engine.recipe, engine.examples, steps=8)
+    assert_same_start_and_batches(engine.recipe, engine.corpus, steps=8)
 
 
 def test_the_same_gradients_and_updates(engine):
@@ -105,15 +103,15 @@ def test_the_same_gradients_and_updates(engine):
 
 def test_the_same_run(engine):
     engine.reset()
-    in_c, in_numpy = engine.train(), train(engine.recipe, engine.examples)
+    in_c, in_numpy = engine.train(), train(engine.recipe, engine.corpus)
     assert in_c.losses == pytest.approx(in_numpy.losses, abs=1e-4)
     assert in_c.val_bpc == pytest.approx(in_numpy.val_bpc, abs=1e-4)
 
 
 def test_the_same_scores_and_samples(engine):
-    recipe, alphabet = engine.recipe, engine.examples.alphabet
-    weights, text = random_weights(recipe), alphabet.encode(engine.examples.test)
-    counts = counts_for(recipe, engine.examples)
+    recipe, alphabet = engine.recipe, engine.corpus.alphabet
+    weights, text = random_weights(recipe), alphabet.encode(engine.corpus.test)
+    counts = counts_for(recipe, engine.corpus)
     for length in (1, recipe.context // 2 + 1, recipe.context, recipe.context + 1, len(text)):
         expected = bits_per_char(weights, recipe, text[:length], counts)
         assert_agrees(engine.bits_per_char(text[:length], weights), expected, f"{length} symbols")

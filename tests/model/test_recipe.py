@@ -47,7 +47,7 @@ def test_a_file_changes_its_base(tmp_path, encoding):
         ("# mine\n\n\nwidth = 32\n\nnorm = rms", r"not valid TOML.*line 6, column 8"),
         ('corpus = "my.txt"', "pass --corpus"),
         ("# nothing yet", "sets no key"),
-        ('base = "fast"', "classic, quick, best"),
+        ('base = "fast"', "blend-best"),
         ("format = 2", "Upgrade"),
         ('format = "1"', "without quotes"),
     ],
@@ -69,7 +69,7 @@ def test_a_recipe_in_an_old_encoding_is_not_offered_the_texts_option(tmp_path):
 
 
 def test_a_missing_recipe_lists_the_presets():
-    with pytest.raises(QaplaError, match="classic, quick, best"):
+    with pytest.raises(QaplaError, match="blend-best"):
         load_recipe("qiuck")
 
 

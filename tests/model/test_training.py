@@ -54,7 +54,7 @@ def test_a_run_reports_each_step_and_keeps_the_best_model(klingon):
 
 def test_the_best_model_is_not_simply_the_last(klingon, monkeypatch):
     scores = iter([3.0, 2.0, math.nan, 2.5])
-    monkeypatch.setattr("qapla.model.training.bits_per_char", lambda *_: next(scores))
+    monkeypatch.setattr(Trainer, "validation_bits", lambda _: next(scores))
     recipe = QUICK.replace(**TINY, steps=4, evaluations=4)
     run = train(recipe, klingon)
     trainer = Trainer(recipe, klingon)

@@ -29,7 +29,7 @@ def first_gradients(engine, weights):
     """For each tensor, the gradient of step 1 from these weights: in C, and in numpy."""
     engine.reset(weights)
     engine.find_gradients()
-    batch = next(batches(engine.recipe, engine.examples))
+    batch = next(batches(engine.recipe, engine.corpus))
     tensors = engine.layout.views(weights.astype(np.float64))
     _, in_numpy = loss_and_gradients(batch, tensors, engine.recipe)
     return {name: (g, in_numpy[name]) for name, g in engine.layout.views(engine.gradients).items()}

@@ -72,7 +72,7 @@ def numpy_backward_functions():
         name: function
         for module in modules
         for name, function in vars(importlib.import_module(module.name)).items()
-        if "backward" in name and inspect.isfunction(function)
+        if "backward" in name and not name.startswith("_") and inspect.isfunction(function)
     }
 
 

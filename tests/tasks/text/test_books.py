@@ -26,7 +26,7 @@ def book(story, word="THE"):
 
 @pytest.mark.parametrize("word", ["THE", "THIS"])
 @pytest.mark.parametrize("width", [40, 60, 72, 100])
-def test_the_notes_name_the_cure_and_it_gives_the_story(width, word):
+def test_the_notes_name_the_fix_and_it_gives_the_story(width, word):
     text = book(wrapped(width), word).replace("\n", "\r\n")
     licence, wrapping = [note for note in clean_text(text).notes if "--unwrap" in note]
     assert "licence" in licence and "wrapped" in wrapping

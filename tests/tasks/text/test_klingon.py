@@ -40,7 +40,7 @@ def test_the_extractor_keeps_real_sentences_alone():
     assert extract_headwords(entries) == {"may' Duj"}
 
 
-def test_a_fresh_build_has_the_recorded_hashes_and_mends_a_damaged_file(tmp_path):
+def test_a_fresh_build_has_the_recorded_hashes_and_repairs_a_damaged_file(tmp_path):
     assert load_or_build(tmp_path).sha256 == KLINGON_SHA256
     (tmp_path / "train.txt").write_text("Qapla'\n")
     assert load_or_build(tmp_path).sha256 == KLINGON_SHA256

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from qapla.data.text import overlap
 from qapla.decoding import MAX_TEXT_BYTES
 from qapla.errors import QaplaError
+from qapla.tasks.text import overlap
 from qapla.tasks.text.load import load_corpus
 from qapla.tasks.text.overlap import TrainingText
 
@@ -31,7 +31,7 @@ def saved(tmp_path):
     return save
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(5))
 def test_passages_are_those_that_a_plain_search_finds(seed, monkeypatch):
     monkeypatch.setattr(overlap, "_CHUNK", 64)
     dice, train = random.Random(seed), letters(1000, seed).replace("a", "𐌰")

@@ -1,4 +1,4 @@
-"""Judging generated text: syllables, parsing, glosses and copying."""
+"""Measuring generated text: syllables, parsing, glosses and copying."""
 
 import random
 import subprocess
@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from qapla.analysis import klingon
+from qapla.tasks.text import grammar
 from qapla.tasks.text.load import load_corpus
-from qapla.tasks.text.samples import longest_copied_span, parses_by_length, words
+from qapla.tasks.text.samples import longest_copied_span, measure_lines, parses_by_length, words
 
 
 def test_syllables():
-    assert all(map(klingon.has_valid_syllables, ["tlhIngan", "Qapla'", "ghargh", "paw'", "vavoy"]))
-    assert not any(map(klingon.has_valid_syllables, ["qapl", "aQ", "tlhingan", "Sgha", "qaa", ""]))
+    assert all(map(grammar.has_valid_syllables, ["tlhIngan", "Qapla'", "ghargh", "paw'", "vavoy"]))
+    assert not any(map(grammar.has_valid_syllables, ["qapl", "aQ", "tlhingan", "Sgha", "qaa", ""]))
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_syllables():
     ],
 )
 def test_glosses(word, morphemes, meaning):
-    gloss = klingon.gloss(word)
+    gloss = grammar.gloss(word)
     assert " ".join(gloss.morphemes) == morphemes
     assert meaning in gloss.meanings
 
@@ -35,14 +35,14 @@ def test_the_analyser_loads_on_a_python_that_has_no_re_t():
 import re as real, sys, types
 re = sys.modules["re"] = types.ModuleType("re")
 vars(re).update({name: value for name, value in vars(real).items() if name != "T"})
-from qapla.analysis import klingon
-print(klingon.gloss("yay").morphemes, hasattr(re, "T"))
+from qapla.tasks.text import grammar
+print(grammar.gloss("yay").morphemes, hasattr(re, "T"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "('yay',) False\n"
 
 
 def test_suffixes_out_of_order_do_not_parse():
-    assert klingon.gloss("qaleghpu'laH") is None
+    assert grammar.gloss("qaleghpu'laH") is None
     assert parses_by_length(["qaleghlaHpu' qaleghpu'laH, Sop."]) == {
         "1": (1, 1),
         "2": (0, 0),
@@ -53,10 +53,10 @@ def test_suffixes_out_of_order_do_not_parse():
 
 def test_real_klingon_parses_and_its_glosses_spell_it():
     real = words([load_corpus().train])
-    parsed = [word for word in real if klingon.parses(word)]
+    parsed = [word for word in real if grammar.parses(word)]
     assert len(parsed) > 0.98 * len(real)
     for word in set(parsed):
-        assert "".join(klingon.gloss(word).morphemes).replace("-", "") == word
+        assert "".join(grammar.gloss(word).morphemes).replace("-", "") == word
 
 
 def test_words_in_any_script():
@@ -78,7 +78,7 @@ def test_the_longest_copied_span_against_brute_force():
 
 def test_measures_on_a_case_small_enough_to_count():
     lines, learned = ["qagh vISop.", "qagh DaSop qxa."], "qagh vISop.\n"
-    assert list(judge_lines(lines, learned, is_klingon=True).values()) == [
+    assert list(measure_lines(lines, learned, is_klingon=True).values()) == [
         *("5", "80.0%", "80.0%", "40.0%", "50.0%", "50.0%", "11 characters")
     ]
-    assert not any("parse" in name for name in judge_lines(lines, learned, is_klingon=False))
+    assert not any("parse" in name for name in measure_lines(lines, learned, is_klingon=False))
