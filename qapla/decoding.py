@@ -17,7 +17,10 @@ MAX_TEXT_BYTES = 4 * _MIB
 MAX_FILE_BYTES = 4 * MAX_TEXT_BYTES
 
 SAVE_AS_TEXT = "Save or export it as plain text (UTF-8) and try again."
-_NAME_ENCODING = "Save it as UTF-8, or name its encoding with --encoding: cp1252, utf-16-le, ..."
+_NAME_ENCODING = (
+    "If it is text and not binary, save it as UTF-8, or name its encoding with --encoding, "
+    "such as cp1252 or utf-16-le."
+)
 _DOCUMENTS = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive or an office document",
@@ -119,7 +122,7 @@ def decode_file(
         ) from None
     without_colours = text.replace("\x1b[", "")
     if len(NOT_TEXT.findall(without_colours)) > 2 + len(text) / 50:
-        raise QaplaError(f"{path} is full of control codes, so it is binary or misread.\n{fix}")
+        raise QaplaError(f"{path} is full of control codes.\n{fix}")
     notes = [] if encoding.startswith("UTF-8") else [f"read as {encoding}"]
     return text, notes + ["removed the byte-order mark"] * is_marked
 

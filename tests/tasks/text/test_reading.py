@@ -92,7 +92,7 @@ def test_unmarked_unicode_in_any_script(line, encoding, saved):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 @pytest.mark.parametrize(
-    "line", ["\uf8d0\uf8dc \uf8e4\uf8d4.", "🎉 😀", "แมวอยู่ไหน" * 20, "猫です" * 60]
+    "line", ["\uf8d0\uf8dc \uf8e4\uf8d4.", "🎉 😀", "แมวอยู่ไหน" * 20, "猫が窓の外を見ている。" * 20]
 )
 def test_unmarked_unicode_that_is_hard_to_tell_is_never_misread(line, encoding, saved):
     text = f"{line}\n" * 6
