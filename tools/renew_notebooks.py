@@ -121,9 +121,12 @@ def renew(only: Sequence[str] = ()) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         result = train() if only else run()
         executed = result.path / names.NOTEBOOKS
-        offered: dict[str, object] = {"run": str(result.path)}
+        offered: dict[str, object] = {}
         if any(notebook.name == SIDE_BY_SIDE for notebook in chosen):
-            offered["runs"] = [str(train(recipe, seed=seed).path) for recipe, seed in _COMPARED]
+            offered["runs"] = [  # apart from results/, where they would be the latest run
+                str(train(recipe, seed=seed, out=f"{recipe}-seed{seed}").path)
+                for recipe, seed in _COMPARED
+            ]
         # One at a time, since some of these measure speed.
         execute_all(
             [

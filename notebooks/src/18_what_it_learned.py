@@ -33,7 +33,6 @@ from qapla.course import (
     facts,
     glosses,
     measure_texts,
-    open_run,
     plot_attention,
     plot_learning,
     plot_parses,
@@ -41,13 +40,14 @@ from qapla.course import (
     plot_surprise,
     plot_trust,
     read_prompt,
+    runs_to_show,
     stage_samples,
     standing,
     texts_to_compare,
 )
 
 check_parameters()
-result = open_run(run, shown_by="18_what_it_learned")
+result = runs_to_show(run, "18_what_it_learned")[0]
 if result.manifest["weights_sha256"] is None:
     raise QaplaError(
         "This run has no model to examine: it had not reached its first evaluation.\n"

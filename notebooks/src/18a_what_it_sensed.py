@@ -20,11 +20,11 @@ run = None  # a run's folder or name; None is the latest on readings in results/
 # %%
 from IPython.display import display
 
-from qapla.course import check_parameters, facts, open_run, plot_learning
+from qapla.course import check_parameters, facts, plot_learning, runs_to_show
 
 check_parameters()
-result = open_run(run, shown_by="18a_what_it_sensed")
-facts(result)
+results = runs_to_show(run, "18a_what_it_sensed")
+display(*map(facts, results))
 
 # %% [markdown]
 # To see another run here, train it in [notebook 16](16_train.ipynb) with `recipe = "vibration"` for
@@ -37,14 +37,16 @@ facts(result)
 # itself. Compare it with the dashed line: a baseline with no network, on the same validation data.
 
 # %%
-plot_learning(result, with_baseline=True)
+for result in results:
+    display(plot_learning(result, with_baseline=True))
 
 # %% [markdown]
 # A lower loss is not yet a better alarm or forecast. So the rest evaluates the model at its real
 # job, beside simple baselines at that job.
 
 # %%
-display(*result.task.sections(result))
+for result in results:
+    display(*result.task.sections(result))
 
 # %% [markdown]
 # [The manual](../docs/sensors.md) has figures from real machines and fields.

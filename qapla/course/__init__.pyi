@@ -51,6 +51,7 @@ from .inputs import open_measurements as open_measurements
 from .inputs import open_run as open_run
 from .inputs import open_runs as open_runs
 from .inputs import options_in as options_in
+from .inputs import runs_to_show as runs_to_show
 from .inputs import scratch_folder as scratch_folder
 from .inputs import show_next as show_next
 from .inputs import show_written as show_written

@@ -87,33 +87,32 @@ def open_measurements(file: str | Path | None) -> dict[str, Any]:
     return results
 
 
-def open_run(run: Run | str | None = None, shown_by: str | None = None) -> Run:
-    """The run in that folder. For None, the latest in results/, trained now if there is none.
+def open_run(run: Run | str | None = None) -> Run:
+    """The run in that folder. For None, the latest in results/, trained now if there is none."""
+    return run if isinstance(run, Run) else open_runs([] if run is None else [run])[-1]
 
-    `shown_by` names the calling notebook, if that shows only some tasks' runs.
+
+def runs_to_show(run: Run | str | None, notebook: str) -> list[Run]:
+    """For a notebook that shows only some tasks' runs: the one given, or the latest that suits it.
+
+    If results/ has none, an example of each of those tasks is trained.
     """
-    tasks = [task for task in TASKS if shown_by in (None, task.notebooks[-1])]
-    if run not in (None, ""):
-        found = run if isinstance(run, Run) else open_runs([run])[0]
-        if found.task not in tasks:
+    tasks = [task for task in TASKS if task.notebooks[-1] == notebook]
+    if run:
+        if (found := open_run(run)).task not in tasks:
             raise QaplaError(
                 f"The run {found.name} learned from {found.task.folder}.\n"
                 f"The notebook {found.task.notebooks[-1]} shows it."
             )
-        return found
-    stored = _stored_runs()
+        return [found]
+    stored = open_runs(None) if task_of(load_recipe()) in tasks else _stored_runs()
     if stored and stored[-1].task not in tasks:
-        show_next(
-            stored[-1], f"The latest run, {stored[-1].name}, is not one for this notebook. See"
-        )
+        show_next(stored[-1], f"The latest run, {stored[-1].name}, is shown by another notebook:")
     if suitable := [each for each in stored if each.task in tasks]:
-        return suitable[-1]
-    if stored or task_of(load_recipe()) not in tasks:
-        say("No run in results/ suits this notebook, so it trains an example that is not yours.")
-        # In results/ it would pass for the reader's latest run.
-        return train(tasks[0].presets[0], out=scratch_folder() / "example")
-    say("There is no finished run in results/ yet, so this trains the default one, as 16 does.")
-    return train()
+        return suitable[-1:]
+    say("No run in results/ suits this notebook, so what follows is an example, not your data.")
+    # In results/ an example would pass for the reader's latest run.
+    return [train(task.presets[0], out=scratch_folder() / "example") for task in tasks]
 
 
 def open_runs(runs: Sequence[str] | str | None) -> list[Run]:
@@ -122,7 +121,10 @@ def open_runs(runs: Sequence[str] | str | None) -> list[Run]:
         words = "" if runs is None else str(runs)
         is_one = words and _find_run(words).exists()
         runs = [words] if is_one else words.replace(", ", ",").split(",")
-    return [Run(_find_run(run)) for run in runs if run != ""] or _stored_runs() or [open_run()]
+    if found := [Run(_find_run(run)) for run in runs if run != ""] or _stored_runs():
+        return found
+    say("There is no finished run in results/ yet, so this trains the default one, as 16 does.")
+    return [train()]
 
 
 def _stored_runs() -> list[Run]:
