@@ -2,6 +2,7 @@
 #include "app.h"
 
 #include "commands/commands.h"
+#include "commands/dispatch.h"
 #include "display.h"
 #include "notices.h"
 #include "run/lifecycle.h"

@@ -1,7 +1,7 @@
 /* From raw readings to frames. Vibration's is Welch's estimate of the spectrum: Hann windows that
  * overlap by half, with the energy of all channels added, so that the sensor may face any way. */
 #include "../engine/kernels/rows.h"
-#include "readings.h"
+#include "frames.h"
 
 enum { N = QP_SPECTRUM_READINGS, HOP = N / 2, MOST_SPECTRA = 4096 };
 #define LARGEST_READING 1e12f

@@ -5,7 +5,7 @@
  */
 #include "../engine/kernels/rows.h"
 #include "../engine/random.h"
-#include "readings.h"
+#include "frames.h"
 
 enum { DAY = 24, LAGS = 8, FEATURES = QP_SOIL_FEATURES, HOURS_RECALLED = 192 };
 enum { RISES = 0, FALLS = LAGS, ABOVE_LOWEST = 2 * LAGS, BELOW_HIGHEST = ABOVE_LOWEST + 4 };
@@ -30,6 +30,10 @@ typedef struct {
 
 static bool is_missing(const qp_frame *frame) {
     return !qp_is_finite(frame->water);
+}
+
+static const qp_frame *frame_at(const qp_readings_part *part, uint32_t index) {
+    return qp_part_frame(&qp_soil_job, part, index);
 }
 
 /* Writes the features at frame `index`, which is there. A missing hour reads as the one after it.
@@ -73,7 +77,7 @@ static outset look_back(float *x, const qp_readings_part *part, uint32_t index) 
 static void find_errors(float *errors, const qp_readings_part *part, uint32_t index, outset from,
                         float scale) {
     for (int h = 0; h < QP_HORIZONS; h++) {
-        const qp_frame *later = qp_part_frame(part, index + horizons[h]);
+        const qp_frame *later = frame_at(part, index + horizons[h]);
         errors[h] = later ? qp_fma(-from.rule, root_days[h], later->water - from.now) *
                                 qp_reciprocal(scale * root_days[h])
                           : QP_MISSING;
@@ -85,7 +89,7 @@ static void write_row(float *inputs, float *targets, const qp_readings_part *par
         inputs[i] = 0.0f;
     for (int h = 0; h < QP_HORIZONS; h++)
         targets[h] = QP_MISSING;
-    if (!qp_part_frame(part, index))
+    if (!frame_at(part, index))
         return;
     outset from = look_back(inputs, part, index);
     find_errors(targets, part, index, from, from.scale);
@@ -100,7 +104,7 @@ static void write_row(float *inputs, float *targets, const qp_readings_part *par
 static float regress(qp_scaling *scaling, const qp_readings_part *train) {
     float x[FEATURES], rates[FEATURES] = {0}, errors[QP_HORIZONS], count = 0.0f;
     for (uint32_t index = train->first; index < train->end; index++) {
-        if (qp_part_frame(train, index)) {
+        if (frame_at(train, index)) {
             look_back(x, train, index);
             qp_add_product(rates, x, x, FEATURES);
             count += 1.0f;
@@ -113,7 +117,7 @@ static float regress(qp_scaling *scaling, const qp_readings_part *train) {
     float before = QP_TINY, after = QP_TINY;
     for (uint32_t n = 0; n < draws; n++) {
         uint32_t index = train->first + qp_random(0, n) % hours;
-        if (!qp_part_frame(train, index))
+        if (!frame_at(train, index))
             continue;
         find_errors(errors, train, index, look_back(x, train, index), scaling->soil.unit);
         float left = (float)(int32_t)(draws - n) * qp_reciprocal((float)(int32_t)draws);
@@ -133,8 +137,8 @@ static const char *measure(qp_scaling *scaling, const qp_readings_part *train) {
     float total = 0.0f, lost = 0.0f, count = 0.0f, leaps = 0.0f;
     int rising = 0;
     for (uint32_t index = train->first; index < train->end; index++) {
-        const qp_frame *now = qp_part_frame(train, index);
-        const qp_frame *later = qp_part_frame(train, index + DAY);
+        const qp_frame *now = frame_at(train, index);
+        const qp_frame *later = frame_at(train, index + DAY);
         if (now && later) {
             float rise = later->water - now->water, size = __builtin_fabsf(rise);
             rising += (rise > 0.0f) - (rise < 0.0f);
@@ -178,13 +182,13 @@ const qp_readings_job qp_soil_job = {.features = FEATURES,
 
 bool qp_forecast(qp_outlook *outlook, qp_engine *engine, const float *weights,
                  const qp_scaling *scaling, const qp_frames *frames) {
-    qp_readings_part part = qp_part_of(frames, scaling, 0, frames->count);
+    qp_readings_part part = {.frames = frames, .scaling = scaling, .end = frames->count};
     uint32_t latest = frames->count - 1;
-    if (!qp_part_frame(&part, latest))
+    if (!frame_at(&part, latest))
         return false;
     float x[FEATURES];
     outset from = look_back(x, &part, latest);
-    const float *median = qp_part_predict(&part, engine, weights, latest) +
+    const float *median = qp_part_predict(&qp_soil_job, &part, engine, weights, latest) +
                           (engine->model->context - 1) * 2 * QP_HORIZONS;
     for (int h = 0; h < QP_HORIZONS; h++) {
         float linear = qp_dot(scaling->soil.slopes[h], x, FEATURES) * scaling->soil.unit;

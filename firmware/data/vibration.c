@@ -1,7 +1,7 @@
 /* A machine's vibration. A row's inputs are a frame's bands, each in deviations from its healthy
  * mean, and its targets are the next frame's. */
 #include "../engine/kernels/rows.h"
-#include "readings.h"
+#include "frames.h"
 
 #define BAND_UNIT (1.0f / 256)
 /* Added to each band's variance. Healthy machines wander by this much, 0.65 dB, however steady one
@@ -18,6 +18,10 @@ static bool is_missing(const qp_frame *frame) {
     return frame->bands[0] == QP_MISSING_BAND;
 }
 
+static const qp_frame *frame_at(const qp_readings_part *part, uint32_t index) {
+    return qp_part_frame(&qp_vibration_job, part, index);
+}
+
 static void centre(float *centred, const qp_frame *frame, const qp_scaling *scaling) {
     for (int band = 0; band < QP_BANDS; band++)
         centred[band] = qp_fma(frame->bands[band], BAND_UNIT, -scaling->vibration.mean[band]);
@@ -29,7 +33,7 @@ static void standardise(float *z, const qp_frame *frame, const qp_scaling *scali
 }
 
 static void write_row(float *inputs, float *targets, const qp_readings_part *part, uint32_t index) {
-    const qp_frame *now = qp_part_frame(part, index), *next = qp_part_frame(part, index + 1);
+    const qp_frame *now = frame_at(part, index), *next = frame_at(part, index + 1);
     QP_EACH(band, QP_BANDS) inputs[band] = 0.0f, targets[band] = QP_MISSING;
     if (now)
         standardise(inputs, now, part->scaling);
@@ -69,12 +73,12 @@ static float loudness(const qp_readings_part *part, uint32_t first) {
     int strongest = QP_MISSING_BAND;
     float energy = 0.0f, count = 0.0f;
     for (uint32_t index = first; index < part->end; index++) {
-        const qp_frame *frame = qp_part_frame(part, index);
+        const qp_frame *frame = frame_at(part, index);
         for (int band = 0; frame && band < QP_BANDS; band++)
             strongest = frame->bands[band] > strongest ? frame->bands[band] : strongest;
     }
     for (uint32_t index = first; index < part->end; index++) {
-        const qp_frame *frame = qp_part_frame(part, index);
+        const qp_frame *frame = frame_at(part, index);
         for (int band = 0; frame && band < QP_BANDS; band++)
             energy += qp_exp((float)(frame->bands[band] - strongest) * BAND_UNIT);
         count += frame ? 1.0f : 0.0f;
@@ -89,7 +93,7 @@ static const char *measure(qp_scaling *scaling, const qp_readings_part *train) {
     qp_zero(covariance, row_start(QP_BANDS));
     /* Welford's way, which sums no large squares. */
     for (uint32_t index = train->first; index < train->end; index++) {
-        const qp_frame *frame = qp_part_frame(train, index);
+        const qp_frame *frame = frame_at(train, index);
         if (!frame)
             continue;
         float share = qp_reciprocal(count += 1.0f), *entry = covariance;
@@ -108,7 +112,7 @@ static const char *measure(qp_scaling *scaling, const qp_readings_part *train) {
 
     uint32_t run = 0, context = (uint32_t)train->frames->model->context;
     for (uint32_t index = train->first; index < train->end && run <= 2 * context; index++)
-        run = qp_part_frame(train, index) ? run + 1 : 0;
+        run = frame_at(train, index) ? run + 1 : 0;
     return run > 2 * context ? NULL : "the readings have too many gaps";
 }
 
@@ -127,13 +131,13 @@ const qp_readings_job qp_vibration_job = {.features = QP_BANDS,
 /* Over the `context` frames before `end`. */
 static bool measure_window(float *measures, qp_engine *engine, const float *weights,
                            const qp_scaling *scaling, const qp_frames *frames, uint32_t end) {
-    qp_readings_part part = qp_part_of(frames, scaling, 0, end);
+    qp_readings_part part = {.frames = frames, .scaling = scaling, .end = end};
     uint32_t context = (uint32_t)engine->model->context;
     for (uint32_t back = 1; back <= context + 1; back++)
-        if (!qp_part_frame(&part, end - back))
+        if (!frame_at(&part, end - back))
             return false;
 
-    const float *mean = qp_part_predict(&part, engine, weights, end - 2);
+    const float *mean = qp_part_predict(&qp_vibration_job, &part, engine, weights, end - 2);
     float surprise = 0.0f, distance = 0.0f, x[QP_BANDS], total[QP_BANDS] = {0};
     for (uint32_t index = end - context; index < end; index++, mean += 2 * QP_BANDS) {
         const float *log_deviation = mean + QP_BANDS, *precision = scaling->vibration.precision;
@@ -158,7 +162,7 @@ static bool measure_window(float *measures, qp_engine *engine, const float *weig
     return true;
 }
 
-static qp_verdict judge(const float *measures, const qp_limits *limits) {
+static qp_verdict verdict_of(const float *measures, const qp_limits *limits) {
     qp_verdict verdict;
     for (int m = 0; m < QP_MEASURES; m++)
         verdict.scores[m] = (measures[m] - limits->usual[m]) * qp_reciprocal(limits->spread[m]);
@@ -172,13 +176,14 @@ bool qp_detect(qp_verdict *verdict, qp_engine *engine, const float *weights,
     float measures[QP_MEASURES];
     if (!measure_window(measures, engine, weights, scaling, frames, frames->count))
         return false;
-    *verdict = judge(measures, limits);
+    *verdict = verdict_of(measures, limits);
     return true;
 }
 
 void qp_calibration_begin(qp_calibration *calibration, const qp_readings *readings,
                           const float *weights) {
-    uint32_t end = qp_frames_recalled(readings->train.frames->model);
+    const qp_readings_job *job = &qp_vibration_job;
+    uint32_t end = qp_window_span(job, readings->train.frames->model) + job->recalled;
     *calibration = (qp_calibration){.readings = readings, .weights = weights, .end = end};
 }
 
@@ -199,7 +204,7 @@ static void set_limits(qp_calibration *calibration) {
             limits->spread[m] = qp_larger(limits->spread[m], deviation);
         }
     }
-    float highest = judge(calibration->highest, limits).score;
+    float highest = verdict_of(calibration->highest, limits).score;
     limits->threshold = qp_larger(LEAST_THRESHOLD, HEADROOM * highest);
 }
 

@@ -1,6 +1,6 @@
 /* Checks a descriptor, and finds tensors by name. The lists are qapla_descriptor.h's, and their
  * expressions are in terms of `model`. */
-#include "pass.h"
+#include "descriptor.h"
 
 /* Keeps every count of floats in a pass far below 2^31. */
 #define MOST_ROWS 4096
@@ -127,7 +127,7 @@ static qp_error refuse(qp_error error, const char *fault, const char **why) {
     return error;
 }
 
-qp_error qp_model_check(const void *bytes, size_t size, const char **why) {
+qp_error qp_descriptor_check(const void *bytes, size_t size, const char **why) {
     const qp_model *model = bytes;
     const uint32_t checked_from = offsetof(qp_model, fields_hash);
     if ((uintptr_t)bytes % 4 || size < checked_from + 4 || model->magic != QP_MODEL_MAGIC)
@@ -143,7 +143,5 @@ qp_error qp_model_check(const void *bytes, size_t size, const char **why) {
     const char *fault = check_fields(model);
     if (fault || (fault = check_tensors(model)))
         return refuse(QP_ERR_INVALID, fault, why);
-    if (qp_memory_bytes(model, QP_FOR_TRAINING) >= QP_MOST_FLOATS * sizeof(float))
-        return refuse(QP_ERR_MEMORY, "it needs more than 1 GiB of memory", why);
     return QP_OK;
 }

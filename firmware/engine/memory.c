@@ -1,10 +1,9 @@
 /* How much memory a model needs, and where in it everything lies. */
-#include "network.h"
-#include "trunk/layers.h"
-#include "trunk/trunk.h"
+#include "memory.h"
 
-/* Sixteen floats are a line of the chip's data cache, and the host's widest vector. */
-#define ALIGNMENT 16u
+#include "network.h"
+#include "trunk/block.h"
+#include "trunk/layers.h"
 
 static int most(int a, int b) {
     return a > b ? a : b;
@@ -12,13 +11,6 @@ static int most(int a, int b) {
 
 static int floats_for(int bytes) {
     return (bytes + 3) / 4;
-}
-
-float *qp_take(qp_arena *arena, int floats) {
-    float *piece = arena->base ? arena->base + arena->used : NULL;
-    uint32_t end = arena->used + (((uint32_t)floats + ALIGNMENT - 1) & ~(ALIGNMENT - 1));
-    arena->used = end < QP_MOST_FLOATS ? end : QP_MOST_FLOATS;
-    return piece;
 }
 
 static int muon_floats(const qp_model *model) {
@@ -81,6 +73,15 @@ qp_activations qp_plan_activations(const qp_model *model, qp_purpose purpose, fl
     return at;
 }
 
+void qp_pass_init(qp_pass *pass, qp_engine *engine, const float *weights) {
+    const qp_model *model = engine->model;
+    *pass = (qp_pass){.model = model, .cores = &engine->cores, .weights = (float *)weights};
+    pass->w = qp_tensors_of(model, pass->weights);
+    pass->at = qp_plan_activations(model, engine->purpose, engine->regions[QP_ACTIVATIONS]);
+    qp_pass_resize(pass, 1, model->context);
+    engine->sampled_rows = 0;
+}
+
 static uint32_t region_floats(const qp_model *model, qp_purpose purpose, qp_region region) {
     if (region == QP_ACTIVATIONS)
         return qp_plan_activations(model, purpose, NULL).floats;
@@ -100,6 +101,15 @@ uint32_t qp_memory_bytes(const qp_model *model, qp_purpose purpose) {
     for (qp_region region = 0; region < QP_REGION_COUNT; region++)
         floats += region_floats(model, purpose, region);
     return (floats < QP_MOST_FLOATS ? floats : QP_MOST_FLOATS) * (uint32_t)sizeof(float);
+}
+
+qp_error qp_model_check(const void *bytes, size_t size, const char **why) {
+    qp_error error = qp_descriptor_check(bytes, size, why);
+    if (error || qp_memory_bytes(bytes, QP_FOR_TRAINING) < QP_MOST_FLOATS * sizeof(float))
+        return error;
+    if (why)
+        *why = "it needs more than 1 GiB of memory";
+    return QP_ERR_MEMORY;
 }
 
 qp_error qp_open_regions(qp_engine *engine, const qp_model *model, qp_purpose purpose,

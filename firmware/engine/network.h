@@ -3,38 +3,8 @@
 #ifndef QP_NETWORK_H
 #define QP_NETWORK_H
 
-#include "pass.h"
+#include "head/head.h"
 
-/* The context of each qp_stage here is the qp_pass. */
-typedef struct {
-    int (*row_bytes)(const qp_model *model);
-    void (*make_up)(const qp_model *model, void *inputs); /* a window for the self-test */
-    qp_stage *forward;                                    /* from inputs to x */
-    qp_stage *backward;                                   /* from dx to its tensors' gradients */
-} qp_input;
-
-extern const qp_input qp_symbols_input, qp_features_input;
-
-typedef struct {
-    int target_bytes, outputs; /* in a row; outputs are floats */
-    int sums;                  /* floats in head_sums */
-} qp_head_sizes;
-
-typedef struct {
-    const qp_input *input; /* the one that it goes with */
-    qp_head_sizes (*sizes)(const qp_model *model);
-    void (*make_up)(const qp_model *model, void *targets);
-    /* These two share a stage with the final norm, so each core keeps to its qp_output_rows. */
-    qp_stage *forward; /* from final.a to outputs */
-    qp_stage *loss;    /* from outputs and targets to losses */
-    /* From there to da and its tensors' gradients, for the loss loss_scale * sum(losses). */
-    void (*backward)(const qp_pass *pass);
-    qp_stage *finish_gradients; /* adds head_sums in, after a step's last pass */
-} qp_head;
-
-/* Each choice of the recipe's `head` has a file in head/ that defines one: qp_softmax_head. */
-#define QP_DECLARE_HEAD(name, number) extern const qp_head qp_##name##_head;
-QP_HEAD_CHOICES(QP_DECLARE_HEAD)
 const qp_head *qp_head_of(const qp_model *model);
 
 /* Where the source is to write window number `index` of the pass. */

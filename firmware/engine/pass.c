@@ -2,6 +2,9 @@
 
 #include "profile.h"
 
+/* Sixteen floats are a line of the chip's data cache, and the host's widest vector. */
+#define ALIGNMENT 16u
+
 typedef struct {
     qp_cores *cores;
     qp_stage *stage;
@@ -27,13 +30,11 @@ void qp_run_stage(qp_cores *cores, qp_stage *stage, const void *context) {
     }
 }
 
-void qp_pass_init(qp_pass *pass, qp_engine *engine, const float *weights) {
-    const qp_model *model = engine->model;
-    *pass = (qp_pass){.model = model, .cores = &engine->cores, .weights = (float *)weights};
-    pass->w = qp_tensors_of(model, pass->weights);
-    pass->at = qp_plan_activations(model, engine->purpose, engine->regions[QP_ACTIVATIONS]);
-    qp_pass_resize(pass, 1, model->context);
-    engine->sampled_rows = 0;
+float *qp_take(qp_arena *arena, int floats) {
+    float *piece = arena->base ? arena->base + arena->used : NULL;
+    uint32_t end = arena->used + (((uint32_t)floats + ALIGNMENT - 1) & ~(ALIGNMENT - 1));
+    arena->used = end < QP_MOST_FLOATS ? end : QP_MOST_FLOATS;
+    return piece;
 }
 
 void qp_pass_resize(qp_pass *pass, int windows, int length) {

@@ -6,7 +6,7 @@
 #ifndef QP_PASS_H
 #define QP_PASS_H
 
-#include "include/qapla.h"
+#include "descriptor.h"
 
 /* ---- Stages ---- */
 
@@ -38,20 +38,6 @@ static inline qp_share qp_half_in_tiles(int total, const qp_core *core) {
     qp_share tiles = qp_half(total / 4, core);
     return (qp_share){4 * tiles.first, 4 * tiles.count};
 }
-
-/* ---- Weights or their gradients, by name. One that the model lacks is NULL ---- */
-
-#define QP_POINTER(name) float *name;
-typedef struct {
-    QP_OUTER_NAMES(QP_POINTER)
-} qp_tensors;
-typedef struct {
-    QP_BLOCK_NAMES(QP_POINTER)
-} qp_block_tensors;
-
-/* `flat` is an array in the model's layout, or NULL. */
-qp_tensors qp_tensors_of(const qp_model *model, float *flat);
-qp_block_tensors qp_block_tensors_of(const qp_model *model, float *flat, int block);
 
 /* ---- Activations ---- */
 
@@ -95,9 +81,6 @@ typedef struct {
     uint32_t floats;            /* all of it */
 } qp_activations;
 
-/* `region` may be NULL, to learn the size. */
-qp_activations qp_plan_activations(const qp_model *model, qp_purpose purpose, float *region);
-
 /* ---- The pass ---- */
 
 typedef struct {
@@ -121,9 +104,6 @@ typedef struct {
     int first_window; /* of the step's batch */
 } qp_pass;
 
-/* A pass of one whole window, with no dropout and no gradients. */
-void qp_pass_init(qp_pass *pass, qp_engine *engine, const float *weights);
-
 /* Makes it `windows` windows, or as many as there is room for, of `length` rows each. */
 void qp_pass_resize(qp_pass *pass, int windows, int length);
 
@@ -131,8 +111,5 @@ void qp_pass_resize(qp_pass *pass, int windows, int length);
 static inline qp_share qp_output_rows(const qp_pass *pass, const qp_core *core) {
     return qp_half_from(pass->first_output, pass->rows, core);
 }
-
-/* qp_advance, for a batch of another size than the model's. */
-bool qp_advance_in_batch(qp_engine *engine, int batch);
 
 #endif

@@ -1,6 +1,6 @@
 /* Generating text, a symbol at a time. */
-#include "head/blend.h"
 #include "kernels/rows.h"
+#include "memory.h"
 #include "network.h"
 #include "random.h"
 

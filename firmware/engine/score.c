@@ -1,4 +1,6 @@
+/* Running the network without training it: scores and predictions. */
 #include "maths.h"
+#include "memory.h"
 #include "network.h"
 
 void qp_score_begin(qp_score *score, const qp_source *source, const float *weights) {
@@ -36,4 +38,13 @@ bool qp_score_advance(qp_score *score, qp_engine *engine) {
 
 float qp_score_bits(const qp_score *score) {
     return score->nats * qp_reciprocal((float)(int32_t)score->scored) * QP_LOG2_E;
+}
+
+const float *qp_predict(qp_engine *engine, const float *weights, const qp_source *source,
+                        uint32_t first) {
+    qp_pass pass;
+    qp_pass_init(&pass, engine, weights);
+    source->read(source, pass.model, qp_window_of(&pass, 0), first);
+    qp_network_forward(&pass, QP_TO_OUTPUTS);
+    return pass.at.outputs;
 }

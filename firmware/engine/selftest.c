@@ -4,6 +4,7 @@
 #include "maths.h"
 #include "network.h"
 #include "random.h"
+#include "trainer.h"
 
 #ifdef QP_XTENSA_FPU
 #define FAST_KERNELS QP_KERNELS_ASSEMBLY

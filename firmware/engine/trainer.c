@@ -1,4 +1,7 @@
 /* A run, a step at a time: the first half of a step, from a source's windows to the gradients. */
+#include "trainer.h"
+
+#include "memory.h"
 #include "network.h"
 #include "profile.h"
 #include "random.h"

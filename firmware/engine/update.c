@@ -1,5 +1,5 @@
 /* The second half of a step: from the gradients to new weights, on both cores. */
-#include "pass.h"
+#include "memory.h"
 #include "profile.h"
 
 typedef struct {

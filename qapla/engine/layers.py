@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 from qapla.engine.descriptor import Descriptor
 from qapla.engine.library import Library, load_library
 
-_HEADERS = ("engine/profile.h", "engine/trunk/trunk.h")  # the first includes every layer's
+# The first includes every layer's.
+_HEADERS = ("engine/profile.h", "engine/memory.h", "engine/trunk/block.h")
 _ARRAYS: dict[str, DTypeLike] = {"float *": np.float32, "uint16_t *": np.uint16}
 
 

@@ -5,9 +5,6 @@
 #include "../state.h"
 #include "../wire/request.h"
 
-/* Answers a few waiting requests on each channel. Returns whether there were any. */
-bool qp_commands_serve(qp_app *app);
-
 void qp_command_status(qp_app *app, qp_request *request);
 void qp_command_start(qp_app *app, qp_request *request);
 void qp_command_pulled(qp_app *app, qp_request *request);

@@ -27,8 +27,8 @@ static bool row_has_ink(const qp_font_glyph *glyph, int row) {
     return false;
 }
 
-static bool copy_drawing(qp_font_glyph *glyph, const qp_glyph_strip *strip, uint32_t character) {
-    for (; strip->characters; strip++) {
+static bool copy_drawing(qp_font_glyph *glyph, uint32_t character) {
+    for (const qp_glyph_strip *strip = qp_glyphs; strip->characters; strip++) {
         int i = index_of(strip->characters, character);
         if (i < 0)
             continue;
@@ -68,10 +68,7 @@ static void add_accent(qp_font_glyph *glyph, const qp_glyph_accent *accent) {
 
 qp_font_glyph qp_font_glyph_of(uint32_t character) {
     qp_font_glyph glyph = {{0}};
-    if (character == ' ' || character == NO_BREAK_SPACE ||
-        copy_drawing(&glyph, qp_glyphs_latin, character) ||
-        copy_drawing(&glyph, qp_glyphs_signs, character) ||
-        copy_drawing(&glyph, qp_glyphs_greek_cyrillic, character))
+    if (character == ' ' || character == NO_BREAK_SPACE || copy_drawing(&glyph, character))
         return glyph;
     for (const qp_glyph_pairs *alike = qp_glyph_look_alikes; alike->characters; alike++) {
         int i = index_of(alike->characters, character);

@@ -34,9 +34,7 @@ typedef struct {
 } qp_glyph_accent;
 
 /* Each list ends with an entry of zeros. */
-extern const qp_glyph_strip qp_glyphs_latin[];
-extern const qp_glyph_strip qp_glyphs_signs[];
-extern const qp_glyph_strip qp_glyphs_greek_cyrillic[];
+extern const qp_glyph_strip qp_glyphs[];
 extern const qp_glyph_pairs qp_glyph_look_alikes[];
 extern const qp_glyph_accent qp_glyph_accents[];
 

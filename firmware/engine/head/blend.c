@@ -1,10 +1,8 @@
 /* A head for text: the softmax, mixed with what followed the same context in the training text.
  * A gate weighs the experts from the trunk's row and from how much each has seen. */
-#include "blend.h"
-
-#include "../network.h"
 #include "../profile.h"
 #include "../random.h"
+#include "head.h"
 
 /* The network's own loss counts this much too, or it would only learn where the counts fail. */
 #define OWN_LOSS 0.25f

@@ -1,9 +1,9 @@
 /* The heads for measurements: a linear layer gives K locations and then K log-scales, for K
  * targets, and the model's `head` names their distribution. The outputs become their gradients in
  * place. */
-#include "../network.h"
 #include "../profile.h"
 #include "../random.h"
+#include "head.h"
 
 static qp_head_sizes sizes(const qp_model *model) {
     return (qp_head_sizes){.target_bytes = model->outputs / 2 * (int)sizeof(float),

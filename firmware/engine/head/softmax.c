@@ -1,8 +1,8 @@
 /* The head for text: a softmax over the next symbol, and its cross-entropy. The outputs are the
  * logits, which become p and then dlogits in place. */
-#include "../network.h"
 #include "../profile.h"
 #include "../random.h"
+#include "head.h"
 
 static qp_head_sizes sizes(const qp_model *model) {
     int dtable = model->tied_head ? model->symbols * model->width : 0;

@@ -1,7 +1,7 @@
 /* The input for measurements: a linear layer turns each row of features into a row of x. */
-#include "../network.h"
 #include "../profile.h"
 #include "../random.h"
+#include "input.h"
 
 static int row_bytes(const qp_model *model) {
     return model->features * (int)sizeof(float);

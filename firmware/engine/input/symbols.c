@@ -1,7 +1,7 @@
 /* The input for text: each row is the sum of a symbol's look-ups. */
-#include "../network.h"
 #include "../profile.h"
 #include "../random.h"
+#include "input.h"
 
 static int row_bytes(const qp_model *model) {
     (void)model;

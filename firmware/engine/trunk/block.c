@@ -1,7 +1,9 @@
 /* A residual block: attention, then the feed-forward layers, each added to the stream x. The names
  * are block.py's. Each stage's context is the `block`. */
+#include "block.h"
+
 #include "../profile.h"
-#include "trunk.h"
+#include "../random.h"
 
 typedef struct {
     const qp_pass *pass;
@@ -78,6 +80,24 @@ static void linear_backward(const block *b, qp_core *core, qp_mode mode, float *
 /* The cores share out attention's heads; `unit` counts them through all the windows. */
 static int head_start(const block *b, int unit) {
     return unit / b->H * b->pass->length * b->D + unit % b->H * b->S;
+}
+
+/* Masks are numbered through the whole batch, so the size of a pass changes none. */
+static uint32_t first_entry(const qp_pass *pass, qp_share own) {
+    return (uint32_t)(pass->first_window * pass->length * pass->model->width + own.first);
+}
+
+void qp_drop_forward(const qp_pass *pass, qp_core *core, float *x, int site) {
+    qp_share own = qp_half(pass->rows * pass->model->width, core);
+    qp_dropout_forward(x + own.first, x + own.first, qp_random(pass->dropout_key, (uint32_t)site),
+                       first_entry(pass, own), pass->dropout, own.count);
+}
+
+void qp_drop_backward(const qp_pass *pass, qp_core *core, float *dx, const float *dy, int site) {
+    qp_share own = qp_half(pass->rows * pass->model->width, core);
+    qp_dropout_backward(dx + own.first, dy + own.first,
+                        qp_random(pass->dropout_key, (uint32_t)site), first_entry(pass, own),
+                        pass->dropout, own.count);
 }
 
 /* x += dropout(out), in this core's rows. The branch is 0 for attention, and then 1. */

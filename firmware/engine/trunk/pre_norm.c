@@ -1,6 +1,6 @@
-/* What comes before a branch, and before the head: a norm, then the convolution if there is one. */
+#include "pre_norm.h"
+
 #include "../profile.h"
-#include "trunk.h"
 
 qp_pre_norm_saved qp_plan_pre_norm(qp_arena *arena, const qp_model *model, int rows,
                                    bool convolves) {

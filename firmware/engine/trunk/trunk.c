@@ -1,25 +1,7 @@
 #include "trunk.h"
 
 #include "../profile.h"
-#include "../random.h"
-
-/* Masks are numbered through the whole batch, so the size of a pass changes none. */
-static uint32_t first_entry(const qp_pass *pass, qp_share own) {
-    return (uint32_t)(pass->first_window * pass->length * pass->model->width + own.first);
-}
-
-void qp_drop_forward(const qp_pass *pass, qp_core *core, float *x, int site) {
-    qp_share own = qp_half(pass->rows * pass->model->width, core);
-    qp_dropout_forward(x + own.first, x + own.first, qp_random(pass->dropout_key, (uint32_t)site),
-                       first_entry(pass, own), pass->dropout, own.count);
-}
-
-void qp_drop_backward(const qp_pass *pass, qp_core *core, float *dx, const float *dy, int site) {
-    qp_share own = qp_half(pass->rows * pass->model->width, core);
-    qp_dropout_backward(dx + own.first, dy + own.first,
-                        qp_random(pass->dropout_key, (uint32_t)site), first_entry(pass, own),
-                        pass->dropout, own.count);
-}
+#include "block.h"
 
 static void drop_input_forward(const void *context, qp_core *core) {
     const qp_pass *pass = context;

@@ -1,6 +1,7 @@
-#include "commands.h"
+#include "dispatch.h"
 
 #include "../run/replay.h"
+#include "commands.h"
 
 /* So that a flood of requests slows training but cannot stop it. */
 enum { MOST_REQUESTS_A_TURN = 8 };

@@ -1,6 +1,6 @@
-/* What the two jobs on readings have in common. */
-#ifndef QP_READINGS_H
-#define QP_READINGS_H
+/* Frames and their windows: what the two jobs on readings have in common. */
+#ifndef QP_FRAMES_H
+#define QP_FRAMES_H
 
 #include "../engine/include/qapla.h"
 #include "../engine/maths.h"
@@ -26,16 +26,22 @@ typedef struct {
 
 extern const qp_readings_job qp_vibration_job, qp_soil_job;
 
-/* Frames `first` to `end` as a source. */
-qp_readings_part qp_part_of(const qp_frames *frames, const qp_scaling *scaling, uint32_t first,
-                            uint32_t end);
+/* From a window's first row to its last. */
+static inline uint32_t qp_window_span(const qp_readings_job *job, const qp_model *model) {
+    return job->stride * (uint32_t)(model->context - 1);
+}
 
 /* NULL if it is missing. An index that has wrapped round below 0 is beyond the end too. */
-const qp_frame *qp_part_frame(const qp_readings_part *part, uint32_t index);
+const qp_frame *qp_part_frame(const qp_readings_job *job, const qp_readings_part *part,
+                              uint32_t index);
+
+/* Writes the window whose first row stands at frame `index`. */
+void qp_part_write(const qp_readings_job *job, const qp_readings_part *part, qp_window window,
+                   uint32_t index);
 
 /* The network's outputs for the window whose last row stands at frame `last`. */
-const float *qp_part_predict(const qp_readings_part *part, qp_engine *engine, const float *weights,
-                             uint32_t last);
+const float *qp_part_predict(const qp_readings_job *job, const qp_readings_part *part,
+                             qp_engine *engine, const float *weights, uint32_t last);
 
 /* For x >= 0. */
 static inline float qp_root(float x) {
