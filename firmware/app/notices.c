@@ -26,27 +26,29 @@ _Static_assert((int)NOTICE_COUNT <= QP_MOST_NOTICES, "each has its flag in qp_ap
 static const struct {
     const char *code, *for_screen, *message;
 } notices[NOTICE_COUNT] = {
-    [WRONG_ARITHMETIC] = {"selftest", "test failed",
-                          "The self-test failed: this board computes other bits than the host. It "
-                          "can train, but its curve will differ."},
+    [WRONG_ARITHMETIC] =
+        {"selftest", "test failed",
+         "The self-test failed: this board computes different bits from the host. It "
+         "can train, but its curve will differ."},
     [NO_MEMORY] = {"no-memory", "no memory",
                    "The board found no room for # bytes. Flash the profile that matches its PSRAM, "
                    "or use a smaller recipe or text."},
     [LACKS_MODEL] =
         {"foreign", "other run",
          "Flash holds a run without a model that this firmware can use. It is kept, and "
-         "goes on once its model is sent, as qapla train --resume does."},
+         "resumes once its model is sent, as qapla train --resume does."},
     [FOREIGN] = {"foreign", "other run",
                  "Flash holds a run that this firmware cannot resume: it is damaged, or of a later "
                  "format. It is kept. Pull it, then erase it or use --overwrite."},
     [SENSOR_MISSING] = {"sensor", "no sensor",
                         "The sensor does not answer. Check its wires and its pins. Nothing is "
-                        "learned or judged meanwhile."},
-    [SENSOR_CLIPPING] = {"sensor", "clipping",
-                         "The sensor is beyond its range. Nothing is learned or judged meanwhile."},
+                        "learned or evaluated meanwhile."},
+    [SENSOR_CLIPPING] =
+        {"sensor", "clipping",
+         "The sensor is beyond its range. Nothing is learned or evaluated meanwhile."},
     [SENSOR_STUCK] = {"sensor", "stuck",
-                      "The sensor gives the same value again and again. Nothing is learned or "
-                      "judged meanwhile."},
+                      "The sensor keeps giving the same value. Nothing is learned or "
+                      "evaluated meanwhile."},
     [DIVERGED] = {"diverged", "diverged",
                   "The loss or its gradient was not finite at step #, most likely because the "
                   "learning rate is too high. The last good model is kept. Lower the rate, or set "
@@ -55,17 +57,18 @@ static const struct {
                      "The flash partition is neither blank nor readable, so nothing is saved. "
                      "qapla erase formats it."},
     [FULL] = {"storage", "flash full",
-              "Flash is full. Training goes on, but checkpoints, models or history are not being "
+              "Flash is full. Training continues, but checkpoints, models or history are not being "
               "saved. Use a smaller text or recipe, or a board with more flash."},
-    [FAILING] = {"storage", "flash error",
-                 "Flash failed to store or return a file. Training goes on, but may not survive a "
-                 "reset. Check the power supply."},
+    [FAILING] =
+        {"storage", "flash error",
+         "Flash failed to store or return a file. Training continues, but may not survive a "
+         "reset. Check the power supply."},
     [LOST_ROWS] = {"storage", NULL, "The history lacks # rows, which flash could not take."},
     [OLDER_CHECKPOINT] = {"recovery", NULL,
-                          "A checkpoint, or a file that it counts on, was damaged. The run fell "
+                          "A checkpoint, or a file that it depends on, was damaged. The run fell "
                           "back to the other checkpoint; its results will be the same."},
     [RESTARTED] = {"recovery", NULL,
-                   "No checkpoint was sound, so the run began again; its results will be the "
+                   "No checkpoint was valid, so the run began again; its results will be the "
                    "same."},
     [SLOW_KERNELS] = {"selftest", NULL,
                       "The assembly kernels failed the self-test, so the slower portable ones are "
@@ -162,7 +165,7 @@ const char *qp_notice_for_screen(const qp_app *app) {
             return notices[which].for_screen;
     const qp_readings_state *readings = qp_readings_of(&app->run);
     if (readings && readings->live.is_open && app->run.state == QP_FINISHED) {
-        const qp_packet *latest = &readings->told.latest;
+        const qp_packet *latest = &readings->sent.latest;
         return latest->kind == QP_PACKET_VERDICT && latest->flag ? "ALARM" : "watching";
     }
     return app->run.state == QP_TRAINING ? NULL : qp_state_name(&app->run);

@@ -1,4 +1,4 @@
-/* What the user should be told, worked out from the board's state so that it is never stale. */
+/* Messages for the user, worked out from the board's state so that it is never stale. */
 #ifndef QAPLA_APP_NOTICES_H
 #define QAPLA_APP_NOTICES_H
 

@@ -86,7 +86,7 @@ bool qp_port_serial_write(uint32_t channel, const uint8_t *bytes, uint32_t size,
 
 typedef enum {
     QP_SENSOR_OK,
-    QP_SENSOR_MISSING, /* the port goes on trying by itself */
+    QP_SENSOR_MISSING, /* the port keeps trying by itself */
     QP_SENSOR_CLIPPING,
     QP_SENSOR_OVERRUN /* readings were lost, because nobody took them in time */
 } qp_sensor_status;

@@ -75,9 +75,9 @@ static void finish_frame(qp_framer *framer) {
 
 bool qp_framer_add(qp_framer *framer, const float *reading) {
     for (uint32_t channel = 0; channel < framer->channels; channel++) {
-        bool is_sound = __builtin_fabsf(reading[channel]) <= LARGEST_READING;
+        bool is_valid = __builtin_fabsf(reading[channel]) <= LARGEST_READING;
         framer->readings[channel][framer->held] =
-            is_sound ? qp_flush(reading[channel]) : QP_MISSING;
+            is_valid ? qp_flush(reading[channel]) : QP_MISSING;
     }
     if (!framer->spectra) {
         framer->frame.water = framer->readings[0][0];

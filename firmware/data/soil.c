@@ -1,4 +1,4 @@
-/* A field's drying. A forecast starts from a rule of thumb: part of the last day's fall goes on,
+/* A field's drying. A forecast starts from a rule of thumb: part of the last day's fall persists,
  * and part of the water above the last three days' lowest drains. Two models learn what that gets
  * wrong, and the forecast takes the mean of their corrections: a median regression, and the
  * network. Both see only how far the water has risen and fallen, in units of a day's mean change.
@@ -17,7 +17,7 @@ static const uint32_t spans[4] = {6, DAY, 72, HOURS_RECALLED};
 static const uint32_t horizons[QP_HORIZONS] = {12, DAY, 48, 72};
 static const float root_days[QP_HORIZONS] = {0.707106781f, 1.0f, 1.41421356f, 1.73205081f};
 
-#define FALL_GOES_ON 0.3f
+#define FALL_PERSISTS 0.3f
 #define EXCESS_DRAINS 0.15f
 #define RANGE_IN_SCALE 0.3f
 #define HOURS_TO_HALF_TRUST 2000.0f
@@ -67,7 +67,7 @@ static outset look_back(float *x, const qp_readings_part *part, uint32_t index) 
     }
     float excess = x[ABOVE_LOWEST + THREE_DAYS], unit = part->scaling->soil.unit;
     x[LIVELINESS] = RANGE_IN_SCALE * (excess + x[BELOW_HIGHEST + THREE_DAYS - 1]);
-    outset from = {now, -sign * qp_fma(FALL_GOES_ON, x[FALLS + DAY_LAG], EXCESS_DRAINS * excess),
+    outset from = {now, -sign * qp_fma(FALL_PERSISTS, x[FALLS + DAY_LAG], EXCESS_DRAINS * excess),
                    unit + x[LIVELINESS]};
     qp_scale(x, x, qp_reciprocal(unit), FEATURES);
     return from;

@@ -54,7 +54,7 @@ static void push(qp_sort *sort, uint32_t bottom, qp_unsorted part) {
     sort->stack[at] = part;
 }
 
-/* Goes on splitting the range on top, and returns what is left of the budget. */
+/* Continues splitting the range on top, and returns what is left of the budget. */
 static uint32_t split(const qp_suffixes *suffixes, qp_sort *sort, uint32_t budget) {
     qp_unsorted top = sort->stack[sort->waiting - 1];
     if (sort->next == sort->more) {

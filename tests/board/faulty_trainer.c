@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define qp_reset sound_reset
-#define qp_advance sound_advance
-#define qp_update sound_update
+#define qp_reset real_reset
+#define qp_advance real_advance
+#define qp_update real_update
 #include "engine/trainer.c"
 #include "engine/update.c"
 #undef qp_reset
@@ -22,14 +22,14 @@ static float *victim(qp_engine *engine, qp_region region) {
 }
 
 void qp_reset(qp_engine *engine) {
-    sound_reset(engine);
+    real_reset(engine);
     if (planted("initialisation"))
         *victim(engine, QP_WEIGHTS) += 0.01f;
 }
 
 bool qp_advance(qp_engine *engine) {
     static bool struck;
-    bool done = sound_advance(engine);
+    bool done = real_advance(engine);
     if (!done || engine->progress.step + 1 != FAULTY_STEP)
         return done;
     if (planted("forward") || (planted("unrepeatable") && !struck))
@@ -41,7 +41,7 @@ bool qp_advance(qp_engine *engine) {
 }
 
 qp_error qp_update(qp_engine *engine) {
-    qp_error error = sound_update(engine);
+    qp_error error = real_update(engine);
     if (planted("update") && engine->progress.step == FAULTY_STEP - 1)
         *victim(engine, QP_WEIGHTS) *= 1.000001f;
     return error;

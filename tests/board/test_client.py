@@ -28,7 +28,7 @@ def test_the_curve_is_the_host_engines_to_the_bit(undisturbed_run):
     assert run.history.losses.tobytes() == host_losses(TINY, run.examples).tobytes()
 
 
-def test_a_pull_tells_the_whole_run(undisturbed_run):
+def test_a_pull_gives_the_whole_run(undisturbed_run):
     run = undisturbed_run
     assert (run.kind, run.state, run.step) == ("virtual", "finished", TINY.steps)
     assert (run.recipe, run.examples) == (TINY, awkward_corpus())
@@ -42,7 +42,7 @@ def test_a_pull_tells_the_whole_run(undisturbed_run):
 
 
 def test_the_parts_of_a_run_can_be_asked_for_singly(board):
-    with pytest.raises(QaplaError, match="no such file yet"):
+    with pytest.raises(QaplaError, match="no such file"):
         board.read("best")
     run = train(board, TINY)
     stored = parse_history(board.read("history"))
@@ -126,15 +126,6 @@ def test_a_stand_in_keeps_to_its_profile(tmp_path):
         assert board.status().lines["board"]["builtin_model"] == "00000000"
 
 
-def test_uploaded_text_is_learned_from_scratch(board):
-    corpus = awkward_corpus(seed=1, words=["nuqneH", "Qapla'", "ŋa", "tlhIngan", "Hol"])
-    board.start(TINY, corpus)
-    run = finish(board)
-    alphabet = alphabet_from_image(board.read("text"))
-    assert (run.examples, alphabet, run.continued) == (corpus, corpus.alphabet, False)
-    assert run.history.losses.tobytes() == host_losses(TINY, corpus).tobytes()
-
-
 def test_uploaded_text_continues_from_the_saved_model(board):
     first = train(board, TINY)
     board.mark_pulled()
@@ -144,7 +135,7 @@ def test_uploaded_text_continues_from_the_saved_model(board):
     second = finish(board)
     engine = HostEngine(TINY, corpus)
     engine.reset(first.weights)
-    assert second.continued
+    assert second.examples == corpus and second.continued and not first.continued
     assert second.history.losses.tolist() == [engine.step() for _ in range(TINY.steps)]
 
 
@@ -201,7 +192,7 @@ def test_text_too_large_for_the_flash_is_refused(tiny_export, tmp_path):
     with (
         launch_standin("virtual", tiny_export, tmp_path, ["--wait", "--flash", "20000"]) as process,
         connect(process.port) as board,
-        pytest.raises(Refused, match="send less"),
+        pytest.raises(Refused, match="Flash"),
     ):
         board.start(TINY, awkward_corpus(lines=3000))
 

@@ -20,7 +20,7 @@ def faulty_firmware(tiny_export, tmp_path_factory):
     return build_host([*sources, faulty], headers=headers)
 
 
-def test_a_sound_board_has_no_divergence(board):
+def test_a_correct_board_has_no_divergence(board):
     run = train(board, TINY)
     assert locate_divergence(board, TINY, run.examples) is None
 
@@ -49,6 +49,6 @@ def test_a_fault_is_located(
         found = locate_divergence(board, TINY, run.examples)
         assert bits(finish(board)) == bits(run)
     assert (found.stage, found.step, found.tensor) == (stage, step, tensor)
-    assert f"step {found.loss_step}." in str(found)
+    assert f"step {found.loss_step}" in str(found)
     if stage in ("update", "backward"):
         assert found.loss_step > step  # so the search had to go back

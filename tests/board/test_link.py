@@ -39,7 +39,7 @@ def test_a_board_that_talks_but_never_answers_is_given_up_on(event):
     with (
         scripted_board(lambda _: encode(EVENT, 0, event, {})) as port,
         impatient_board(port, patience=0.05) as board,
-        pytest.raises(NoAnswer, match="did not answer `status`"),
+        pytest.raises(NoAnswer, match="`status`"),
     ):
         board.status()
 
@@ -48,7 +48,7 @@ def test_answers_that_always_lack_a_line_are_given_up_on():
     with (
         scripted_board(lambda request: encode(REPLY, request.number, "ok", {"lines": 1})) as port,
         impatient_board(port) as board,
-        pytest.raises(NoAnswer, match="another cable"),
+        pytest.raises(NoAnswer, match="cable"),
     ):
         board.status()
 

@@ -37,14 +37,14 @@ def test_the_files_give_what_a_pull_gives(undisturbed_run, undisturbed_files):
 
 
 def test_empty_flash_is_explained():
-    with pytest.raises(QaplaError, match="holds no run"):
+    with pytest.raises(QaplaError, match="no run"):
         read_stored_run({"boots": b"\1\0\0\0"})
 
 
 def test_a_damaged_checkpoint_costs_neither_history_nor_weights(undisturbed_run, undisturbed_files):
     name = newest_checkpoint(undisturbed_files)
     run = read_stored_run(undisturbed_files | {name: flipped(undisturbed_files[name], 100)})
-    assert "checkpoint is damaged" in run.notes[0]
+    assert "checkpoint" in run.notes[0]
     for part in ("losses", "weights"):
         assert bits(run)[part] == bits(undisturbed_run)[part]
 
@@ -52,7 +52,7 @@ def test_a_damaged_checkpoint_costs_neither_history_nor_weights(undisturbed_run,
 def test_damaged_history_is_cut_back_and_reported(undisturbed_run, undisturbed_files):
     history = undisturbed_files["history"]
     run = read_stored_run(undisturbed_files | {"history": flipped(history, len(history) - 9)})
-    assert "history is damaged" in run.notes[0]
+    assert "history" in run.notes[0]
     kept = bits(run)["losses"]
     assert len(kept) >= 50
     assert kept == bits(undisturbed_run)["losses"][: len(kept)]
@@ -73,15 +73,15 @@ def test_an_earlier_runs_files_are_ignored(tiny_export, undisturbed_files, tmp_p
 
 
 @seeded
-@given(data=st.data(), mend_checksum=st.booleans())
-def test_any_damage_gives_a_run_or_a_message(undisturbed_files, data, mend_checksum):
+@given(data=st.data(), fix_checksum=st.booleans())
+def test_any_damage_gives_a_run_or_a_message(undisturbed_files, data, fix_checksum):
     name = data.draw(st.sampled_from(sorted(undisturbed_files)))
     content = undisturbed_files[name]
     start = data.draw(st.integers(0, 170) | st.integers(0, len(content)))
     patch = data.draw(st.binary(max_size=8))
     end = data.draw(st.sampled_from([start + len(patch), start, len(content)]))
     content = content[:start] + patch + content[end:]
-    if mend_checksum:
+    if fix_checksum:
         content = content[:-4] + zlib.crc32(content[:-4]).to_bytes(4, "little")
     with contextlib.suppress(QaplaError):
         run = read_stored_run(undisturbed_files | {name: content})

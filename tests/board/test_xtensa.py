@@ -139,7 +139,7 @@ def test_a_crash_names_its_cause(tmp_path):
     assert b"EXCCAUSE 0x00000000" in result.stdout
 
 
-def test_missing_tools_are_named_with_the_cure(tiny_export, tmp_path, monkeypatch):
+def test_missing_tools_are_named_with_the_fix(tiny_export, tmp_path, monkeypatch):
     monkeypatch.setattr(xtensa_toolchain, "QEMU", "qemu-that-is-absent")
     with pytest.raises(QaplaError, match=r"(?s)qemu-that-is-absent.*apt-get install"):
         start_standin("xtensa", tiny_export, tmp_path).__enter__()

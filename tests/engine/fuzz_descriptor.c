@@ -48,12 +48,12 @@ static uint32_t mutated(uint32_t word, uint32_t dice) {
 }
 
 int main(int count, char **arguments) {
-    static uint32_t sound[4096];
-    uint32_t words = (uint32_t)fread(sound, 4, 4096, stdin), accepted = 0;
+    static uint32_t valid[4096];
+    uint32_t words = (uint32_t)fread(valid, 4, 4096, stdin), accepted = 0;
     for (uint32_t round = 0; count > 1 && round < (uint32_t)atoi(arguments[1]); round++) {
         uint32_t n = 0,
                  kept = qp_random(round, n++) % 16 ? words : 5 + qp_random(round, 99) % (words - 5);
-        uint32_t *mutant = memcpy(malloc(4 * kept), sound, 4 * kept);
+        uint32_t *mutant = memcpy(malloc(4 * kept), valid, 4 * kept);
         for (uint32_t edits = 1 + qp_random(round, n++) % 3; edits--;) {
             /* Half of the edits go to the model's own fields, which decide the most. */
             uint32_t span = qp_random(round, n++) % 2 ? sizeof(qp_model) / 4 : kept;

@@ -17,7 +17,7 @@ def corpus():
 
 @pytest.fixture(scope="session")
 def other_corpus(corpus):
-    """Other text, whose alphabet goes on from the first's."""
+    """Other text, whose alphabet extends the first's."""
     return awkward_corpus(1, [*AWKWARD_WORDS, "zé"], lines=60, base_alphabet=corpus.alphabet)
 
 

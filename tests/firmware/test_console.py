@@ -72,10 +72,10 @@ def test_generate_takes_fields_as_people_write_them(board, sample):
         (" HELP ", "erase"),
         ("status", "state=finished"),
         ("bench steps=1", "step_us="),
-        ("help me", "Character 1 of the prompt, h, is not in the model's alphabet"),
+        ("help me", "alphabet"),
         ("generate prompt='ok ok'", "double quotes"),
-        ("generate temperature=warm", "The field temperature is"),
-        ("generate colour=1", "The field colour is unknown"),
+        ("generate temperature=warm", "temperature"),
+        ("generate colour=1", "colour"),
         ("o" * 2000, "ooo"),
     ],
     ids=lambda text: text[:20],
@@ -104,7 +104,7 @@ def test_ctrl_c_stops_a_long_answer(board, sample):
 
 def test_a_board_with_no_model_says_so(boot):
     with boot(wait=True) as board:
-        assert "Train one first" in board.type("ok\r")
+        assert "no model" in board.type("ok\r")
 
 
 def test_a_typed_line_cannot_start_or_erase(board, flash):

@@ -5,10 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from qapla.resources import firmware_dir
+from qapla.toolchain.cache import compile_all
 from qapla.toolchain.host import host_compiler, include_folders
 
 
@@ -19,23 +21,31 @@ def includes():
     for path in root.rglob("*.[ch]"):
         names = re.findall(r'^#include "(.+)"', path.read_text("utf-8"), re.MULTILINE)
         folders = (path.parent, root, root / "engine", root / "engine/include")
-        places = [(folder / name).resolve() for name in names for folder in folders]
-        found[path.relative_to(root)] = {p.relative_to(root) for p in places if p.exists()}
+        choices = ([folder / name for folder in folders] for name in names)
+        first = (next(filter(Path.exists, places), None) for places in choices)
+        found[path.relative_to(root)] = {p.resolve().relative_to(root) for p in first if p}
     return found
 
 
-def calls(scratch):
+def calls():
     """Each portable C file, with the files that define the symbols it uses."""
-    root = firmware_dir().resolve()
-    command = [*host_compiler().command, "-O0", "-c", *(f"-I{f}" for f in include_folders())]
-    homes, uses = {}, {}
-    for path in (p for part in ("engine", "data", "app") for p in (root / part).rglob("*.c")):
-        subprocess.run([*command, path, "-o", scratch], check=True)
-        table = subprocess.check_output(["nm", "-gP", scratch], text=True)
-        kinds = dict(line.split()[:2] for line in table.splitlines())
-        homes |= {name: path.relative_to(root) for name in kinds if kinds[name] != "U"}
-        uses[path.relative_to(root)] = [name for name in kinds if kinds[name] == "U"]
-    return {path: {homes[name] for name in names if name in homes} for path, names in uses.items()}
+    root, compiler = firmware_dir(), host_compiler()
+    sources = [path for part in ("engine", "data", "app") for path in (root / part).rglob("*.c")]
+
+    def compile_one(source, target):
+        folders = (f"-I{folder}" for folder in include_folders())
+        subprocess.run([*compiler.command, "-O0", *folders, "-c", source, "-o", target], check=True)
+
+    objects = compile_all(sources, include_folders(), [compiler.identity, "-O0"], compile_one)
+    paths = {str(o): source.relative_to(root) for o, source in zip(objects, sources, strict=True)}
+    table = subprocess.check_output(["nm", "-AgP", *objects], text=True)
+    symbols = re.findall(r"^(.+): (\S+) (\w)", table, re.MULTILINE)
+    homes = {name: paths[file] for file, name, kind in symbols if kind != "U"}
+    found = {path: set() for path in paths.values()}
+    for file, name, kind in symbols:
+        if kind == "U" and name in homes:
+            found[paths[file]].add(homes[name])
+    return found
 
 
 def test_the_application_sees_only_the_engines_public_header():
@@ -55,10 +65,10 @@ def test_the_run_and_its_storage_know_nothing_of_text():
 
 
 @pytest.mark.skipif(sys.platform == "win32" or not shutil.which("nm"), reason="needs POSIX nm")
-def test_no_modules_include_or_call_each_other_in_a_cycle(tmp_path):
+def test_no_modules_include_or_call_each_other_in_a_cycle():
     """A module is a C file with its header."""
     graph = {}
-    for found in (includes(), calls(tmp_path / "module.o")):
+    for found in (includes(), calls()):
         assert sum(map(len, found.values())) > 100
         for path, used in found.items():
             module = path.with_suffix("")

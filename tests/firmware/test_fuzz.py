@@ -1,6 +1,6 @@
 """Seeded mutations for the firmware's parsers, under address and undefined-behaviour sanitizers.
 
-Checksums are mended after mutating, or nothing would get past them. The rig fails a test if the
+Checksums are recomputed after mutating, or nothing would get past them. The rig fails a test if the
 firmware crashes, or writes a line that is too long, badly framed or not UTF-8.
 """
 
@@ -128,7 +128,7 @@ def test_stray_bytes(sanitized_program, flash, undisturbed, seed):
     assert not any(isinstance(line, Frame) for line in Decoder().feed(shown.encode()))
 
 
-def is_sound(image, symbols=36, context=4):
+def is_valid(image, symbols=36, context=4):
     """docs/formats.md's rules for a corpus image, written out again."""
     count, fold, *sizes, about, flags = struct.unpack_from("<12I", image, 16)
     if flags or not 2 <= count <= symbols or count <= fold < 2**32 - 1:
@@ -173,7 +173,7 @@ def test_corpus_images(sanitized_program, flash, corpus, seed):
                 board.upload(image).word == "ok"
                 and board.ask("start", text="upload", steps=2, samples=0, **order)[-1].word == "ok"
             )
-            assert started == is_sound(image), case
+            assert started == is_valid(image), case
             if started:
                 accepted += 1
                 board.run()

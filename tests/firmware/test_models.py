@@ -21,7 +21,7 @@ WIDER = MINIATURE.replace(name="wider", width=12, blocks=2, norm="layer", steps=
 
 
 def with_field(model, name, value):
-    """The model file with one field changed, and the descriptor's own CRC mended."""
+    """The model file with one field changed, and the descriptor's own CRC recomputed."""
     model = patched(model, 4 * [field.name for field in MODEL_FIELDS].index(name), value)
     return patched(model, 12, zlib.crc32(model[16 : int.from_bytes(model[8:12], "little")]))
 
@@ -147,7 +147,7 @@ def test_weights_are_only_kept_for_the_same_shapes(boot, flash, corpus, wider):
 
 
 @pytest.mark.parametrize("damage", ["missing", "flipped"])
-def test_a_run_that_has_lost_its_model_goes_on_when_that_is_sent(
+def test_a_run_that_has_lost_its_model_resumes_when_that_is_sent(
     bare_program, flash, half_done, undisturbed, wider, damage
 ):
     files = dict(half_done)

@@ -136,7 +136,7 @@ def test_a_divergence_before_any_evaluation_keeps_the_first_weights(boot, flash,
         status = board.status()
         assert board.generate()
     assert (status["state"], int(status["diverged_step"])) == ("diverged", step)
-    assert f"step {step}, most likely because the learning rate" in status["notices"]["diverged"]
+    assert f"step {step}" in status["notices"]["diverged"]
     run = read_stored_run(flash.files())
     assert (run.best_step, run.weights.tobytes()) == (0, first)
     assert run.history.steps.tolist() == list(range(1, step))

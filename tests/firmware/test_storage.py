@@ -24,7 +24,7 @@ def without_boot_count(files):
     return {name: data for name, data in files.items() if name != "boots"}
 
 
-def test_a_reset_goes_on_from_the_newest_checkpoint(boot, flash, half_done, undisturbed):
+def test_a_reset_resumes_from_the_newest_checkpoint(boot, flash, half_done, undisturbed):
     flash.write(half_done)
     with boot() as board:
         board.run()
@@ -119,7 +119,7 @@ def test_a_run_that_is_flashed_over_before_any_result_gives_way(boot, bare_progr
 
 
 @pytest.mark.parametrize("blocks", range(2, 20))
-def test_full_flash_is_reported_and_training_goes_on(program, tmp_path, undisturbed, blocks):
+def test_full_flash_is_reported_and_training_continues(program, tmp_path, undisturbed, blocks):
     flash = Flash(tmp_path / "flash", blocks)
     with Rig(program, flash, wait=True) as board:
         board.start(checkpoint_every=16)

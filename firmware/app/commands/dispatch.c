@@ -37,7 +37,7 @@ static void help(qp_app *app, qp_request *request) {
         qp_refuse(link, "bad-request", "Type help without a frame.", 0);
         return;
     }
-    qp_say(link, "Type the beginning of a line, and the model goes on with it. Or a command:\n");
+    qp_say(link, "Type the beginning of a line, and the model continues it. Or a command:\n");
     for (uint32_t i = 0; i < QP_COUNT_OF(commands); i++)
         qp_say(link, commands[i].help ? commands[i].help : "");
     qp_say(link, "These need a checksum, which the qapla program adds:");

@@ -146,12 +146,12 @@ static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_
     }
     if (state->is_calibrating && state->is_ready)
         qp_put_float(link, "threshold", state->calibration.limits.threshold);
-    qp_put_number(link, "verdicts", state->told.verdicts);
-    qp_put_number(link, "alarms", state->told.alarms);
+    qp_put_number(link, "verdicts", state->sent.verdicts);
+    qp_put_number(link, "alarms", state->sent.alarms);
     qp_put_text(link, "text", run->caption);
-    if (state->told.packets)
-        qp_put_bytes(link, "packet", (const uint8_t *)&state->told.latest,
-                     state->told.latest_bytes);
+    if (state->sent.packets)
+        qp_put_bytes(link, "packet", (const uint8_t *)&state->sent.latest,
+                     state->sent.latest_bytes);
     qp_send(link);
 }
 

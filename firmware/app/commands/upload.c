@@ -37,7 +37,7 @@ bool qp_upload_is_flowing(const qp_app *app) {
     return false;
 }
 
-/* The run's own saves are none the worse for it, so the store is not told of trouble. */
+/* This does not affect the run's own saves, so it is not recorded as a storage fault. */
 static bool give_up(qp_app *app, qp_upload *upload) {
     forget(upload);
     qp_store_remove(&app->store, file_of(upload));

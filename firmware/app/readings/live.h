@@ -21,7 +21,7 @@ typedef struct {
 typedef enum { QP_LIVE_NOTHING, QP_LIVE_BUSY, QP_LIVE_FRAME } qp_live_news;
 
 /* Starts the sensor, with room for `capacity` frames at live->memory. If they are to be kept, it
- * goes on from those in flash or, failing that, from the last of `earlier`, which may be NULL. */
+ * continues from those in flash or, failing that, from the last of `earlier`, which may be NULL. */
 void qp_live_open(qp_live *live, qp_run *run, uint32_t capacity, bool is_kept,
                   const qp_frames *earlier);
 

@@ -108,7 +108,7 @@ static qp_problem load(qp_run *run, const qp_content *image) {
 static qp_problem check_successor(const qp_run *run, const qp_content *image) {
     (void)run, (void)image;
     return qp_problem_of("bad-request",
-                         "Weights are scaled to their readings, and cannot go on with others.", 0);
+                         "Weights are scaled to their readings, and cannot continue on others.", 0);
 }
 
 static void begin(qp_run *run) {
@@ -116,14 +116,14 @@ static void begin(qp_run *run) {
     state->is_calibrating = state->is_ready = state->live.is_open = false;
     state->live.fault = QP_NO_FAULT;
     state->live.frames.count = state->since_verdict = 0;
-    state->told = (qp_verdicts){0};
+    state->sent = (qp_verdicts){0};
 }
 
 static qp_live_news listen(qp_readings_state *state, qp_run *run) {
     qp_fault before = state->live.fault;
     qp_live_news news = qp_live_advance(&state->live, run);
     if (state->live.fault != before)
-        qp_tell_fault(&state->told, run, state->live.fault);
+        qp_send_fault(&state->sent, run, state->live.fault);
     return news;
 }
 
@@ -137,7 +137,7 @@ static bool collect(qp_run *run) {
         qp_live_open(&state->live, run, wanted, true, NULL);
     if (news == QP_LIVE_FRAME && !state->live.fault)
         qp_show_collected(run, state->live.frames.count, wanted);
-    /* If these will not do, the older half goes and it collects on. */
+    /* If these will not do, the older half goes and it keeps collecting. */
     state->is_ready = news == QP_LIVE_FRAME && state->live.frames.count == wanted &&
                       2 * qp_live_present(&state->live) >= wanted &&
                       qp_readings_init(&state->readings, &state->live.frames, NULL) == QP_OK;
@@ -181,7 +181,7 @@ static bool calibrate(qp_run *run) {
     return state->is_ready;
 }
 
-static void judge(qp_readings_state *state, qp_run *run) {
+static void evaluate(qp_readings_state *state, qp_run *run) {
     const qp_frames *frames = &state->live.frames;
     const qp_scaling *scaling = &state->readings.scaling;
     const qp_limits *limits = &state->calibration.limits;
@@ -190,12 +190,12 @@ static void judge(qp_readings_state *state, qp_run *run) {
     qp_verdict verdict;
     if (is_soil(state)) {
         if (qp_forecast(&outlook, &run->engine, weights, scaling, frames))
-            qp_tell_forecast(&state->told, run, &outlook,
+            qp_send_forecast(&state->sent, run, &outlook,
                              qp_frames_at(frames, frames->count - 1)->water);
     } else if (++state->since_verdict >= QP_VERDICT_FRAMES &&
                qp_detect(&verdict, &run->engine, weights, scaling, limits, frames)) {
         state->since_verdict = 0;
-        qp_tell_verdict(&state->told, run, &verdict, limits->threshold);
+        qp_send_verdict(&state->sent, run, &verdict, limits->threshold);
     }
 }
 
@@ -210,7 +210,7 @@ static bool serve(qp_run *run) {
         qp_live_open(&state->live, run, frames_watched(run->model), is_soil(state), &state->frames);
     qp_live_news news = listen(state, run);
     if (news == QP_LIVE_FRAME)
-        judge(state, run);
+        evaluate(state, run);
     return news == QP_LIVE_NOTHING;
 }
 

@@ -31,7 +31,7 @@ typedef struct {
     bool is_calibrating, is_ready;
     qp_live live;
     uint32_t since_verdict;
-    qp_verdicts told;
+    qp_verdicts sent;
 } qp_readings_state;
 
 extern const qp_task qp_readings_task;

@@ -28,33 +28,33 @@ static char *add_float(char *end, float value, uint32_t decimals, const char *af
     return end;
 }
 
-static void send(qp_verdicts *told, qp_run *run, uint8_t kind, uint8_t flag, uint32_t values) {
-    qp_packet *packet = &told->latest;
+static void send(qp_verdicts *sent, qp_run *run, uint8_t kind, uint8_t flag, uint32_t values) {
+    qp_packet *packet = &sent->latest;
     packet->kind = kind;
     packet->flag = flag;
-    packet->number = (uint16_t)told->packets++;
+    packet->number = (uint16_t)sent->packets++;
     packet->token = run->record.token;
-    told->latest_bytes = offsetof(qp_packet, values) + values * sizeof(float);
-    told->verdicts += kind != QP_PACKET_FAULT;
+    sent->latest_bytes = offsetof(qp_packet, values) + values * sizeof(float);
+    sent->verdicts += kind != QP_PACKET_FAULT;
     if (qp_port_board()->on_packet)
-        qp_port_board()->on_packet((const uint8_t *)packet, told->latest_bytes);
+        qp_port_board()->on_packet((const uint8_t *)packet, sent->latest_bytes);
     qp_begin_event(run->link, "verdict");
     qp_put_text(run->link, "text", run->caption);
-    qp_put_bytes(run->link, "packet", (const uint8_t *)packet, told->latest_bytes);
+    qp_put_bytes(run->link, "packet", (const uint8_t *)packet, sent->latest_bytes);
     qp_send(run->link);
 }
 
-void qp_tell_verdict(qp_verdicts *told, qp_run *run, const qp_verdict *verdict, float threshold) {
+void qp_send_verdict(qp_verdicts *sent, qp_run *run, const qp_verdict *verdict, float threshold) {
     char *end = add_text(run->caption, verdict->alarm ? "Alarm: score " : "Normal: score ");
     add_float(add_float(end, verdict->score, 1, ",\nthreshold "), threshold, 1, "");
-    told->alarms += verdict->alarm;
-    told->latest.values[0] = verdict->score;
-    told->latest.values[1] = threshold;
-    __builtin_memcpy(told->latest.values + 2, verdict->scores, sizeof verdict->scores);
-    send(told, run, QP_PACKET_VERDICT, verdict->alarm, 2 + QP_MEASURES);
+    sent->alarms += verdict->alarm;
+    sent->latest.values[0] = verdict->score;
+    sent->latest.values[1] = threshold;
+    __builtin_memcpy(sent->latest.values + 2, verdict->scores, sizeof verdict->scores);
+    send(sent, run, QP_PACKET_VERDICT, verdict->alarm, 2 + QP_MEASURES);
 }
 
-void qp_tell_forecast(qp_verdicts *told, qp_run *run, const qp_outlook *outlook, float now) {
+void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now) {
     uint32_t decimals = __builtin_fabsf(now) < 10.0f ? 4 : 2;
     char *end = add_float(add_text(run->caption, "Now "), now, decimals, "");
     for (int h = 1; h < QP_HORIZONS; h += 2) {
@@ -62,19 +62,19 @@ void qp_tell_forecast(qp_verdicts *told, qp_run *run, const qp_outlook *outlook,
         end = add_float(add_float(end, outlook->value[h], decimals, " ± "), outlook->spread[h],
                         decimals, "");
     }
-    told->latest.values[0] = now;
-    __builtin_memcpy(told->latest.values + 1, outlook->value, sizeof outlook->value);
-    __builtin_memcpy(told->latest.values + 1 + QP_HORIZONS, outlook->spread,
+    sent->latest.values[0] = now;
+    __builtin_memcpy(sent->latest.values + 1, outlook->value, sizeof outlook->value);
+    __builtin_memcpy(sent->latest.values + 1 + QP_HORIZONS, outlook->spread,
                      sizeof outlook->spread);
-    send(told, run, QP_PACKET_FORECAST, 0, 1 + 2 * QP_HORIZONS);
+    send(sent, run, QP_PACKET_FORECAST, 0, 1 + 2 * QP_HORIZONS);
 }
 
-void qp_tell_fault(qp_verdicts *told, qp_run *run, qp_fault fault) {
+void qp_send_fault(qp_verdicts *sent, qp_run *run, qp_fault fault) {
     static const char *const words[] = {"Sensor: working again.",
                                         "Sensor: no answer. Check its wires.",
                                         "Sensor: beyond its range.", "Sensor: stuck on one value."};
     qp_run_set_caption(run, words[fault]);
-    send(told, run, QP_PACKET_FAULT, (uint8_t)fault, 0);
+    send(sent, run, QP_PACKET_FAULT, (uint8_t)fault, 0);
 }
 
 void qp_show_collected(qp_run *run, uint32_t frames, uint32_t wanted) {

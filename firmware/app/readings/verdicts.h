@@ -23,9 +23,9 @@ typedef struct {
     uint32_t latest_bytes;
 } qp_verdicts;
 
-void qp_tell_verdict(qp_verdicts *told, qp_run *run, const qp_verdict *verdict, float threshold);
-void qp_tell_forecast(qp_verdicts *told, qp_run *run, const qp_outlook *outlook, float now);
-void qp_tell_fault(qp_verdicts *told, qp_run *run, qp_fault fault);
+void qp_send_verdict(qp_verdicts *sent, qp_run *run, const qp_verdict *verdict, float threshold);
+void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now);
+void qp_send_fault(qp_verdicts *sent, qp_run *run, qp_fault fault);
 
 /* Puts on the screen how much has been collected, or the threshold that was set. */
 void qp_show_collected(qp_run *run, uint32_t frames, uint32_t wanted);

@@ -8,10 +8,10 @@
 void qp_run_boot(qp_run *run);
 
 /* Replaces the run by `record`'s. If its inputs cannot be loaded, or it needs flash and cannot have
- * it, the old run goes on from its last checkpoint. */
+ * it, the old run resumes from its last checkpoint. */
 qp_problem qp_run_replace(qp_run *run, qp_run_record *record);
 
-/* The same run goes on to train, with the image of what it has collected as its data. The spare
+/* The same run starts to train, with the image of what it has collected as its data. The spare
  * slot must be free. */
 void qp_run_use_collected(qp_run *run, const qp_content *image);
 

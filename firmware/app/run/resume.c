@@ -45,7 +45,7 @@ static void reset_ledger(qp_run *run) {
     run->curve.points = 0;
 }
 
-/* A run that went on from any other ledger would never end. */
+/* A run that resumed from any other ledger would never end. */
 static bool is_plausible(const qp_run *run, const qp_ledger *ledger) {
     uint32_t step = ledger->common.step, steps = run->record.settings.values.steps;
     if (ledger->stage == QP_STAGE_TRAINING)
@@ -115,7 +115,7 @@ static qp_state load_state(qp_run *run) {
     inventory found = {0};
     if (run->is_stored)
         inspect_files(run, &found);
-    /* A run that cannot go on here can still be described and pulled. */
+    /* A run that cannot resume here can still be described and pulled. */
     if (found.count) {
         run->ledger = found.ledgers[found.slots[0]];
         run->saved = (qp_checkpoints){true, found.slots[0], run->ledger.common.step};

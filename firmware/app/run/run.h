@@ -26,7 +26,7 @@ typedef enum { QP_RECOVERY_NONE, QP_RECOVERY_OLDER, QP_RECOVERY_RESTARTED } qp_r
 #define QP_UNKNOWN_TOKEN UINT32_MAX
 
 /* A step is followed by whichever of the next three are due. Checkpoints come last, so a resumed
- * run always goes on with a step. */
+ * run always continues with a step. */
 typedef enum {
     QP_PHASE_BEGIN,
     QP_PHASE_STEP,
@@ -58,7 +58,7 @@ typedef struct {
     /* Checks an intact image against run->model, takes RAM from run->memory, sets run->sources.
      * An image may only say what to collect: it then leaves the training source NULL. */
     qp_problem (*load)(qp_run *run, const qp_content *image);
-    /* Whether training on this image may go on from the loaded run's weights. */
+    /* Whether training on this image may continue from the loaded run's weights. */
     qp_problem (*check_successor)(const qp_run *run, const qp_content *image);
     /* The run is at a checkpoint or at its start: drop whatever was under way. */
     void (*begin)(qp_run *run);

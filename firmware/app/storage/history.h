@@ -21,7 +21,7 @@ typedef void qp_loss_sink(void *context, uint32_t step, float loss);
  * may not write at all. */
 void qp_history_begin(qp_history *history, uint32_t token, const qp_checkpoints *saved);
 
-/* After qp_history_begin: goes on from a checkpoint's mark, if the file bears it out. Reports each
+/* After qp_history_begin: resumes from a checkpoint's mark, if the file matches it. Reports each
  * loss as it checks. */
 bool qp_history_restore(qp_history *history, const qp_history_mark *mark, qp_loss_sink *on_loss,
                         void *context);

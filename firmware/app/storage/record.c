@@ -28,10 +28,10 @@ qp_finding qp_record_load(qp_store *store, qp_run_record *record) {
     if (finding != QP_FOUND_OURS)
         return finding;
     uint32_t steps = record->settings.values.steps;
-    bool sound = record->token && record->data_slot <= 1 && record->model_slot <= 1 && steps &&
+    bool valid = record->token && record->data_slot <= 1 && record->model_slot <= 1 && steps &&
                  steps <= QP_MOST_STEPS && record->samples <= QP_MOST_SAMPLES &&
                  record->identity.settings == qp_crc(0, &record->settings, sizeof record->settings);
-    return sound ? QP_FOUND_OURS : QP_FOUND_DAMAGE;
+    return valid ? QP_FOUND_OURS : QP_FOUND_DAMAGE;
 }
 
 bool qp_record_suits(const qp_run_record *record, const qp_model *model) {

@@ -30,7 +30,7 @@ void qp_writer_feed(qp_writer *writer, uint32_t code_point);
  * unless the corpus is a stream. */
 bool qp_writer_advance(qp_writer *writer);
 
-/* Empties `text`, so that a longer sample can go on. */
+/* Empties `text`, so that a longer sample can continue. */
 void qp_writer_drain(qp_writer *writer);
 
 #endif

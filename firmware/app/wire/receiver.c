@@ -71,7 +71,7 @@ static void add_typed(qp_receiver *from, char byte, qp_link *link, uint32_t chan
         from->size = from->echoed;
     if (from->size == sizeof from->line - 1)
         return;
-    /* With its noise dropped, a damaged frame would be echoed as a sound one. */
+    /* With its noise dropped, a damaged frame would be echoed as a valid one. */
     if (from->size && from->line[from->size - 1] == '@' && is_direction(byte))
         return;
     from->line[from->size++] = byte == '\t' ? ' ' : byte;

@@ -188,7 +188,7 @@ void qp_reset(qp_engine *engine);
 /* Back to step 0, keeping what QP_WEIGHTS holds. The optimiser starts afresh. */
 void qp_restart(qp_engine *engine);
 
-/* Goes on from `progress`, whose stored regions you have restored. Drops a half-done step. */
+/* Resumes from `progress`, whose stored regions you have restored. Drops a half-done step. */
 void qp_resume(qp_engine *engine, const qp_progress *progress);
 
 /* Trains on the next batch. Returns what qp_update does. */
@@ -274,7 +274,7 @@ qp_symbol qp_text_at(const qp_text *text, uint32_t index);
 
 /* A model whose head is a blend also consults what followed the last 1, 2, 3, 4, 5, 7 and 10
  * symbols in its training text, and earlier in the line at hand. A row of the training text itself
- * is never told its answer: the rest of its line is left out. One engine may use one qp_counts. */
+ * never sees its answer: the rest of its line is left out. One engine may use one qp_counts. */
 
 /* The memory for a text of `length` symbols, its extra lines included if the model uses headwords:
  * a multiple of 16, and 0 for a model that is no blend. */
@@ -476,7 +476,7 @@ typedef struct {
     bool alarm;                /* it is above the threshold */
 } qp_verdict;
 
-/* Judges the latest window of `frames`, or returns false if any of it is missing. */
+/* Scores the latest window of `frames`, or returns false if any of it is missing. */
 bool qp_detect(qp_verdict *verdict, qp_engine *engine, const float *weights,
                const qp_scaling *scaling, const qp_limits *limits, const qp_frames *frames);
 
@@ -509,7 +509,7 @@ typedef struct {
 qp_selftest qp_test(qp_engine *engine);
 
 /* Trains fixed weights on one made-up window, and hashes the outcome: a number on which every
- * sound build agrees. It needs no source, and spoils every region. */
+ * correct build agrees. It needs no source, and spoils every region. */
 uint32_t qp_known_answer(qp_engine *engine);
 
 /* Clears each core's `spent` and adds the clock's ticks to it from now on. NULL stops that. */
@@ -525,7 +525,7 @@ uint32_t qp_time_kernel(const qp_engine *engine, int kind, qp_clock clock);
 
 /* ---- Bits ---- */
 
-/* zlib's CRC-32. Pass 0 to begin, or an earlier result to go on. */
+/* zlib's CRC-32. Pass 0 to begin, or an earlier result to continue. */
 uint32_t qp_crc(uint32_t crc, const void *bytes, uint32_t size);
 
 static inline uint32_t qp_bits_of(float x) {

@@ -25,7 +25,7 @@ qp_block_saved qp_plan_block(qp_arena *arena, const qp_model *model, int rows) {
     saved.mixed = qp_take(arena, rows * model->width);
     saved.p = qp_take(arena, rows * model->heads * model->context);
     saved.up = qp_take(arena, rows * model->feed_forward);
-    /* ReLU's slope can be told from its output, so that may overwrite its input. */
+    /* ReLU's slope follows from its output, so that may overwrite its input. */
     bool in_place = model->activation == QP_ACTIVATION_RELU;
     saved.h = in_place ? saved.up : qp_take(arena, rows * model->feed_forward);
     return saved;
@@ -107,7 +107,7 @@ static void add_to_stream(const block *b, qp_core *core, qp_share rows, int bran
     qp_add(b->at->x + rows.first * b->D, b->at->out + rows.first * b->D, rows.count * b->D);
 }
 
-/* ReLU leaves most of h zero, and most of its gradient. The kernels gain from being told. */
+/* ReLU leaves most of h zero, and most of its gradient. The kernels can skip them. */
 static const float *if_relu(const block *b, const float *x) {
     return b->pass->model->activation == QP_ACTIVATION_RELU ? x : NULL;
 }

@@ -63,7 +63,7 @@ bool qp_host_input_has_ended(void) {
     return input.has_ended;
 }
 
-/* Input that overflows is lost, as on a UART: reading must go on for its end to be seen. */
+/* Input that overflows is lost, as on a UART: reading must continue for its end to be seen. */
 static void receive(uint32_t wait_ms) {
     input.looked_at_us = qp_port_microseconds();
     if (input.has_ended || !can_read(wait_ms))

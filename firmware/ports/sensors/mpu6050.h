@@ -1,5 +1,5 @@
 /* An MPU-6050 accelerometer, or one of the relatives that are sold under its name. It is read
- * through its own FIFO, which goes on filling while the flash stops both cores. */
+ * through its own FIFO, which keeps filling while the flash stops both cores. */
 #ifndef QAPLA_PORTS_SENSORS_MPU6050_H
 #define QAPLA_PORTS_SENSORS_MPU6050_H
 

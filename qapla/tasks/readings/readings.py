@@ -100,7 +100,7 @@ class Readings(Examples):
     noun = "readings"
     format = 3
 
-    # firmware/data/readings.h describes these.
+    # firmware/data/frames.h describes these.
     head: ClassVar[str]
     job: ClassVar[int]  # a QP_JOB_
     features: ClassVar[int]
