@@ -7,21 +7,22 @@ import pytest
 
 from qapla.board import connect, launch_standin
 from qapla.board.standin import SENSOR_FILE
-from qapla.data.readings import Collection
 from qapla.errors import QaplaError
 from qapla.runs import Run
 from qapla.tasks.machine import simulated_machine
+from qapla.tasks.machine.frames import MachineReadings
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.readings import Readings
 from support.commands import qapla, refusal
 
 SHORT = ("--steps", 20)
 
 
 def test_a_replay_is_collected_learned_and_watched():
-    told = qapla("sense", "--collect", "3m", "--out", "node").err
-    verdicts, alarms = map(int, re.search(r"after (\d+) verdicts, of which (\d+)", told).groups())
-    assert "Normal: score" in told and "Alarm: score" in told
+    printed = qapla("sense", "--collect", "3m", "--out", "node").err
+    verdicts, alarms = map(
+        int, re.search(r"after (\d+) verdicts, of which (\d+)", printed).groups()
+    )
+    assert "Normal: score" in printed and "Alarm: score" in printed
     assert 50 < alarms < 60 < verdicts / 3  # the simulated fault lasts 56 windows
     run = Run("node")
     assert run.examples.is_simulated and len(run.examples.frames) == 562
@@ -38,9 +39,9 @@ def test_a_users_file_of_soil_is_replayed(workspace):
     hours = np.datetime64("2024-05-01T00") + np.arange(24 * 21).astype("timedelta64[h]")
     rows = [f"{hour}:00,{30 - i % 120 / 20 + i % 7 / 100:.2f}" for i, hour in enumerate(hours)]
     (workspace / "field.csv").write_text("\n".join(["time,water", *rows]), encoding="utf-8")
-    told = qapla("sense", "--recipe", "soil", "--readings", "field.csv", "--out", "node").err
-    assert re.search(r"Now 2\d\.\d\d, 24 h: [\d.]+ ± [\d.]+, 72 h", told)
-    assert f"after {24 * 7} forecasts" in told
+    printed = qapla("sense", "--recipe", "soil", "--readings", "field.csv", "--out", "node").err
+    assert re.search(r"Now 2\d\.\d\d, 24 h: [\d.]+ ± [\d.]+, 72 h", printed)
+    assert f"after {24 * 7} forecasts" in printed
     assert qapla("forecast", "node", "field.csv", "--json").json["forecasts"]["24"][-1]
 
 
@@ -54,7 +55,7 @@ def test_a_board_on_a_port_is_left_to_it_and_pulled_later(tmp_path):
         assert "--overwrite" in refusal("sense", *board)
 
         machine = simulated_machine(70)
-        (tmp_path / "plugged").write_bytes(Readings("vibration", machine, len(machine), 2).image())
+        (tmp_path / "plugged").write_bytes(MachineReadings(machine, len(machine), 2).raw_bytes())
         (tmp_path / "plugged").rename(tmp_path / SENSOR_FILE)
         with connect(process.port) as attached:
             list(attached.follow())
@@ -64,7 +65,7 @@ def test_a_board_on_a_port_is_left_to_it_and_pulled_later(tmp_path):
 
 def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
     def build_image(export, display, **wiring):
-        assert isinstance(export.examples, Collection) and export.examples.wanted == 24 * 30
+        assert export.examples.wanted == 24 * 30
         raise QaplaError("far enough")
 
     monkeypatch.setattr("qapla.commands.flash.build_image", build_image)

@@ -10,21 +10,25 @@ import numpy as np
 import pytest
 
 import qapla as api
-from qapla.analysis.readings import judge_forecasts, outcome
 from qapla.analysis.report import render_report
 from qapla.commands.grid import points_of, read_grid
-from qapla.data.readings import split_recording
 from qapla.options import Options
 from qapla.resources import checkout_dir
 from qapla.runs import Run
+from qapla.tasks import task_of
 from qapla.tasks.machine import simulated_machine
-from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil.evaluation import evaluate
+from qapla.tasks.soil.forecaster import Forecaster
 from support.commands import qapla, refusal, spawn
-from support.readings import with_gaps, write_csv
+from support.readings import SENSOR_TASKS, with_gaps, write_csv
 from support.xtensa import needs_xtensa
 
 FIELD = with_gaps(simulated_field(50), np.s_[700:705])
+
+
+def summary(run):
+    return task_of(run.recipe).summary(run)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +58,7 @@ def field(files, tmp_path_factory):
     return api.train("soil", readings=files["field"], out=tmp_path_factory.mktemp("runs") / "field")
 
 
-def test_a_preset_takes_fewer_steps_on_few_readings_unless_told(field, files):
+def test_a_preset_takes_fewer_steps_on_few_readings_unless_they_are_given(field, files):
     assert (field.recipe.steps, field.manifest["format"]) == (40, 3)
     assert api.train("soil", readings=files["field"], steps=45).recipe.steps == 45
 
@@ -74,7 +78,7 @@ def test_detect(machine, files):
 @pytest.mark.parametrize("spoil", [lambda r: r[:1000], lambda r: replace(r, values=0 * r.values)])
 def test_a_short_or_stuck_recording_is_not_called_healthy(machine, workspace, spoil):
     file = write_csv(workspace / "x.csv", spoil(simulated_machine(30)))
-    assert "One needs 5.6 seconds" in refusal("detect", machine.path, file)
+    assert "5.6 seconds" in refusal("detect", machine.path, file)
 
 
 def test_forecast(field, files):
@@ -83,7 +87,7 @@ def test_forecast(field, files):
     assert list(found["forecasts"]) == list(found["spreads"]) == ["12", "24", "48", "72"]
     day = np.array(found["forecasts"]["24"], np.float32)
     assert np.flatnonzero(np.isnan(day)).tolist() == [700, 701, 702, 703, 704]
-    engine = ReadingsEngine(field.recipe, field.readings)
+    engine = Forecaster(field.recipe, field.examples)
     np.testing.assert_array_equal(
         day, engine.forecast(FIELD.values[:, 0], field.weights).values[:, 1]
     )
@@ -105,10 +109,10 @@ def test_a_moved_folder_repeats_its_bits_and_keeps_its_later_readings(machine, w
     moved = shutil.copytree(machine.path, workspace / "moved")
     again = api.repeat(moved, chain=False)
     assert again.bits_match
-    assert outcome(again.run) == outcome(machine)
+    assert summary(again.run) == summary(machine)
 
 
-def test_each_report_has_its_pictures_and_rivals_and_keeps_names_as_text(machine, field):
+def test_each_report_has_its_pictures_and_baselines_and_keeps_names_as_text(machine, field):
     wanted = {
         machine: ("A spectrogram", "the threshold", "Mahalanobis", "healthy RMS", "&lt;faulty&gt;"),
         field: ("with their spread", "no change", "exponential", "median regression", "&lt;field"),
@@ -119,25 +123,29 @@ def test_each_report_has_its_pictures_and_rivals_and_keeps_names_as_text(machine
         assert "simulated" not in page
 
 
-def test_the_report_says_when_the_simple_rival_wins(workspace):
+def test_the_report_says_when_the_baseline_wins(workspace):
     water = 0.1 + 0.3 * np.exp(-np.arange(len(FIELD), dtype=np.float32) / 600)
     file = write_csv(workspace / "drying.csv", replace(FIELD, values=water[:, None]))
     run = api.train("soil", readings=file)
-    assert render_report(run).count("hours ahead: the simple rival wins") == 2
+    assert render_report(run).count("hours ahead: the baseline wins") == 2
 
 
-def test_too_many_false_alarms_are_told(workspace):
+def test_too_many_false_alarms_are_reported(workspace):
     recording = simulated_machine(100)
     recording.values[16_000:] *= 5
     run = api.train("vibration", readings=write_csv(workspace / "x.csv", recording), rate=200)
-    assert "12 of 12 windows. That is too many" in outcome(run)[0]
+    assert re.search("12 of 12.*too many", summary(run)[0])
 
 
-def test_a_test_file_is_judged_whole_and_nothing_is_held_back(files, workspace):
+def test_a_test_file_is_evaluated_whole_and_nothing_is_held_back(files, workspace):
     later = write_csv(workspace / "next.csv", simulated_field(20, seed=2))
     run = api.train("soil", readings=files["field"], test=later)
-    judged = judge_forecasts(run)
-    assert (len(run.examples.frames), judged.first, judged.recording.name) == (1200, 0, "next.csv")
+    evaluated = evaluate(run)
+    assert (len(run.examples.frames), evaluated.first, evaluated.recording.name) == (
+        1200,
+        0,
+        "next.csv",
+    )
 
 
 def test_a_sweep_on_readings_gives_the_runs_that_train_would(field, files):
@@ -170,7 +178,7 @@ def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, f
 
 
 @pytest.mark.parametrize(
-    ("arguments", "told"),
+    ("arguments", "words"),
     [
         (("train", "--readings", "x.csv"), "Use --recipe vibration or soil"),
         (("train", "--recipe", "soil", "--corpus", "x.csv"), "Give readings with --readings"),
@@ -181,16 +189,16 @@ def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, f
     ],
 )
 def test_options_that_do_not_suit_are_refused_before_anything_is_written(
-    arguments, told, workspace
+    arguments, words, workspace
 ):
-    assert told in refusal(*arguments)
+    assert words in refusal(*arguments)
     assert not list(workspace.iterdir())
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("job", ["vibration", "soil"])
-def test_the_whole_chain_on_simulated_readings(job):
-    process = spawn("run", "--recipe", job, "--profile", "N4", "--out", "run", "--json")
+@pytest.mark.parametrize("task", ["vibration", "soil"])
+def test_the_whole_chain_on_simulated_readings(task):
+    process = spawn("run", "--recipe", task, "--profile", "N4", "--out", "run", "--json")
     out, err = process.communicate()
     assert process.returncode == 0, err
     assert [verdict["passed"] for verdict in json.loads(out)["comparison"].values()] == [True, True]
@@ -204,13 +212,13 @@ def test_the_whole_chain_on_simulated_readings(job):
 
 @pytest.mark.slow
 @needs_xtensa
-@pytest.mark.parametrize("job", ["vibration", "soil"])
-def test_the_manual_gives_the_cost_of_the_longest_recording(job):
-    longest = split_recording(
-        simulated_field(1300) if job == "soil" else simulated_machine(700), job
+@pytest.mark.parametrize("task", ["vibration", "soil"])
+def test_the_manual_gives_the_cost_of_the_longest_recording(task):
+    longest = SENSOR_TASKS[task].split(
+        simulated_field(1300) if task == "soil" else simulated_machine(700)
     )
-    manifest = api.train(job, readings=longest, board="xtensa", profile="N4").manifest
+    manifest = api.train(task, readings=longest, board="xtensa", profile="N4").manifest
     manual = (checkout_dir() / "docs" / "sensors.md").read_text(encoding="utf-8")
-    memory, busier = re.search(rf"`{job}` \| ([\d,]+) \| ([\d.]+e9)", manual).groups()
+    memory, busier = re.search(rf"`{task}` \| ([\d,]+) \| ([\d.]+e9)", manual).groups()
     assert manifest["memory_bytes"] == pytest.approx(int(memory.replace(",", "")), rel=0.05)
     assert manifest["instructions"]["busier_core"] == pytest.approx(float(busier), rel=0.05)

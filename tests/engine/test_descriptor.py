@@ -1,4 +1,4 @@
-"""The engine takes a descriptor from anywhere, so it must refuse every one that is not sound."""
+"""The engine takes a descriptor from anywhere, so it must refuse every one that is not valid."""
 
 import struct
 import subprocess
@@ -8,15 +8,14 @@ from pathlib import Path
 import pytest
 
 from qapla.engine.descriptor import MODEL_FIELDS, TENSOR_FIELDS, Descriptor
-from qapla.engine.descriptor_header import descriptor_header
+from qapla.engine.descriptor_header import HEADER, descriptor_header
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.model.presets import QUICK
-from qapla.tasks.readings.readings import HEADER
 from qapla.toolchain.host import SANITIZER_FLAGS, build_host, engine_sources
 from support.combinations import covering_recipes
 
-SOUND = bytes(Descriptor(QUICK.replace(symbols=32), pass_windows=1))
+VALID = bytes(Descriptor(QUICK.replace(symbols=32), pass_windows=1))
 
 
 def verdict(data):
@@ -28,11 +27,11 @@ def verdict(data):
 
 
 def edited(field, value, tensor=None):
-    """SOUND with one word changed, and its CRC made good."""
+    """VALID with one word changed, and its CRC made good."""
     fields = MODEL_FIELDS if tensor is None else TENSOR_FIELDS
     place = [f.name for f in fields].index(field)
     before = [*fields[:place], *([] if tensor is None else MODEL_FIELDS + tensor * TENSOR_FIELDS)]
-    data = bytearray(SOUND)
+    data = bytearray(VALID)
     offset = struct.calcsize("<" + "".join(f.code for f in before))
     struct.pack_into("<" + fields[place].code, data, offset, value)
     struct.pack_into("<I", data, 12, zlib.crc32(data[16:]))
@@ -44,10 +43,10 @@ def test_the_c_header_is_the_tables():
 
 
 def test_every_cut_and_every_flipped_bit_is_refused():
-    assert verdict(SOUND) == ("QP_OK", "")
-    assert {verdict(SOUND[:size])[0] for size in range(len(SOUND))} == {"QP_ERR_DAMAGED"}
-    for bit in range(8 * len(SOUND)):
-        data = bytearray(SOUND)
+    assert verdict(VALID) == ("QP_OK", "")
+    assert {verdict(VALID[:size])[0] for size in range(len(VALID))} == {"QP_ERR_DAMAGED"}
+    for bit in range(8 * len(VALID)):
+        data = bytearray(VALID)
         data[bit // 8] ^= 1 << bit % 8
         assert verdict(data)[0] in ("QP_ERR_DAMAGED", "QP_ERR_VERSION")
 

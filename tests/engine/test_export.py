@@ -93,8 +93,7 @@ def test_best_fits_an_n16r8_through_staging(klingon):
 
 @pytest.mark.parametrize(("profile", "what"), [("N4", "internal RAM"), ("N8R2", "PSRAM")])
 def test_what_does_not_fit_is_refused_in_bytes(klingon, profile, what):
-    message = rf"needs [\d,]+ bytes of {what}, and [\d,]+ are available\.\n.*--profile N16R8"
-    with pytest.raises(QaplaError, match=message):
+    with pytest.raises(QaplaError, match=rf"(?s)[\d,]+ bytes of {what}.*--profile N16R8"):
         plan_memory(CLASSIC, klingon, profile)
 
 

@@ -40,11 +40,11 @@ def check_sample(engine, state, between=lambda sampler, text: None):
     c, weights = engine.c, engine.pointer_to(None)
     sampler, afresh, text = engine.ffi.new("qp_sampler *"), engine.ffi.new("qp_sampler *"), []
     for index in range(3):
-        c.qp_sample_begin(sampler, state, weights, 1, index, 1.0, len(engine.examples.alphabet))
+        c.qp_sample_begin(sampler, state, weights, 1, index, 1.0, len(engine.corpus.alphabet))
         text.clear()
         for drawn in range(20):
             other, _memory = opened(engine, c.QP_FOR_INFERENCE)
-            c.qp_sample_begin(afresh, other, weights, 1, index, 1.0, len(engine.examples.alphabet))
+            c.qp_sample_begin(afresh, other, weights, 1, index, 1.0, len(engine.corpus.alphabet))
             afresh.drawn = drawn
             for symbol in text:
                 c.qp_sample_feed(afresh, other, symbol)

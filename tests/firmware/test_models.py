@@ -8,11 +8,10 @@ import pytest
 
 from qapla.board.exchanges import input_hash
 from qapla.board.stored import read_stored_run
-from qapla.data.readings import load_readings
 from qapla.engine.descriptor import MODEL_FIELDS, Descriptor
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
-from qapla.tasks import ALL_PRESETS
+from qapla.tasks.soil import SOIL, SoilTask
 from qapla.tasks.text.engine import HostEngine
 from support.boards import awkward_corpus
 from support.firmware_rig import MINIATURE, NO_RUN, Rig, flipped, patched
@@ -131,7 +130,7 @@ def test_a_bad_model_is_refused_and_the_run_kept(
 
 
 def test_a_model_of_readings_is_not_given_text(boot):
-    recipe = load_readings(None, "soil").fit(ALL_PRESETS["soil"])
+    recipe = SoilTask().simulated().fit(SOIL)
     with boot() as board:
         assert "for readings" in board.start_model(Descriptor(recipe, 1).model_file())["message"]
 

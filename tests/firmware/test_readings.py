@@ -9,26 +9,26 @@ import pytest
 
 from qapla.board.frames import exact_float
 from qapla.board.stored import read_stored_run
-from qapla.data.readings import Collection, split_recording
 from qapla.engine.examples import text_hash
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
-from qapla.export.data_image import examples_from_image
 from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine import simulated_machine
 from qapla.tasks.machine.frames import readings_in
-from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.readings import Readings
+from qapla.tasks.readings.readings import Kept
 from qapla.tasks.soil import simulated_field
 from support.firmware_build import build_rig
 from support.firmware_rig import TEARS, Flash, PowerCut, Rig, patched
 from support.mutation import with_odd_field
+from support.readings import ENGINES, SENSOR_TASKS
 
-RECIPES = {job: ALL_PRESETS[job].replace(steps=24, evaluations=2) for job in ("vibration", "soil")}
+RECIPES = {
+    task: ALL_PRESETS[task].replace(steps=24, evaluations=2) for task in ("vibration", "soil")
+}
 RECORDINGS = {"vibration": simulated_machine(60), "soil": simulated_field(30)}
-SECONDS = {"vibration": 45, "soil": 15 * 86400}
+DURATIONS = {"vibration": "45s", "soil": "15d"}
 VERDICT, FORECAST, FAULT = 1, 2, 3
-jobs = pytest.mark.parametrize("job", RECIPES)
+each_task = pytest.mark.parametrize("task", RECIPES)
 
 
 @pytest.fixture
@@ -36,21 +36,21 @@ def flash(tmp_path):
     return Flash(tmp_path / "flash", blocks=160)
 
 
-def start(board, job, readings, **fields):
+def start(board, task, readings, **fields):
     assert board.upload(readings.image()).word == "ok"
-    model = prepare(RECIPES[job], readings).descriptor.model_file()
+    model = prepare(RECIPES[task], readings).descriptor.model_file()
     assert board.start_model(model, text="upload", **fields).word == "ok"
 
 
-def collection(job):
-    return Collection.like(split_recording(RECORDINGS[job], job), SECONDS[job])
+def collection(task):
+    return SENSOR_TASKS[task].split(RECORDINGS[task]).collection(DURATIONS[task])
 
 
-def wire(flash, job, values=None):
+def wire(flash, task, values=None):
     """Gives the board a sensor that replays these values."""
-    recording = RECORDINGS[job]
+    recording = RECORDINGS[task]
     values = recording.values if values is None else values
-    header = Readings(job, recording, 0).image()
+    header = SENSOR_TASKS[task].kind(recording, 0).raw_bytes()
     flash.write(flash.files() | {"sensor": header + values.astype("<f4").tobytes()})
 
 
@@ -59,9 +59,9 @@ def unpacked(packets, kind):
     return [(p[1], np.frombuffer(p, "<f4", offset=8).tolist()) for p in packets if p[0] == kind]
 
 
-def assert_is_the_hosts(flash, job):
+def assert_is_the_hosts(flash, task):
     run = read_stored_run(flash.files())
-    engine = ReadingsEngine(RECIPES[job], run.examples)
+    engine = ENGINES[task](RECIPES[task], run.examples)
     expected = engine.train()
     assert (run.state, run.test_bpc) == ("finished", None)
     assert run.history.losses.tobytes() == expected.losses.tobytes()
@@ -69,11 +69,11 @@ def assert_is_the_hosts(flash, job):
     return run, engine
 
 
-@jobs
-def test_sent_readings_are_learned_as_the_host_would_through_power_cuts(bare_program, flash, job):
-    readings, dice = split_recording(RECORDINGS[job], job), random.Random(0)
+@each_task
+def test_sent_readings_are_learned_as_the_host_would_through_power_cuts(bare_program, flash, task):
+    readings, dice = SENSOR_TASKS[task].split(RECORDINGS[task]), random.Random(0)
     with Rig(bare_program, flash, wait=True) as board:
-        start(board, job, readings, checkpoint_every=5)
+        start(board, task, readings, checkpoint_every=5)
     cuts = 0
     while True:
         cut = (dice.randint(1, 150), dice.randrange(len(TEARS)))
@@ -83,20 +83,20 @@ def test_sent_readings_are_learned_as_the_host_would_through_power_cuts(bare_pro
             assert board.refusal("generate") == "no-model"
             break
         cuts += 1
-    run, engine = assert_is_the_hosts(flash, job)
+    run, engine = assert_is_the_hosts(flash, task)
     assert cuts > 1 and not status["notices"] and not board.packets
     assert run.examples.sha256 == readings.sha256
-    assert int(status["memory_bytes"]) == plan_memory(RECIPES[job], readings).memory_bytes
-    if job == "vibration":
+    assert int(status["memory_bytes"]) == plan_memory(RECIPES[task], readings).memory_bytes
+    if task == "vibration":
         assert exact_float(status["threshold"]) == engine.limits(run.weights).threshold
 
 
-@jobs
-def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, job):
-    plan = collection(job)
-    export = prepare(RECIPES[job], plan, "N4")
+@each_task
+def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, task):
+    plan = collection(task)
+    export = prepare(RECIPES[task], plan, "N4")
     flash.write({})
-    wire(flash, job)
+    wire(flash, task)
     ram = export.plan.memory_bytes - export.plan["application"].bytes
     with Rig(build_rig(export), flash, ram=ram) as board:
         board.run()
@@ -111,14 +111,14 @@ def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, job):
     numbers = [struct.unpack_from("<HI", packet, 2) for packet in board.packets]
     assert numbers == [(n, int(board.seen("state")[0]["run"], 16)) for n in range(len(numbers))]
 
-    run, engine = assert_is_the_hosts(flash, job)
-    assert np.array_equal(run.examples.frames, engine.frames_of(RECORDINGS[job])[: plan.wanted])
-    if job == "soil":
-        outlooks = engine.forecast(engine.frames_of(RECORDINGS[job]), run.weights)
-        expected = np.c_[RECORDINGS[job].values, outlooks.values, outlooks.spreads][plan.wanted :]
+    run, engine = assert_is_the_hosts(flash, task)
+    assert np.array_equal(run.examples.frames, engine.frames_of(RECORDINGS[task])[: plan.wanted])
+    if task == "soil":
+        outlooks = engine.forecast(engine.frames_of(RECORDINGS[task]), run.weights)
+        expected = np.c_[RECORDINGS[task].values, outlooks.values, outlooks.spreads][plan.wanted :]
         assert [values for _, values in unpacked(board.packets, FORECAST)] == expected.tolist()
     else:
-        later = RECORDINGS[job][readings_in(plan.wanted, plan.spectra) :]
+        later = RECORDINGS[task][readings_in(plan.wanted, plan.spectra) :]
         found = engine.detect(engine.frames_of(later), run.weights)
         expected = np.c_[found.scores, [found.threshold] * len(found.scores), found.measures]
         assert len(expected) > 3
@@ -137,49 +137,49 @@ def test_a_machine_that_goes_wrong_raises_the_alarm(bare_program, flash):
     assert board.seen("verdict")[-2]["text"].startswith("Alarm: score ")
 
 
-@jobs
+@each_task
 @pytest.mark.parametrize(("fault", "value"), [(1, np.nan), (2, np.inf), (3, 0.125)])
-def test_a_faulty_sensor_is_reported_and_never_learned(bare_program, flash, job, fault, value):
-    values = RECORDINGS[job].values.copy()
-    spell = np.s_[100:180] if job == "soil" else np.s_[3200:4160]
+def test_a_faulty_sensor_is_reported_and_never_learned(bare_program, flash, task, fault, value):
+    values = RECORDINGS[task].values.copy()
+    spell = np.s_[100:180] if task == "soil" else np.s_[3200:4160]
     values[spell] = value
     flash.write({})
-    wire(flash, job, values)
+    wire(flash, task, values)
     with Rig(bare_program, flash) as board:
-        start(board, job, collection(job))
+        start(board, task, collection(task))
         board.run()
     assert [flag for flag, _ in unpacked(board.packets, FAULT)][:2] == [fault, 0]
     words = ["does not answer", "beyond its range", "same value"][fault - 1]
     assert words in board.seen("notice")[0]["message"]
-    frames = assert_is_the_hosts(flash, job)[0].examples.frames
+    frames = assert_is_the_hosts(flash, task)[0].examples.frames
     missing = np.flatnonzero(np.isnan(frames.reshape(len(frames), -1)[:, 0]))
-    assert missing.tolist() == list(range(100, 180)) if job == "soil" else len(missing) == 1
+    assert missing.tolist() == list(range(100, 180)) if task == "soil" else len(missing) == 1
 
 
-@jobs
+@each_task
 @pytest.mark.parametrize("value", [None, 0.125], ids=["absent", "stuck"])
-def test_a_sensor_that_never_works_trains_nothing(bare_program, flash, job, value):
+def test_a_sensor_that_never_works_trains_nothing(bare_program, flash, task, value):
     flash.write({})
     if value:
-        wire(flash, job, np.full_like(RECORDINGS[job].values, value))
+        wire(flash, task, np.full_like(RECORDINGS[task].values, value))
     with Rig(bare_program, flash) as board:
-        start(board, job, collection(job))
+        start(board, task, collection(task))
         board.run()
         status = board.status()
         assert board.refusal("bench") == "no-run"
     assert (status["state"], set(status["notices"])) == ("collecting", {"sensor"})
 
 
-@jobs
-def test_what_was_collected_survives_a_power_cut(bare_program, flash, job):
+@each_task
+def test_what_was_collected_survives_a_power_cut(bare_program, flash, task):
     """Each reset begins the replay again, so the frames are a beginning, a gap and another."""
     with Rig(bare_program, flash, wait=True) as board:
-        start(board, job, collection(job))
-    wire(flash, job)
+        start(board, task, collection(task))
+    wire(flash, task)
     before = flash.image
     with Rig(bare_program, flash) as board:
         board.run(until=1)
-    undisturbed = examples_from_image(flash.files()["text1"]).frames
+    undisturbed = SENSOR_TASKS[task].from_image(flash.files()["text1"]).frames
     last = board.operations
     kept = []
     for operation in sorted({*range(1, last, last // 12), *range(last - 40, last, 2)}):
@@ -217,17 +217,18 @@ def test_a_forecast_remembers_the_days_before_a_reset(bare_program, flash):
     assert [values[1:5] for _, values in unpacked(board.packets, FORECAST)] == expected.tolist()
 
 
-@jobs
-def test_images_of_readings_are_fuzzed(sanitized_program, flash, job):
+@each_task
+def test_images_of_readings_are_fuzzed(sanitized_program, flash, task):
     dice, accepted = random.Random(0), 0
-    frames = split_recording(RECORDINGS[job], job)
-    sent = Readings.of_frames("frames", frames.image(), frames.encode(frames.frames))
-    model = prepare(RECIPES[job], sent).descriptor.model_file()
+    frames = SENSOR_TASKS[task].split(RECORDINGS[task])
+    kept, recording = Kept(frames.encode(frames.frames), frames.sha256), frames.recording
+    sent = frames.of_frames("frames", kept, len(recording.columns), frames.spectra, recording.rate)
+    model = prepare(RECIPES[task], sent).descriptor.model_file()
     flash.write({})
-    wire(flash, job)
+    wire(flash, task)
     with Rig(sanitized_program, flash, ram=400_000) as board:
         for case in range(1, 151):
-            image = data_image(dice.choice([sent, collection(job)]))
+            image = dice.choice([sent, collection(task)]).image()
             image = with_odd_field(dice, image, 4, dice.choice([56, 56, len(image)]))
             if board.upload(patched(image, 12, text_hash(image))).word == "ok":
                 answer = board.start_model(model, f"{case:08x}", text="upload", steps=1)

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from qapla.tasks.machine import MachineTask, simulated_machine
+from qapla.tasks.machine.detector import Detector
 from qapla.tasks.soil import SoilTask, simulated_field
+from qapla.tasks.soil.forecaster import Forecaster
 
 SENSOR_TASKS = {task.name: task for task in (MachineTask(), SoilTask())}
+ENGINES = {"vibration": Detector, "soil": Forecaster}
 
 
 def with_gaps(recording, *spans):

@@ -6,14 +6,11 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from qapla.data.readings import load_readings, read_recording, split_recording
-from qapla.data.readings.load import MOST_FRAMES
 from qapla.decoding import MAX_FILE_BYTES
 from qapla.errors import QaplaError
-from qapla.tasks.machine import simulated_machine
-from qapla.tasks.readings.formats import load_saved_readings, save_readings
-from qapla.tasks.soil import simulated_field
-from support.readings import small_readings
+from qapla.tasks.machine import MachineTask, simulated_machine
+from qapla.tasks.soil import SoilTask, simulated_field
+from support.readings import SENSOR_TASKS, small_readings
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 HOURS = [START + timedelta(hours=n) for n in range(320)]
@@ -37,9 +34,9 @@ def machine_lines(separator=",", mark=".", header="xyz", time=None):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(lines, job="soil", encoding="utf-8", end="\n", **options):
+    def read(lines, task="soil", encoding="utf-8", end="\n", **options):
         (tmp_path / "log.csv").write_bytes((end.join(lines) + end).encode(encoding))
-        return read_recording(tmp_path / "log.csv", job, **options)
+        return SENSOR_TASKS[task].read_recording(tmp_path / "log.csv", **options)
 
     return read
 
@@ -131,7 +128,7 @@ def test_the_names_are_found_among_the_lines_above(read, header):
 
 def test_a_last_line_that_was_cut_short_is_left_out(tmp_path):
     (tmp_path / "log.csv").write_text("\n".join([*CLEAN, "2024-03-1"]), "utf-8")
-    recording = read_recording(tmp_path / "log.csv", "soil")
+    recording = SoilTask().read_recording(tmp_path / "log.csv")
     assert recording.values[:, 0].tolist() == WATER.tolist()
     assert recording.notes == ("lines that are no readings, left out from line 322 on: 1",)
 
@@ -142,7 +139,7 @@ def test_a_logger_that_reads_every_minute_gives_whole_hours(read):
 
 
 def test_a_line_from_a_clock_that_was_not_set_leaves_the_rest_to_learn(read):
-    readings = split_recording(read([CLEAN[0], "2000-01-01 00:00:00,0.3", *CLEAN[1:]]), "soil")
+    readings = SoilTask().split(read([CLEAN[0], "2000-01-01 00:00:00,0.3", *CLEAN[1:]]))
     assert (len(readings.present), len(readings.later)) == (288, 32)
 
 
@@ -232,7 +229,7 @@ def test_a_probe_that_only_rises_is_no_counter(read):
         (["x;y", "1,081;1", "1,079;2"], None),
     ],
 )
-def test_a_guess_is_told(read, lines, note):
+def test_a_guess_is_reported(read, lines, note):
     notes = read(lines, "vibration", rate=200).notes
     assert [note in each for each in notes] == [True] if note else not notes
 
@@ -269,12 +266,12 @@ def test_raw_counts_may_be_what_is_elsewhere_a_code_for_no_reading(read):
 
 @pytest.mark.parametrize("columns", ["Z, x", ["z", "1"]])
 def test_columns_by_name_or_number(read, columns):
-    recording = read(machine_lines(), "vibration", columns=columns, rate=200)
+    recording = read(machine_lines(), "vibration", column=columns, rate=200)
     assert recording.values.tolist() == SHAKING[:, [2, 0]].tolist()
 
 
 def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
-    like = read(machine_lines(), "vibration", columns="z,x", rate=200)
+    like = read(machine_lines(), "vibration", column="z,x", rate=200)
     assert read(machine_lines(), "vibration", like=like).values.tolist() == like.values.tolist()
     with pytest.raises(QaplaError, match="learned from 2: z, x"):
         read(machine_lines(header="abc"), "vibration", like=like)
@@ -301,11 +298,11 @@ def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
         ([*soil_lines("%d/%m/%Y %H:%M"), "03/15/2024 00:00,0.3"], {}, "line 322.*not a date like"),
         ([f"{line} V" for line in CLEAN], {}, "no column of readings.*0.27.* V"),
         ([f"{line},1" for line in CLEAN], {}, "takes at most 1.\nChoose with --column"),
-        (CLEAN, {"columns": "watr"}, "Did you mean 'water'"),
+        (CLEAN, {"column": "watr"}, "Did you mean 'water'"),
         ([line.split(",")[1] for line in CLEAN], {}, "no column of dates"),
-        (machine_lines(), {"job": "vibration"}, "--rate 200"),
-        (machine_lines(), {"job": "vibration", "rate": 0}, "--rate is 0"),
-        (MACHINE_FILES["seconds"][0], {"job": "vibration", "rate": 100}, "give 200 readings"),
+        (machine_lines(), {"task": "vibration"}, "--rate 200"),
+        (machine_lines(), {"task": "vibration", "rate": 0}, "--rate is 0"),
+        (MACHINE_FILES["seconds"][0], {"task": "vibration", "rate": 100}, "give 200 readings"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(read, lines, options, message):
@@ -317,25 +314,28 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(QaplaError, match="the limit is 64 MiB"):
-        read_recording(tmp_path / "huge.csv", "soil")
+        SoilTask().read_recording(tmp_path / "huge.csv")
 
 
 def test_a_board_gets_the_latest_that_it_has_room_for():
     recording = simulated_machine(700)
-    readings = split_recording(recording, "vibration")
-    assert len(readings.frames) == MOST_FRAMES
+    readings = MachineTask().split(recording)
+    assert len(readings.frames) == readings.most_frames
     assert np.array_equal(readings.later.values, recording.values[112_000:])
     assert "early readings left out" in readings.notes[0]
 
 
-@pytest.mark.parametrize("readings", [small_readings("soil"), load_readings(None, "vibration")])
-def test_saved_readings_come_back_exactly_or_not_at_all(readings, tmp_path):
-    save_readings(readings, tmp_path)
-    again = load_saved_readings(tmp_path)
+@pytest.mark.parametrize(
+    ("task", "readings"),
+    [(SoilTask(), small_readings("soil")), (MachineTask(), MachineTask().simulated())],
+)
+def test_saved_readings_come_back_exactly_or_not_at_all(task, readings, tmp_path):
+    task.save(readings, tmp_path)
+    again = task.load(tmp_path)
     assert (again.image(), again.is_simulated) == (readings.image(), readings.is_simulated)
     np.testing.assert_equal(vars(again.recording), vars(readings.recording))
     np.testing.assert_equal(again.test and vars(again.test), readings.test and vars(readings.test))
     path = tmp_path / "recording.npy"
     path.write_bytes(path.read_bytes()[:-1] + b"!")
     with pytest.raises(QaplaError, match="has changed since it was saved"):
-        load_saved_readings(tmp_path)
+        task.load(tmp_path)

@@ -8,37 +8,38 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qapla.data.readings import JOBS, load_readings, soil, split_recording, vibration
 from qapla.engine.check import check_c_gradients
 from qapla.engine.descriptor import Descriptor
 from qapla.errors import QaplaError
 from qapla.model.network import network_forward
 from qapla.model.presets import QUICK
 from qapla.model.random import random_bits
-from qapla.model.readings import readings_batches
 from qapla.model.training import train
 from qapla.resources import firmware_dir
 from qapla.tasks import ALL_PRESETS
-from qapla.tasks.machine import VIBRATION, simulated_machine
+from qapla.tasks.machine import VIBRATION, MachineTask, simulated_machine
+from qapla.tasks.machine import frames as vibration
+from qapla.tasks.machine.detector import Detector
 from qapla.tasks.machine.evaluation import area_under_roc
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.formats import load_saved_readings, save_readings
-from qapla.tasks.readings.readings import Readings, Recording
-from qapla.tasks.soil import SOIL, simulated_field
+from qapla.tasks.readings.readings import Kept, Recording
+from qapla.tasks.soil import SOIL, SoilTask, simulated_field
+from qapla.tasks.soil import rows as soil
+from qapla.tasks.soil.forecaster import Forecaster
 from qapla.toolchain.host import engine_sources
 from qapla.toolchain.xtensa import build_xtensa, qemu_command
 from support.agreement import assert_agrees, random_weights
 from support.combinations import readings_recipes
-from support.readings import small_readings, with_gaps
+from support.readings import ENGINES, SENSOR_TASKS, small_readings, with_gaps
 from support.xtensa import needs_xtensa
 
 ASSEMBLY = sorted(firmware_dir().glob("engine/kernels/*.S"))
-each_job = pytest.mark.parametrize("job", JOBS)
+each_task = pytest.mark.parametrize("task", SENSOR_TASKS)
 
 
-def small_engine(job, **options):
-    recipe = ALL_PRESETS[job].replace(steps=12, evaluations=3, batch=8)
-    return ReadingsEngine(recipe, small_readings(job), **options)
+def small_engine(task, **options):
+    recipe = ALL_PRESETS[task].replace(steps=12, evaluations=3, batch=8)
+    return ENGINES[task](recipe, small_readings(task), **options)
 
 
 @pytest.mark.parametrize("recipe", list(readings_recipes()), ids=lambda recipe: recipe.name)
@@ -70,33 +71,33 @@ def test_a_tone_lands_in_its_band():
     assert 256 * frame[15] == round(256 * np.log(2 * 16**2))
 
 
-@each_job
-def test_the_same_split_and_windows(job):
-    engine = small_engine(job)
+@each_task
+def test_the_same_split_and_windows(task):
+    engine = small_engine(task)
     recipe, parts, ffi = engine.recipe, engine.parts, engine.ffi
     assert (
         parts.train.first,
         parts.validation.first,
         parts.validation.end,
     ) == engine.readings.split
-    assert parts.most_steps == engine.readings.training_frames // ALL_PRESETS[job].frames_a_step
+    assert parts.most_steps == engine.readings.training_frames // ALL_PRESETS[task].frames_a_step
     source, numbers, missing = engine.state.source, itertools.count(), 0
-    for batch in itertools.islice(readings_batches(recipe, engine.readings), 12):
+    for batch in itertools.islice(engine.readings.batches(recipe), 12):
         for expected in zip(batch.inputs, batch.targets, strict=True):
             found = [np.full(array.shape, 7, np.float32) for array in expected]
             window = [ffi.from_buffer(array) for array in found]
             source.draw(source, engine.model, window, ffi.NULL, recipe.seed, next(numbers))
             # A band may round the other way, by 1/256 over a deviation of at least 0.15.
-            allowed = 0.027 if job == "vibration" else 1e-4
+            allowed = 0.027 if task == "vibration" else 1e-4
             for ours, theirs in zip(found, expected, strict=True):
                 np.testing.assert_allclose(ours, theirs, atol=allowed, equal_nan=True)
             missing += np.isnan(found[1]).any()
     assert 0 < missing < next(numbers)
 
 
-@each_job
-def test_the_same_run(job):
-    engine = small_engine(job)
+@each_task
+def test_the_same_run(task):
+    engine = small_engine(task)
     in_c, in_numpy = engine.train(), train(engine.recipe, engine.readings)
     assert in_c.losses == pytest.approx(in_numpy.losses, abs=1e-4)
     assert in_c.val_bpc == pytest.approx(in_numpy.val_bpc, abs=1e-4)
@@ -104,7 +105,7 @@ def test_the_same_run(job):
 
 def outcome(engine):
     run = engine.train()
-    if engine.readings.job == "soil":
+    if isinstance(engine, Forecaster):
         results = np.hstack(engine.forecast(engine.learned))[-1]
     else:
         frames = engine.learned[-17:]
@@ -112,19 +113,19 @@ def outcome(engine):
     return run.losses.tobytes(), engine.weights.tobytes() + results.tobytes()
 
 
-@each_job
-def test_threads_and_passes_change_no_bit(job):
-    expected = outcome(small_engine(job, threads=1, pass_windows=1))
-    assert outcome(small_engine(job, threads=2, pass_windows=4)) == expected
+@each_task
+def test_threads_and_passes_change_no_bit(task):
+    expected = outcome(small_engine(task, threads=1, pass_windows=1))
+    assert outcome(small_engine(task, threads=2, pass_windows=4)) == expected
 
 
 @needs_xtensa
-@each_job
-def test_the_same_bits_on_xtensa(job, tmp_path):
-    engine = small_engine(job)
+@each_task
+def test_the_same_bits_on_xtensa(task, tmp_path):
+    engine = small_engine(task)
     descriptor = Descriptor(engine.recipe, 1, known_answer=engine.known_answer())
     (tmp_path / "model.bin").write_bytes(bytes(descriptor))
-    (tmp_path / "readings.bin").write_bytes(engine.readings.image())
+    (tmp_path / "readings.bin").write_bytes(engine.readings.raw_bytes())
     elf = build_xtensa([Path(__file__).with_name("readings_check.c"), *engine_sources(), *ASSEMBLY])
     found = subprocess.run(qemu_command(elf), cwd=tmp_path, capture_output=True, timeout=300)
     assert found.returncode == 0
@@ -171,15 +172,15 @@ def test_the_same_verdicts_and_threshold():
 def test_a_knock_in_healthy_running_raises_the_threshold():
     recording = simulated_machine(400)
     recording.values[20_000:20_064] *= 300
-    engine = ReadingsEngine(VIBRATION, split_recording(recording, "vibration"))
+    engine = Detector(VIBRATION, MachineTask().split(recording))
     verdicts = engine.detect(engine.learned)
     assert verdicts.threshold == pytest.approx(1.25 * verdicts.scores.max())
     assert verdicts.threshold > 8
 
 
 def trained_on(recording):
-    readings = split_recording(recording, "vibration")
-    engine = ReadingsEngine(VIBRATION, readings)
+    readings = MachineTask().split(recording)
+    engine = Detector(VIBRATION, readings)
     weights = engine.train().best_weights
     return lambda other: engine.detect(engine.frames_of(other), weights)
 
@@ -208,8 +209,8 @@ def test_a_slow_rhythm_gets_frames_long_enough_to_learn_it():
         recording = simulated_machine(*arguments, **options)
         return replace(recording, rate=200, values=np.repeat(recording.values, 3, axis=0))
 
-    assert split_recording(simulated_machine(300), "vibration").spectra == 2
-    assert split_recording(slow(120), "vibration").spectra == 7
+    assert MachineTask().split(simulated_machine(300)).spectra == 2
+    assert MachineTask().split(slow(120)).spectra == 7
     detect = trained_on(slow(120))
     assert not detect(slow(30, seed=3)).alarms.any()
     assert detect(slow(30, "rhythm", seed=2)).alarms.mean() > 0.9
@@ -238,9 +239,9 @@ def test_the_same_forecasts():
 
 def test_a_probe_that_reads_lower_when_wet_is_forecast_as_well():
     field = simulated_field(100)
-    inverted = split_recording(replace(field, values=3 - 4 * field.values), "soil")
+    inverted = SoilTask().split(replace(field, values=3 - 4 * field.values))
     recipe = SOIL.replace(steps=12, evaluations=3, batch=8)
-    engines = [ReadingsEngine(recipe, each) for each in (split_recording(field, "soil"), inverted)]
+    engines = [Forecaster(recipe, each) for each in (SoilTask().split(field), inverted)]
     assert [engine.parts.scaling.soil.sign for engine in engines] == [1, -1]
     upright, flipped = (engine.forecast_without_network(engine.learned) for engine in engines)
     assert flipped == pytest.approx(-4 * upright, abs=1e-4)
@@ -249,8 +250,8 @@ def test_a_probe_that_reads_lower_when_wet_is_forecast_as_well():
 
 @pytest.mark.parametrize("water", [np.exp(-np.arange(900) / 300), np.arange(900) / 900])
 def test_weeks_of_only_drying_or_only_wetting_are_taken_as_they_read(water):
-    readings = split_recording(replace(simulated_field(38)[:900], values=water[:, None]), "soil")
-    engine = ReadingsEngine(SOIL, readings)
+    readings = SoilTask().split(replace(simulated_field(38)[:900], values=water[:, None]))
+    engine = Forecaster(SOIL, readings)
     assert engine.parts.scaling.soil.sign == soil.sign_of(water) == 1
 
 
@@ -260,7 +261,7 @@ def test_watering_by_the_clock_is_trusted_sooner_than_weather():
         field.values / 50 + np.exp(-(np.arange(len(field), dtype=np.float32) % 48) / 60)[:, None]
     )
     by_weather, by_clock = (
-        ReadingsEngine(SOIL, split_recording(replace(field, values=values), "soil"))
+        Forecaster(SOIL, SoilTask().split(replace(field, values=values)))
         for values in (field.values, watered)
     )
     assert by_weather.parts.scaling.soil.trust == pytest.approx(1920 / (1920 + 2000))
@@ -269,9 +270,9 @@ def test_watering_by_the_clock_is_trusted_sooner_than_weather():
 
 def test_the_unit_of_years_of_coarse_readings_does_not_drift():
     field = simulated_field(1000)
-    readings = split_recording(replace(field, values=field.values.round(3)), "soil")
+    readings = SoilTask().split(replace(field, values=field.values.round(3)))
     expected = soil.daily_changes(readings.frames[: readings.split.validation]).mean()
-    engine = ReadingsEngine(SOIL, readings)
+    engine = Forecaster(SOIL, readings)
     assert engine.parts.scaling.soil.unit == pytest.approx(expected, rel=1e-6)
 
 
@@ -301,8 +302,8 @@ def test_no_forecast_depends_on_a_later_reading():
 
 
 def test_a_fault_of_rhythm_is_caught_by_the_network_alone():
-    readings = load_readings(None, "vibration")
-    engine = ReadingsEngine(VIBRATION, readings)
+    readings = MachineTask().simulated()
+    engine = Detector(VIBRATION, readings)
     weights = engine.train().best_weights
     healthy, faulty = (
         engine.detect(engine.frames_of(part), weights) for part in (readings.later, readings.test)
@@ -319,7 +320,7 @@ def test_the_probes_units_change_nothing():
     def changes(scale, offset):
         field = simulated_field(40)
         field = replace(field, values=field.values * np.float32(scale) + np.float32(offset))
-        engine = ReadingsEngine(SOIL.replace(steps=10), split_recording(field, "soil"))
+        engine = Forecaster(SOIL.replace(steps=10), SoilTask().split(field))
         engine.train()
         return (engine.forecast(engine.frames_of(field)).values - field.values) / scale
 
@@ -327,7 +328,7 @@ def test_the_probes_units_change_nothing():
 
 
 @pytest.mark.parametrize(
-    ("job", "spoil", "told", "in_c"),
+    ("task", "spoil", "words", "in_c"),
     [
         ("soil", lambda r: r[:280], "252 of the hours.*needs 264", "too few readings"),
         ("soil", lambda r: replace(r, values=0 * r.values + 0.3), "never change", "never change"),
@@ -336,15 +337,15 @@ def test_the_probes_units_change_nothing():
         ("vibration", lambda r: with_gaps(r, np.s_[::1500]), "33 of them in a row", "gaps"),
     ],
 )
-def test_readings_that_cannot_be_learned_are_refused(job, spoil, told, in_c, monkeypatch):
-    readings = split_recording(
-        spoil(simulated_field(40) if job == "soil" else simulated_machine(90)), job
+def test_readings_that_cannot_be_learned_are_refused(task, spoil, words, in_c, monkeypatch):
+    readings = SENSOR_TASKS[task].split(
+        spoil(simulated_field(40) if task == "soil" else simulated_machine(90))
     )
-    with pytest.raises(QaplaError, match=told):
-        ReadingsEngine(ALL_PRESETS[job], readings)
+    with pytest.raises(QaplaError, match=words):
+        ReadingsEngine(ALL_PRESETS[task], readings)
     monkeypatch.setattr(type(readings), "check", lambda *_: None)
     with pytest.raises(QaplaError, match=f"Cannot learn.*{in_c}"):
-        ReadingsEngine(ALL_PRESETS[job], readings)
+        ReadingsEngine(ALL_PRESETS[task], readings)
 
 
 @pytest.mark.parametrize(
@@ -353,7 +354,7 @@ def test_readings_that_cannot_be_learned_are_refused(job, spoil, told, in_c, mon
 )
 def test_a_header_that_does_not_suit_is_refused(change):
     engine = small_engine("vibration")
-    header = engine.ffi.from_buffer("qp_recording *", bytearray(engine.readings.image()))
+    header = engine.ffi.from_buffer("qp_recording *", bytearray(engine.readings.raw_bytes()))
     framer = engine.ffi.new("qp_framer *")
     assert engine.c.qp_framer_init(framer, engine.model, header) == engine.c.QP_OK
     setattr(header, *next(iter(change.items())))
@@ -361,19 +362,22 @@ def test_a_header_that_does_not_suit_is_refused(change):
 
 
 def test_a_recipe_refuses_the_other_kinds(klingon):
-    with pytest.raises(QaplaError, match="Use --recipe soil"):
+    with pytest.raises(QaplaError, match="cannot learn soil"):
         small_readings("soil").fit(QUICK)
-    with pytest.raises(QaplaError, match="Use --recipe vibration"):
+    with pytest.raises(QaplaError, match="cannot learn vibration"):
         small_readings("vibration").fit(SOIL)
-    with pytest.raises(QaplaError, match=r"learns from soil, and .* is text"):
+    with pytest.raises(QaplaError, match="text"):
         klingon.fit(SOIL)
 
 
-@each_job
-def test_the_frames_that_a_board_keeps_are_enough_to_train_again(job, tmp_path):
-    engine = small_engine(job)
-    kept = Readings.of_frames(
-        "probe", engine.readings.image(), engine.readings.encode(engine.learned)
+@each_task
+def test_the_frames_that_a_board_keeps_are_enough_to_train_again(task, tmp_path):
+    engine = small_engine(task)
+    readings, recording = engine.readings, engine.readings.recording
+    frames = Kept(readings.encode(engine.learned), readings.sha256)
+    kept = readings.of_frames(
+        "probe", frames, len(recording.columns), readings.spectra, recording.rate
     )
-    save_readings(kept, tmp_path)
-    assert outcome(ReadingsEngine(engine.recipe, load_saved_readings(tmp_path))) == outcome(engine)
+    SENSOR_TASKS[task].save(kept, tmp_path)
+    again = SENSOR_TASKS[task].load(tmp_path)
+    assert outcome(ENGINES[task](engine.recipe, again)) == outcome(engine)

@@ -1,0 +1,121 @@
+"""The predictors that need no network, against which a model is evaluated."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from qapla.model.head.gaussian import gaussian_forward
+from qapla.model.head.laplace import laplace_forward
+from qapla.tasks import ALL_PRESETS
+from qapla.tasks.machine import evaluation as machine_evaluation
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.machine.evaluation import area_under_roc, rms
+from qapla.tasks.machine.frames import frames_of
+from qapla.tasks.readings.readings import Kept
+from qapla.tasks.soil import evaluation as soil_evaluation
+from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil.evaluation import baseline_forecasts, median_regression
+from qapla.tasks.soil.rows import changes_ahead
+from support.readings import SENSOR_TASKS, small_readings, with_gaps
+
+each_task = pytest.mark.parametrize("task", SENSOR_TASKS)
+LOSSES = {
+    "vibration": (machine_evaluation, gaussian_forward),
+    "soil": (soil_evaluation, laplace_forward),
+}
+
+
+def test_the_area_counts_pairs_and_half_of_the_ties():
+    assert area_under_roc(np.array([3, 1, 2.0]), np.array([2, 4.0])) == 4.5 / 6
+
+
+def test_median_regression_finds_the_least_absolute_error():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=(25, 2)), np.ones(25)]
+    y = x @ [2, -1, 5] + rng.standard_cauchy(25)
+    # The best fit passes through as many points as it has coefficients.
+    fits = (
+        np.linalg.solve(x[[*rows]], y[[*rows]]) for rows in itertools.combinations(range(25), 3)
+    )
+    least = min(np.abs(y - x @ b).sum() for b in fits)
+    assert np.abs(y - x @ median_regression(x, y)).sum() == pytest.approx(least, rel=1e-3)
+
+
+def test_a_regressor_that_was_always_zero_gets_no_weight():
+    x = np.c_[np.zeros(9), np.arange(9.0)]
+    assert median_regression(x, 2 * x[:, 1]) == pytest.approx([0, 2])
+
+
+def test_the_exponential_recovers_a_true_one():
+    water = 0.1 + 0.3 * np.exp(-np.arange(600) / 150)
+    found = baseline_forecasts(water, water)["fitted exponential drying"]
+    true = changes_ahead(water)
+    assert (np.nanmean(np.abs(found - true), axis=0) < 0.1 * np.nanmean(np.abs(true), axis=0)).all()
+
+
+def test_no_baseline_sees_a_later_reading():
+    water = simulated_field(30).values[:, 0].astype(float)
+    whole, cut = (baseline_forecasts(water[:400], part) for part in (water, water[:500]))
+    for name in whole:
+        assert whole[name][:500] == pytest.approx(cut[name], abs=1e-12)
+
+
+def test_the_bands_give_the_rms():
+    quiet, loud = simulated_machine(40), simulated_machine(40, "imbalance")
+    in_bands = [rms(frames_of(each, 2)) for each in (quiet, loud)]
+    raw = [np.sqrt(each.values.var(axis=0).sum()) for each in (quiet, loud)]
+    assert in_bands[1] / in_bands[0] == pytest.approx(raw[1] / raw[0], rel=0.01)
+
+
+def baseline_bits(task, readings):
+    return SENSOR_TASKS[task].baseline(readings.fit(ALL_PRESETS[task]), readings).bits
+
+
+def as_collected(readings, frames):
+    """As they are pulled from a board that kept only these frames."""
+    kept, recording = Kept(readings.encode(frames), ""), readings.recording
+    return readings.of_frames(
+        "sensor", kept, len(recording.columns), readings.spectra, recording.rate
+    )
+
+
+@each_task
+def test_a_baseline_is_scored_on_the_models_rows_and_in_its_unit(task, monkeypatch):
+    """Given a model's predictions in place of its own, it gets the loss that the C engine gets."""
+    readings = small_readings(task)  # with gaps in both parts
+    engine = SENSOR_TASKS[task].engine(ALL_PRESETS[task], readings)
+    engine.weights[:] = 0  # so that it predicts 0 with a scale of 1, whatever came before
+    module, loss = LOSSES[task]
+    monkeypatch.setattr(module, loss.__name__, lambda at, scale, y: loss(0 * at, 0 * scale, y))
+    expected = engine.score(engine.ffi.addressof(engine.parts, "validation"), engine.weights)
+    assert baseline_bits(task, readings) == pytest.approx(expected, abs=1e-4)
+
+
+@each_task
+def test_a_baseline_is_fitted_to_the_training_part_alone(task, monkeypatch):
+    readings, (module, loss), calls = small_readings(task), LOSSES[task], []
+    monkeypatch.setattr(module, loss.__name__, lambda *given: calls.append(given) or loss(*given))
+    frames, validation = readings.frames.copy(), readings.split.validation
+    frames[validation:] *= 2
+    for each in (readings, as_collected(readings, frames)):
+        baseline_bits(task, each)
+    (_, scale, targets), (_, other_scale, other_targets) = calls
+    # The scale is that of the errors that the fit leaves, so any change in the fit would show.
+    assert np.array_equal(scale, other_scale)
+    assert not np.allclose(targets, other_targets, equal_nan=True)
+
+
+@each_task
+def test_a_baseline_beats_guessing_despite_gaps_and_needs_only_the_frames(task):
+    readings = small_readings(task)
+    bits = baseline_bits(task, readings)
+    assert bits < SENSOR_TASKS[task].guessing_bits(ALL_PRESETS[task], readings)
+    assert baseline_bits(task, as_collected(readings, readings.frames)) == bits
+
+
+def test_the_rule_of_thumb_copes_with_a_horizon_that_no_two_readings_span():
+    field = simulated_field(80)
+    field = with_gaps(field, np.arange(len(field)) % 24 >= 6)  # none are 12 hours apart
+    assert math.isfinite(baseline_bits("soil", SENSOR_TASKS["soil"].split(field)))
