@@ -68,7 +68,7 @@ def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
         assert export.examples.wanted == 24 * 30
         raise QaplaError("far enough")
 
-    monkeypatch.setattr("qapla.commands.flash.build_image", build_image)
+    monkeypatch.setattr("qapla.commands.build.build_image", build_image)
     assert "far enough" in refusal("flash", "--recipe", "soil", "--collect", "30d", "--build-only")
     assert "own sensor" in refusal("flash", "--collect", "30d", "--build-only")
 
@@ -76,7 +76,7 @@ def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (("--recipe", "quick"), "learns from text"),
+        (("--recipe", "quick"), "no sensor"),
         (("--collect", "soon"), "not a time"),
         (("--collect", "10s"), "from 42s to 491s"),
         (("--recipe", "soil", "--collect", "4m"), "from 11d to"),

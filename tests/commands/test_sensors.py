@@ -167,7 +167,7 @@ def test_a_grid_file_names_readings_beside_it_and_stated_steps_stand(files, work
     grid = files["field"].with_name("grid.toml")
     grid.write_text('recipe = "soil"\nreadings = "<field>.csv"\nsteps = [20, 600]', "utf-8")
     points = points_of(read_grid(grid), Options())
-    assert [point.inputs[0].steps for point in points] == [20, 600]
+    assert [point.resolved.recipe.steps for point in points] == [20, 600]
 
 
 def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, files):
@@ -180,12 +180,12 @@ def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, f
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (("train", "--readings", "x.csv"), "Use --recipe vibration or soil"),
-        (("train", "--recipe", "soil", "--corpus", "x.csv"), "Give readings with --readings"),
+        (("train", "--readings", "x.csv"), "vibration, soil"),
+        (("train", "--recipe", "soil", "--corpus", "x.csv"), "with --readings"),
         (("train", "--recipe", "soil", "--split", "stream"), "no use for --split"),
         (("train", "--recipe", "soil", "--column", "a"), "--column needs a file"),
         (("train", "--recipe", "soil", "--readings", "x.csv"), "Cannot read x.csv"),
-        (("sweep", "--readings", "x.csv"), "Use --recipe vibration or soil"),
+        (("sweep", "--readings", "x.csv"), "vibration, soil"),
     ],
 )
 def test_options_that_do_not_suit_are_refused_before_anything_is_written(

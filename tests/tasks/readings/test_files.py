@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from qapla.decoding import MAX_FILE_BYTES
 from qapla.errors import QaplaError
 from qapla.tasks.machine import MachineTask, simulated_machine
+from qapla.tasks.readings.table import MAX_FILE_BYTES
 from qapla.tasks.soil import SoilTask, simulated_field
 from support.readings import SENSOR_TASKS, small_readings
 
@@ -313,7 +313,7 @@ def test_what_is_wrong_or_ambiguous_is_named(read, lines, options, message):
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
-    with pytest.raises(QaplaError, match="the limit is 64 MiB"):
+    with pytest.raises(QaplaError, match="64 MiB"):
         SoilTask().read_recording(tmp_path / "huge.csv")
 
 
