@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qapla.model.arrays import Floats
-from qapla.model.gradient_check import TOLERANCE, relative_error, wrong_tensors
-from qapla.model.layer_check import EXACT, central_differences, compare_gradients
+from qapla.model.gradient_check import TOLERANCE, central_differences, relative_error, wrong_tensors
+from qapla.model.layer_check import EXACT, compare_gradients
 
 FLOAT32 = 1e-4  # the relative difference allowed between the C engine and float64 numpy
 

@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def miniature(recipe: Recipe) -> Recipe:
     """The same layers, wired the same way, with few enough weights to nudge each in turn.
 
     Whatever the recipe has several of, this has several of. There are few miniatures, and the
-    tests pass them all, so an unlucky draw of weights cannot refuse a sound recipe.
+    tests pass them all, so an unlucky draw of weights cannot refuse a valid recipe.
     """
     return recipe.architecture.replace(
         blocks=min(recipe.blocks, 2),
@@ -100,19 +100,28 @@ def make_problem(recipe: Recipe, kink_margin: float = KINK_MARGIN) -> Problem:
     return Problem(batch, weights, recipe)
 
 
-def central_differences(problem: Problem) -> Tensors:
+def central_differences(loss: Callable[[Floats], Any], x: Floats, step: float = STEP) -> Floats:
+    """The gradient of `loss` at `x`, measured by nudging each entry of a copy both ways."""
+    nudged = np.array(x, np.float64)
+    gradient = np.zeros_like(nudged)
+    for index in np.ndindex(nudged.shape):
+        nudged[index] = x[index] + np.float64(step)
+        above = float(loss(nudged))
+        nudged[index] = x[index] - np.float64(step)
+        below = float(loss(nudged))
+        nudged[index] = x[index]
+        gradient[index] = (above - below) / (2 * step)
+    return gradient
+
+
+def measured_gradients(problem: Problem) -> Tensors:
     """The gradient of the loss as the forward pass alone can measure it."""
-    gradients = {}
-    for name, w in problem.weights.items():
-        gradients[name] = np.empty_like(w)
-        for index, value in np.ndenumerate(w.copy()):
-            w[index] = value + STEP
-            above = batch_loss(*problem)
-            w[index] = value - STEP
-            below = batch_loss(*problem)
-            w[index] = value
-            gradients[name][index] = (above - below) / (2 * STEP)
-    return gradients
+    batch, weights, recipe = problem
+
+    def loss(name: str, w: Floats) -> float:
+        return batch_loss(batch, weights | {name: w}, recipe)
+
+    return {name: central_differences(partial(loss, name), w) for name, w in weights.items()}
 
 
 def relative_error(actual: Floats, expected: Floats) -> float:
@@ -125,4 +134,4 @@ def relative_error(actual: Floats, expected: Floats) -> float:
 @cache
 def _measured(small: Recipe) -> Mapping[str, Floats]:
     """Nearly all of a check's time goes here, and a sweep exports one architecture many times."""
-    return MappingProxyType(central_differences(make_problem(small)))
+    return MappingProxyType(measured_gradients(make_problem(small)))

@@ -25,22 +25,25 @@ _POSITIONS_PER_PASS = 1024
 
 
 def symbol_losses(
-    weights: Floats, recipe: Recipe, text: Integers, counts: Counts | None = None
+    weights: Floats,
+    recipe: Recipe,
+    text: Integers,
+    counts: Counts | None = None,
+    *,
+    is_learned: bool = False,
 ) -> Floats:
     """The loss of each symbol of `text` after a newline, in nats.
 
     Windows advance by half a context. The first scores all its targets, and each later one its
     second half, so that a symbol is scored once and with as much context as can be had cheaply.
+    If `text` `is_learned`, it starts the training text, and the counts must not give its answers.
     """
     if not len(text):
         return np.zeros(0)
-    return target_losses(weights, recipe, text, counts.evidence(text) if counts else text)
-
-
-def target_losses(
-    weights: Floats, recipe: Recipe, text: Integers, targets: Integers | Evidence
-) -> Floats:
-    """The same, given the head's target for each symbol."""
+    targets: Integers | Evidence = text
+    if counts:
+        places = np.arange(len(text))
+        targets = counts.training_evidence(text, places) if is_learned else counts.evidence(text)
     tensors = _in_float64(weights, recipe)
     half = recipe.context // 2
     window_count = max(1, math.ceil(len(text) / half) - 1)

@@ -14,7 +14,7 @@ import numpy as np
 
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Tensors
-from qapla.model.gradient_check import STEP, TOLERANCE, relative_error
+from qapla.model.gradient_check import TOLERANCE, central_differences, relative_error
 from qapla.model.own_layers import Layer, first_weights
 from qapla.model.recipe import Recipe
 
@@ -26,20 +26,6 @@ class Verdict(NamedTuple):
     outcome: str  # "right", "wrong" or "to do"
     output: str
     reason: str = ""
-
-
-def central_differences(loss: Callable[[Floats], Any], x: Floats, step: float = STEP) -> Floats:
-    """The gradient of `loss` at `x`, measured by nudging each entry of a copy both ways."""
-    nudged = np.array(x, np.float64)
-    gradient = np.zeros_like(nudged)
-    for index in np.ndindex(nudged.shape):
-        nudged[index] = x[index] + np.float64(step)
-        above = float(loss(nudged))
-        nudged[index] = x[index] - np.float64(step)
-        below = float(loss(nudged))
-        nudged[index] = x[index]
-        gradient[index] = (above - below) / (2 * step)
-    return gradient
 
 
 def compare_gradients(

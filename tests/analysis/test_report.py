@@ -21,7 +21,7 @@ from qapla.style import png_bytes
 from qapla.tables import Paragraph, Table
 from qapla.tasks.text.baselines import standing, surprise
 from qapla.tasks.text.load import corpus_from_text, load_corpus
-from qapla.tasks.text.plots import plot_contents, plot_successors
+from qapla.tasks.text.report import plot_contents, plot_successors
 from qapla.tasks.text.samples import model_predictor
 from support.plain_run import plain_run
 

@@ -11,7 +11,7 @@ from qapla.course import (
     check_gradient,
     check_tensors,
 )
-from qapla.model.layer_check import central_differences
+from qapla.model.gradient_check import central_differences
 
 
 def test_a_passing_check_prints_its_error(capsys):

@@ -9,7 +9,6 @@ from qapla.model import gradient_check
 from qapla.model.gradient_check import (
     KINK_MARGIN,
     STEP,
-    central_differences,
     check_gradients,
     make_problem,
     miniature,
@@ -78,13 +77,6 @@ def test_the_check_is_made_away_from_initialisation_and_from_the_kink(recipe):
     for saved in trunk.branches("feed_forward"):
         assert np.abs(saved.up).min() >= KINK_MARGIN >= 100 * STEP
         assert saved.up.min() < 0 < saved.up.max()
-
-
-def test_central_differences_leave_the_weights_as_they_were():
-    problem = make_problem(miniature(QUICK))
-    central_differences(problem)
-    for name, w in make_problem(miniature(QUICK)).weights.items():
-        assert np.array_equal(problem.weights[name], w)
 
 
 @pytest.mark.parametrize("fault", [1e-5, np.nan])

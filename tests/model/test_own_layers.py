@@ -7,7 +7,7 @@ import pytest
 
 from qapla.course import check, check_tensors
 from qapla.model import network
-from qapla.model.gradient_check import Problem, central_differences, make_problem, miniature
+from qapla.model.gradient_check import Problem, make_problem, measured_gradients, miniature
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import with_layers
 from qapla.model.presets import CLASSIC, QUICK
@@ -48,7 +48,7 @@ def test_every_gradient_of_the_network_is_right_in_each_place(layers):
     layout = make_layout(own := with_layers(small, layers))
     weights = layout.views(np.random.default_rng(0).normal(0, 0.4, layout.parameters))
     _, gradients = network.loss_and_gradients(batch, weights, own)
-    check_tensors("gradients", gradients, central_differences(Problem(batch, weights, own)), 1e-6)
+    check_tensors("gradients", gradients, measured_gradients(Problem(batch, weights, own)), 1e-6)
 
 
 def test_a_layer_brings_its_tensors_and_takes_away_those_it_replaces():

@@ -14,6 +14,7 @@ from qapla.errors import QaplaError
 MAX_SYMBOLS = 1024
 FOLD_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 RARE_BELOW = 5
+_NAMED = 5  # characters, in one message
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,11 @@ def find_alphabet(
     room = capacity - len(known)
     counts = Counter(text)
     new = sorted(counts.keys() - set(known), key=lambda character: (-counts[character], character))
-    can_fold = FOLD_CHARACTER in known or room > 0
-    if fold_rare and can_fold:
-        new = _fold_rarest(new, counts, room, has_fold_symbol=FOLD_CHARACTER in known)
+    common = [c for c in new if counts[c] >= RARE_BELOW and c != FOLD_CHARACTER]
+    if fold_rare and FOLD_CHARACTER in known:
+        new = common[: max(room, 0)]
+    elif fold_rare and room > 0:
+        new = [*common[: room - 1], FOLD_CHARACTER]
     if len(new) > room:
         fix = (
             "There is no spare symbol to fold them into: remove them from the text"
@@ -105,20 +108,11 @@ def find_alphabet(
     return Alphabet((*known, *sorted(new)))
 
 
-def _fold_rarest(
-    commonest_first: list[str], counts: Counter[str], room: int, has_fold_symbol: bool
-) -> list[str]:
-    kept = [c for c in commonest_first if counts[c] >= RARE_BELOW and c != FOLD_CHARACTER]
-    if has_fold_symbol:
-        return kept[: max(room, 0)]
-    return [*kept[: room - 1], FOLD_CHARACTER]
-
-
-def name_characters(characters: Sequence[str], at_most: int = 5) -> str:
+def name_characters(characters: Sequence[str]) -> str:
     """Characters as a message shows them: `'ŋ' (U+014B LATIN SMALL LETTER ENG) and 3 more`."""
     names = []
-    for character in characters[:at_most]:
+    for character in characters[:_NAMED]:
         formal = f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
         names.append(f"{character!r} ({formal})")
-    more = len(characters) - at_most
+    more = len(characters) - _NAMED
     return ", ".join(names) + (f" and {more:,} more" if more > 0 else "")

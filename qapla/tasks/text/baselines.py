@@ -10,7 +10,7 @@ import numpy as np
 
 from qapla.model.arrays import BITS_PER_NAT, Floats
 from qapla.model.counts import counts_for
-from qapla.model.inference import symbol_losses, target_losses
+from qapla.model.inference import symbol_losses
 from qapla.model.recipe import Recipe
 from qapla.tables import MISSING, Table
 from qapla.tasks.task import Trained
@@ -73,23 +73,30 @@ def scores_table(scores: Sequence[Score]) -> Table:
     return Table(["model", "validation bpc (95% interval)", "test bpc (95% interval)"], rows)
 
 
-def uniform(corpus: Corpus) -> Score:
-    bits = np.log2(len(corpus.alphabet))
-    return score(
-        "uniform", corpus, np.full(len(corpus.validation), bits), np.full(len(corpus.test), bits)
-    )
+def baselines(corpus: Corpus, *, headwords: bool = False) -> list[Score]:
+    """Uniform, unigram, 5-gram and 10-gram models. With `headwords`, two more: a 10-gram that has
+    the headwords too, and the two 10-grams mixed.
+    """
+
+    def ngram(name: str, text: str, order: int) -> Score:
+        model = KneserNey(text, corpus.alphabet, order, corpus.is_stream)
+        return score(name, corpus, model.bits(corpus.validation), model.bits(corpus.test))
+
+    guess = np.log2(len(corpus.alphabet))
+    guesses = (np.full(len(part), guess) for part in (corpus.validation, corpus.test))
+    scores = [score("uniform", corpus, *guesses), ngram("unigram", corpus.train, 1)]
+    scores += [ngram(f"Kneser-Ney {order}-gram", corpus.train, order) for order in (5, 10)]
+    if headwords and corpus.extra:
+        # One headword a line would teach the n-gram that lines end after a word.
+        words = corpus.extra.splitlines()
+        lines = (words[at : at + _WORDS_A_LINE] for at in range(0, len(words), _WORDS_A_LINE))
+        text = corpus.train + "".join(" ".join(line) + "\n" for line in lines)
+        scores.append(ngram("Kneser-Ney 10-gram with headwords", text, 10))
+        scores.append(score("those two 10-grams mixed", corpus, *_mixed(*scores[-2:])))
+    return scores
 
 
-def kneser_ney(corpus: Corpus, order: int, *, headwords: bool = False) -> Score:
-    """An n-gram of the training text; with `headwords`, of those too, joined by spaces."""
-    text = corpus.train + (_joined_headwords(corpus) if headwords else "")
-    model = KneserNey(text, corpus.alphabet, order, corpus.is_stream)
-    name = "unigram" if order == 1 else f"Kneser-Ney {order}-gram"
-    name += " with headwords" if headwords else ""
-    return score(name, corpus, model.bits(corpus.validation), model.bits(corpus.test))
-
-
-def mixture(name: str, corpus: Corpus, first: Score, second: Score) -> Score:
+def _mixed(first: Score, second: Score) -> tuple[Floats, Floats]:
     """Two models' probabilities averaged, in the proportion that does best on validation."""
 
     def mix(share: float, a: Floats, b: Floats) -> Floats:
@@ -97,36 +104,15 @@ def mixture(name: str, corpus: Corpus, first: Score, second: Score) -> Score:
 
     validation = first.validation_bits, second.validation_bits
     share = min(np.linspace(0, 1, 21), key=lambda share: float(mix(share, *validation).mean()))
-    test = mix(share, first.test_bits, second.test_bits)
-    return score(name, corpus, mix(share, *validation), test)
-
-
-def baselines(
-    corpus: Corpus, *, orders: Sequence[int] = (5, 10), headwords: bool = False
-) -> list[Score]:
-    """Uniform, unigram and an n-gram of each order. With `headwords`, two more: the last n-gram
-    given the headwords too, and the two of them mixed.
-    """
-    scores = [uniform(corpus), *(kneser_ney(corpus, order) for order in (1, *orders))]
-    if headwords and corpus.extra:
-        plain, fuller = scores[-1], kneser_ney(corpus, orders[-1], headwords=True)
-        scores += [fuller, mixture(f"those two {orders[-1]}-grams mixed", corpus, plain, fuller)]
-    return scores
-
-
-def _joined_headwords(corpus: Corpus) -> str:
-    # One a line would teach the n-gram that lines end after a word.
-    words = corpus.extra.splitlines()
-    starts = range(0, len(words), _WORDS_A_LINE)
-    return "".join(" ".join(words[start : start + _WORDS_A_LINE]) + "\n" for start in starts)
+    return mix(share, *validation), mix(share, first.test_bits, second.test_bits)
 
 
 @dataclass(frozen=True)
 class Standing:
     model: Score
     baselines: list[Score]
-    best_baseline: Score  # The baseline that does best on validation.
-    lead: Interval  # The best_baseline's bits per character less the model's: on test text, if any.
+    best_baseline: Score  # on validation
+    lead: Interval  # Its bits per character less the model's: on the test text, if there is any.
     training: Interval  # The model on as much training text as there is validation text.
     is_sampled: bool
 
@@ -152,48 +138,28 @@ class Standing:
 
 def standing(run: Trained) -> Standing:
     """The best model, computed by numpy from the board's weights, against the baselines."""
-    corpus = replace(
-        Corpus.of(run.examples),
-        validation=first_lines(Corpus.of(run.examples).validation, SCORED_CHARACTERS),
-        test=first_lines(Corpus.of(run.examples).test, SCORED_CHARACTERS),
-    )
+    whole = Corpus.of(run.examples)
+    validation, test = (first_lines(p, SCORED_CHARACTERS) for p in (whole.validation, whole.test))
+    corpus = replace(whole, validation=validation, test=test)
     name = f"{run.recipe.name}, {run.board_name}"
-    model = score(name, corpus, surprise(run, corpus.validation), surprise(run, corpus.test))
+    model = score(name, corpus, surprise(run, validation), surprise(run, test))
     others = _usual_baselines(corpus, bool(run.recipe.headwords))
-    best_baseline = min(others, key=lambda other: other.validation.mean)
-    learned = first_lines(corpus.train, len(corpus.validation))
-    if corpus.test:
-        lead = bootstrap(best_baseline.test_bits - model.test_bits, corpus.test)
+    best = min(others, key=lambda other: other.validation.mean)
+    if test:
+        lead = bootstrap(best.test_bits - model.test_bits, test)
     else:
-        lead = bootstrap(best_baseline.validation_bits - model.validation_bits, corpus.validation)
-    return Standing(
-        model,
-        others,
-        best_baseline,
-        lead=lead,
-        training=bootstrap(training_surprise(run, learned), learned),
-        is_sampled=corpus != Corpus.of(run.examples),
-    )
+        lead = bootstrap(best.validation_bits - model.validation_bits, validation)
+    learned = first_lines(corpus.train, len(validation))
+    training = bootstrap(surprise(run, learned, is_learned=True), learned)
+    return Standing(model, others, best, lead, training, is_sampled=corpus != whole)
 
 
-def surprise(run: Trained, text: str) -> Floats:
+def surprise(run: Trained, text: str, *, is_learned: bool = False) -> Floats:
     """The bits that the run's best model spends on each character of `text`, after a newline."""
-    symbols, counts = (
-        Corpus.of(run.examples).alphabet.encode(text),
-        counts_for(run.recipe, Corpus.of(run.examples)),
-    )
-    nats = symbol_losses(run.weights, run.recipe, symbols, counts)
-    return np.asarray(nats, np.float64) * BITS_PER_NAT
-
-
-def training_surprise(run: Trained, start: str) -> Floats:
-    """The same for the start of the training text, whose answers a blend's counts must not give."""
-    if not (counts := counts_for(run.recipe, Corpus.of(run.examples))):
-        return surprise(run, start)
-    symbols = Corpus.of(run.examples).alphabet.encode(start)
-    evidence = counts.training_evidence(symbols, np.arange(len(symbols)))
-    nats = target_losses(run.weights, run.recipe, symbols, evidence)
-    return np.asarray(nats, np.float64) * BITS_PER_NAT
+    corpus = Corpus.of(run.examples)
+    symbols, counts = corpus.alphabet.encode(text), counts_for(run.recipe, corpus)
+    nats = symbol_losses(run.weights, run.recipe, symbols, counts, is_learned=is_learned)
+    return nats * BITS_PER_NAT
 
 
 def first_lines(text: str, characters: int) -> str:

@@ -20,7 +20,7 @@ _NO_SPACE_BETWEEN = regex.compile(
 
 
 def book_notes(text: str, *, is_stream: bool) -> list[str]:
-    """What `unwrap_book` would mend. Wrapped lines do a stream no harm."""
+    """What `unwrap_book` would repair. Wrapped lines do a stream no harm."""
     notes = []
     story = _story(text)
     if story != text:

@@ -41,7 +41,7 @@ class Corpus(Examples):
     unless `is_stream`: then it is any stretch of text, whose order matters.
     `extra` is more text that a recipe may train on: Klingon's headwords, and otherwise empty.
     `notes` say what was changed on the way in, and `own_parts` came from files of their own.
-    `with_overlap` is the same split before any held-out text that training has was left out.
+    `former_split` is the same split before any held-out text that training has was left out.
     """
 
     name: str
@@ -54,7 +54,7 @@ class Corpus(Examples):
     is_stream: bool = False
     notes: tuple[str, ...] = field(default=(), compare=False)
     own_parts: tuple[str, ...] = field(default=(), compare=False)
-    with_overlap: "Corpus | None" = field(default=None, compare=False, repr=False)
+    former_split: "Corpus | None" = field(default=None, compare=False, repr=False)
 
     noun = "text"
     commands = "`qapla generate` or `qapla score`"
@@ -77,10 +77,6 @@ class Corpus(Examples):
     @property
     def is_default(self) -> bool:
         return self.is_klingon
-
-    @property
-    def former_split(self) -> "Corpus | None":
-        return self.with_overlap
 
     def describe(self) -> str:
         stream = ", as a stream" if self.is_stream else ""

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from qapla.engine.examples import IMAGE_START, text_hash
 from qapla.errors import QaplaError
@@ -21,7 +22,8 @@ ALPHABET_END = _ALPHABET_START + 4 * MAX_SYMBOLS  # at the latest
 
 def save_corpus(corpus: Corpus, folder: Path) -> None:
     """Write train.txt, validation.txt, test.txt, extra.txt and, last, corpus.json."""
-    save_parts(corpus, folder)
+    for part in PARTS:
+        write_text(folder / f"{part}.txt", getattr(corpus, part))
     description = {
         "format": corpus.format,
         "name": corpus.name,
@@ -44,15 +46,15 @@ def load_saved_corpus(folder: Path) -> Corpus:
                 f"The text in {folder} is stored in format {saved['format']!r}, and this version "
                 f"reads up to format {FORMATS[-1]}. Upgrade qapla."
             )
+        # Text mode undoes the line ends that git may add on Windows.
+        parts: dict[str, Any] = {p: (folder / f"{p}.txt").read_text("utf-8") for p in PARTS}
         corpus = Corpus(
             name=saved["name"],
             alphabet=Alphabet(tuple(saved["alphabet"])),
             is_klingon=saved["is_klingon"],
             is_stream=saved.get("is_stream", False),
             notes=tuple(saved["notes"]),
-            own_parts=(),
-            with_overlap=None,
-            **load_parts(folder),
+            **parts,
         )
         is_intact = corpus.sha256 == saved["sha256"]
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -60,16 +62,6 @@ def load_saved_corpus(folder: Path) -> Corpus:
     if not is_intact:
         raise QaplaError(f"The text in {folder} has changed since it was saved.\n{fix}")
     return corpus
-
-
-def save_parts(corpus: Corpus, folder: Path) -> None:
-    for part in PARTS:
-        write_text(folder / f"{part}.txt", getattr(corpus, part))
-
-
-def load_parts(folder: Path) -> dict[str, str]:
-    # Text mode undoes the line ends that git may add on Windows.
-    return {part: (folder / f"{part}.txt").read_text(encoding="utf-8") for part in PARTS}
 
 
 @contextmanager

@@ -1,21 +1,18 @@
 """Whether a word is Klingon, and what it means, by the yajwiz morphological analyser."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 _CONSONANT = r"(?:tlh|ch|gh|ng|[bDHjlmnpqQrStvwy'])"
 _SYLLABLES = re.compile(rf"(?:{_CONSONANT}[aeIou](?:w'|y'|rgh|{_CONSONANT})?)+")
 
 
-@dataclass(frozen=True)
-class Gloss:
-    """One reading of a word: the simplest of `readings`, chosen without regard to its sentence."""
+class Gloss(NamedTuple):
+    """The simplest reading of a word, chosen without regard to its sentence."""
 
     morphemes: tuple[str, ...]
     meanings: tuple[str, ...]
-    readings: int
 
 
 def has_valid_syllables(word: str) -> bool:
@@ -46,7 +43,7 @@ def gloss(word: str) -> Gloss | None:
         return "UNGRAMMATICAL" in analysis, len(analysis["PARTS"]), names_a_letter
 
     parts = _with_rovers(word, min(analyses, key=oddness)["PARTS"])
-    return Gloss(tuple(map(_spelling, parts)), tuple(map(meaning, parts)), len(analyses))
+    return Gloss(tuple(map(_spelling, parts)), tuple(map(meaning, parts)))
 
 
 def _with_rovers(word: str, parts: list[str]) -> list[str]:

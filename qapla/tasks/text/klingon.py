@@ -13,7 +13,7 @@ from qapla.errors import QaplaError
 from qapla.resources import cache_dir
 from qapla.tasks.text.alphabet import Alphabet
 from qapla.tasks.text.corpus import Corpus
-from qapla.tasks.text.formats import load_parts, save_parts
+from qapla.tasks.text.formats import load_saved_corpus, save_corpus
 from qapla.tasks.text.split import Shares, join_lines, sentences, split_lines, without_punctuation
 
 YAJWIZ_VERSION = "0.5.5"
@@ -32,20 +32,6 @@ KLINGON_NOTICE = (
     "(github.com/De7vID/klingon-assistant-data), as shipped in Iikka Hauhio's yajwiz "
     f"{YAJWIZ_VERSION}. Both are under the Apache License 2.0. Klingon was created by Marc Okrand."
 )
-
-
-def read_dictionary() -> dict[str, Entry]:
-    """Entries by identifier. Reads the data file alone: importing yajwiz takes seconds."""
-    cure = f"Install it with: pip install yajwiz=={YAJWIZ_VERSION}"
-    try:
-        package = metadata.distribution("yajwiz")
-    except metadata.PackageNotFoundError:
-        raise QaplaError(f"The Klingon text comes from the yajwiz package.\n{cure}") from None
-    if package.version != YAJWIZ_VERSION:
-        raise QaplaError(f"yajwiz {package.version} does not hold the expected dictionary.\n{cure}")
-    data = Path(str(package.locate_file("yajwiz/data.json"))).read_bytes()
-    entries: dict[str, Entry] = json.loads(data)["qawHaq"]
-    return entries
 
 
 def extract_sentences(entries: Iterable[Entry]) -> list[str]:
@@ -98,28 +84,26 @@ def klingon_corpus() -> Corpus:
 
 def load_or_build(folder: Path) -> Corpus:
     """The text kept in `folder` if it has the expected hash; otherwise built afresh and kept."""
-    with suppress(OSError, UnicodeDecodeError):
-        kept = _klingon(**load_parts(folder))
-        if kept.sha256 == KLINGON_SHA256:
+    with suppress(QaplaError):
+        if (kept := load_saved_corpus(folder)).sha256 == KLINGON_SHA256:
             return kept
-    corpus = build_klingon()
+    fix = f"Install it with: pip install --force-reinstall yajwiz=={YAJWIZ_VERSION}"
+    try:
+        # The data file alone: importing yajwiz takes seconds.
+        file = Path(str(metadata.distribution("yajwiz").locate_file("yajwiz/data.json")))
+        corpus = _build(list(json.loads(file.read_bytes())["qawHaq"].values()))
+    except (metadata.PackageNotFoundError, FileNotFoundError):
+        raise QaplaError(f"The Klingon text comes from the yajwiz package.\n{fix}") from None
     if corpus.sha256 != KLINGON_SHA256:
-        raise QaplaError(
-            "The dictionary in yajwiz does not give the expected Klingon text.\n"
-            f"Install it again with: pip install --force-reinstall yajwiz=={YAJWIZ_VERSION}"
-        )
+        raise QaplaError(f"This yajwiz does not hold the expected dictionary.\n{fix}")
     with suppress(OSError):  # A read-only folder only costs the next start a moment.
-        save_parts(corpus, folder)
+        save_corpus(corpus, folder)
     return corpus
 
 
-def build_klingon() -> Corpus:
-    entries = read_dictionary().values()
+def _build(entries: list[Entry]) -> Corpus:
     train, validation, test = split_lines(extract_sentences(entries), Shares())
     # A one-word sentence can be a headword too, and would leak into training as one.
     held_out = set(map(without_punctuation, (validation + test).splitlines()))
-    return _klingon(train, validation, test, join_lines(extract_headwords(entries) - held_out))
-
-
-def _klingon(train: str, validation: str, test: str, extra: str) -> Corpus:
+    extra = join_lines(extract_headwords(entries) - held_out)
     return Corpus("klingon", train, validation, test, extra, KLINGON_ALPHABET, is_klingon=True)

@@ -60,7 +60,7 @@ def load_corpus(
     A `validation` or `test` file is that part, and its share of `files` goes to training.
     The alphabet may have `capacity` symbols. Characters that do not fit are refused by name,
     unless `fold_rare` folds the rare ones into one symbol. The files are added to an `earlier`
-    corpus, whose characters keep their numbers, so that its model can go on learning.
+    corpus, whose characters keep their numbers, so that its model can continue to learn.
     """
     if files is None:
         return klingon_corpus()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Integers
 from qapla.tasks.text.alphabet import Alphabet
 
@@ -16,9 +15,7 @@ _FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 class _Level:
     """The counts for contexts of one length. A context's number is its place in `contexts`."""
 
-    contexts: (
-        Integers  # Sorted keys: the shorter context's number * symbols + the symbol before it.
-    )
+    contexts: Integers  # Sorted keys: the shorter context's number * symbols + the symbol before.
     grams: Integers  # Sorted keys: the context's number * symbols + the next symbol.
     kept: Floats  # For each gram, its discounted share of its context's count.
     backoff: Floats  # For each context, the share that discounting hands to the shorter one.
@@ -31,8 +28,6 @@ class KneserNey:
     """
 
     def __init__(self, text: str, alphabet: Alphabet, order: int, is_stream: bool = False) -> None:
-        if order < 1:
-            raise QaplaError(f"An n-gram's order is 1 or more, not {order}.")
         self.alphabet = alphabet
         self.order = order
         symbols = alphabet.encode("\n" + text).astype(np.int64)

@@ -81,7 +81,7 @@ def without_overlap(corpus: Corpus) -> Corpus:
             )
         notes.append(f"{found}; characters left out of it: {len(text) - len(kept):,}")
     cut = replace(corpus, validation=parts["validation"], test=parts["test"], notes=tuple(notes))
-    return cut if cut == corpus else replace(cut, with_overlap=corpus)
+    return cut if cut == corpus else replace(cut, former_split=corpus)
 
 
 def _cut(text: str, seen: Mask) -> str:

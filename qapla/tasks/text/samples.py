@@ -29,6 +29,7 @@ Texts = Mapping[str, Sequence[str]]
 # From [n, t] beginnings of lines, each starting at its newline, to [n, symbols] probabilities.
 Predictor = Callable[[NDArray[np.uint16]], Floats]
 LONGEST_LINE = 300
+_GLOSSED_WORDS = 14
 _POSITIONS_PER_PASS = 2048
 _CODE_POINTS = 0x110000
 
@@ -39,11 +40,10 @@ def texts_to_compare(run: Trained) -> dict[str, list[str]]:
     count = math.ceil(COMPARED_CHARACTERS * (corpus.train.count("\n") or 1) / len(corpus.train))
     ngram = KneserNey(corpus.train, corpus.alphabet, NGRAM_ORDER, corpus.is_stream)
     held_out = first_lines(corpus.validation + corpus.test, COMPARED_CHARACTERS)
+    model = model_predictor(run, corpus)
     texts = {
         "real held-out text": held_out.splitlines(),
-        f"model from the {run.board_name}": draw_lines(
-            model_predictor(run), corpus.alphabet, count
-        ),
+        f"model from the {run.board_name}": draw_lines(model, corpus.alphabet, count),
         f"Kneser-Ney {NGRAM_ORDER}-gram": draw_lines(ngram.distributions, corpus.alphabet, count),
     }
     return {name: list(filter(None, lines)) for name, lines in texts.items()}
@@ -51,14 +51,10 @@ def texts_to_compare(run: Trained) -> dict[str, list[str]]:
 
 def measure_texts(run: Trained, texts: Texts) -> Table:
     """A column for each text. Syllables and parsing are measured only for Klingon."""
+    corpus = Corpus.of(run.examples)
     # Headwords are learned joined by spaces, so a line that is one of them is no copy of a line.
-    learned = Corpus.of(run.examples).train + Corpus.of(run.examples).learned(run.recipe)[
-        len(Corpus.of(run.examples).train) :
-    ].replace("\n", " ")
-    columns = [
-        measure_lines(lines, learned, Corpus.of(run.examples).is_klingon)
-        for lines in texts.values()
-    ]
+    learned = corpus.train + (corpus.extra.replace("\n", " ") if run.recipe.headwords else "")
+    columns = [measure_lines(lines, learned, corpus.is_klingon) for lines in texts.values()]
     rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
     return Table(["", *texts], rows)
 
@@ -94,11 +90,11 @@ def parses_by_length(lines: Sequence[str]) -> dict[str, tuple[int, int]]:
     return {name: (sum(results), len(results)) for name, results in classes.items()}
 
 
-def glosses(run: Trained, lines: Iterable[str], at_most: int = 14) -> Table:
+def glosses(run: Trained, lines: Iterable[str]) -> Table:
     """The first different words of some Klingon lines, morpheme by morpheme."""
     known = set(words([Corpus.of(run.examples).learned(run.recipe)]))
     rows = []
-    for word in list(dict.fromkeys(words(lines)))[:at_most]:
+    for word in list(dict.fromkeys(words(lines)))[:_GLOSSED_WORDS]:
         found = grammar.gloss(word)
         morphemes = " ".join(found.morphemes) if found else MISSING
         meanings = " + ".join(found.meanings) if found else "does not parse"
@@ -110,9 +106,9 @@ def _share(items: Sequence[str], test: Callable[[str], bool]) -> str:
     return percent(sum(map(test, items)), len(items))
 
 
-def draw_lines(predict: Predictor, alphabet: Alphabet, count: int, seed: int = 0) -> list[str]:
+def draw_lines(predict: Predictor, alphabet: Alphabet, count: int) -> list[str]:
     """`count` lines at temperature 1, each cut off at LONGEST_LINE characters."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     lines = np.zeros((count, 1 + LONGEST_LINE), np.uint16)
     unfinished = np.arange(count)
     for t in range(1, 1 + LONGEST_LINE):
@@ -125,11 +121,10 @@ def draw_lines(predict: Predictor, alphabet: Alphabet, count: int, seed: int = 0
     return [alphabet.decode(line.tolist()).strip("\n") for line in lines]
 
 
-def model_predictor(run: Trained) -> Predictor:
+def model_predictor(run: Trained, corpus: Corpus) -> Predictor:
     """The run's best model, computed by numpy from the weights that the board trained."""
-    recipe, choices = run.recipe, len(Corpus.of(run.examples).alphabet)
-    weights = make_layout(recipe).views(run.weights)
-    counts = counts_for(recipe, Corpus.of(run.examples))
+    recipe, choices = run.recipe, len(corpus.alphabet)
+    weights, counts = make_layout(recipe).views(run.weights), counts_for(recipe, corpus)
 
     def predict(before: NDArray[np.uint16]) -> Floats:
         positions = before[:, -recipe.context :].size

@@ -37,7 +37,7 @@ _NO_END = regex.compile(
     r"(?<=\p{Sentence_Break=ATerm})(?! |$|(?=[\p{L}\p{Ps}])\p{East_Asian_Width=Wide})"
     r"|(?<=\p{ASCII})(?! |$|(?=[\p{L}\p{Ps}])\P{ASCII})"
 )
-_GOES_ON = regex.compile(r" ?[\p{Lowercase}\p{Sentence_Break=SContinue}]")
+_CONTINUES = regex.compile(r" ?[\p{Lowercase}\p{Sentence_Break=SContinue}]")
 # The apostrophe is a letter, and a sign or a decimal point is a part of its number.
 _PUNCTUATION = regex.compile(r"(?: |[\p{P}--['_]](?!\d))+", regex.V1)
 _NEEDLESS_SPACE = regex.compile(rf" (?={UNSPACED})(?<={UNSPACED}.)")
@@ -61,7 +61,7 @@ def _sentence_ends(passage: str) -> Iterator[int]:
         is_open = ending[0][-1] == '"' and quotes % 2 == 1
         if is_open and passage[end : end + 1] not in ("", " "):
             end -= 1  # That mark opens the next sentence.
-        elif ending["closers"] and _GOES_ON.match(passage, end):
+        elif ending["closers"] and _CONTINUES.match(passage, end):
             continue  # "Stop!" she said.
         if not _NO_END.match(ending["stops"][-1] + passage[end : end + 1], 1):
             yield end
@@ -138,7 +138,16 @@ def split_lines(lines: Sequence[str], shares: Shares) -> Parts:
     ordered = [lines[int(at)] for at in np.unique(_hashes(lines), return_index=True)[1]]
     firsts, groups = _group_alike(ordered)
     if len(firsts) < MIN_LINES and any(shares):
-        raise _too_few_lines(len(firsts), repeats=len(lines) - len(ordered))
+        cause = ".\nGive more text: at least a few thousand characters."
+        if repeats := len(lines) - len(ordered):
+            cause = (
+                f", after {repeats:,} repeats were dropped.\n"
+                "Keep the repeats, in their order, with --split stream, or give more varied text."
+            )
+        raise QaplaError(
+            "The text is too short to split into training, validation and test parts: it needs "
+            f"{MIN_LINES} different lines or sentences and has {len(firsts)}{cause}"
+        )
     sizes = np.bincount(groups, np.fromiter(map(len, ordered), np.int64) + 1).astype(np.int64)
     digits = np.fromiter((_line_hash(ordered[first])[0] % 10 for first in firsts), np.int64)
     parts = _share_out(digits, sizes, {_TEST: shares.test, _VALIDATION: shares.validation})[groups]
@@ -188,14 +197,3 @@ def _share_out(
                 parts[group] = part
                 filled += sizes[group]
     return parts
-
-
-def _too_few_lines(count: int, repeats: int) -> QaplaError:
-    cause, cure = "", "Give more text; a few thousand characters is a useful least."
-    if repeats:
-        cause = f", after {repeats:,} repeats were dropped"
-        cure = "Keep the repeats, in their order, with --split stream, or give more varied text."
-    return QaplaError(
-        f"The text is too short to split into training, validation and test parts: it needs "
-        f"{MIN_LINES} different lines or sentences and has {count}{cause}.\n{cure}"
-    )

@@ -94,7 +94,7 @@ def test_a_split_by_lines_loses_the_passages_that_its_lines_share(saved):
     prefix = letters(60, 0).upper()
     corpus = load_corpus(saved(f"{prefix} {line}" for line in lines(100, 1, 80)))
     assert prefix in corpus.train and prefix not in corpus.validation + corpus.test
-    assert corpus.validation.count("\n") == corpus.with_overlap.validation.count("\n")
+    assert corpus.validation.count("\n") == corpus.former_split.validation.count("\n")
 
 
 def test_a_plays_speakers_are_no_overlap(saved):

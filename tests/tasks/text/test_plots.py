@@ -4,7 +4,7 @@ import warnings
 
 from qapla.style import png_bytes
 from qapla.tasks.text.load import corpus_from_text
-from qapla.tasks.text.plots import label_key, plot_contents
+from qapla.tasks.text.report import label_key, plot_contents
 
 
 def corpus_with(letter):
