@@ -44,7 +44,7 @@ class Record:
         return next((cls(up) for up in path.parents[:2] if (up / RECORD).is_file()), None)
 
     def files(self) -> list[Path]:
-        """Those that qapla wrote and that are still there."""
+        """The files that qapla wrote and that are still there."""
         return list(filter(self.wrote, self._hashes))
 
     def wrote(self, path: Path) -> bool:
@@ -55,10 +55,8 @@ class Record:
 
     def refuse_collisions(self, paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
         """Raise unless each of `paths` is free, or is qapla's own and none of the `inputs`."""
-        inputs, taken = (
-            [path for path in inputs if path.exists()],
-            {self._obstacle(self.folder / RECORD)},
-        )
+        inputs = [path for path in inputs if path.exists()]
+        taken = {self._obstacle(self.folder / RECORD)}
         for path in paths:
             if path.exists() and any(map(path.samefile, inputs)):
                 raise Occupied(
@@ -75,7 +73,7 @@ class Record:
             )
 
     def add(self, hashes: Mapping[Path, str | None]) -> None:
-        """Enter these files as written or, for None, as removed. `save` makes that last."""
+        """Enter these files as written or, for None, as removed. `save` stores the entries."""
         for path, digest in hashes.items():
             self._enter(path, digest)
             self._unsaved += "\n" + json.dumps([path.relative_to(self.folder).as_posix(), digest])
@@ -85,7 +83,7 @@ class Record:
         self.add({path: UNKNOWN for path in paths if path.is_file() and path not in self._hashes})
 
     def save(self) -> None:
-        """From now on `write_bytes` uses this record, in the folder and its subfolders."""
+        """Append the new entries. `write_bytes` then uses the record here and one level down."""
         self.folder.mkdir(parents=True, exist_ok=True)
         _write_durably(self.folder / RECORD, "ab", self._unsaved.encode())
         self._unsaved = ""

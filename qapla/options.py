@@ -133,7 +133,7 @@ class Options:
         return cls(**keywords)
 
     def stated(self, names: Iterable[str]) -> list[str]:
-        """Of options that are None or False when left out, those that were given. Zero counts."""
+        """Those of `names` that were given: their value is not None or False. Zero counts."""
         return [n for n in names if all(getattr(self, n) is not unset for unset in (None, False))]
 
     def files(self, *names: str) -> list[Path]:
@@ -159,7 +159,8 @@ PATHS = ("recipe", *(name for name, kind in _KINDS.items() if kind in (Path, lis
 
 _SETTINGS = ("recipe", "set", "steps", "seed")
 _TEXT = ("encoding", "fold_rare", "unwrap", "split", "shares", "validation", "test")
-_BOARD = ("board", "out", "overwrite", "profile", "display", "sda", "scl", "display_offset")
+WIRING = ("display", "sda", "scl", "display_offset")
+_BOARD = ("board", "out", "overwrite", "profile", *WIRING)
 DATA = ("corpus", *_TEXT, "readings", "column", "rate")  # each task reads some of these
 INPUTS = (*_SETTINGS, *DATA)  # they decide a run's result
 TAKEN_BY = {

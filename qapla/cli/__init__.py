@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 import qapla
-from qapla.cli.app import Output, command, main
-from qapla.cli.output import columns, fields_output, run_output
+from qapla.cli.app import command, main
+from qapla.cli.output import Output, Result, as_output, columns
 from qapla.commands.grid import grid_of_flags, read_grid
 from qapla.errors import QaplaError
 from qapla.options import INPUTS, flag, flag_of
@@ -25,14 +25,14 @@ Values = list[str] | None
 
 
 @command(options="train", interrupted=_RESUME)
-def run(original: From = None, **given: Any) -> Output:
+def run(original: From = None, **given: Any) -> Result:
     """Run the whole chain of notebooks, from the examples to the report."""
-    return _repeat(original, True, given) if original else run_output(qapla.run(**given))
+    return _repeat(original, True, given) if original else qapla.run(**given)
 
 
 @command(qapla.train, "train", _RESUME)
-def train(original: From = None, **given: Any) -> Output:
-    return _repeat(original, False, given) if original else run_output(qapla.train(**given))
+def train(original: From = None, **given: Any) -> Result:
+    return _repeat(original, False, given) if original else qapla.train(**given)
 
 
 def _repeat(original: Path, chain: bool, given: dict[str, Any]) -> Output:
@@ -46,14 +46,14 @@ def _repeat(original: Path, chain: bool, given: dict[str, Any]) -> Output:
     verdict = f"The bits match those of {original}."
     if not again.bits_match:
         verdict = f"The bits differ from {original}: {'; '.join(again.differences)}."
-    result, lines, failed = run_output(again.run)
+    result, lines, failed = as_output(again.run)
     result = {**result, "bits_match": again.bits_match, "differences": again.differences}
     return Output(result, [*lines, verdict], failed or not again.bits_match)
 
 
 @command(qapla.export_headers, "export")
-def export(**given: Any) -> Output:
-    return fields_output(qapla.export_headers(**given))
+def export(**given: Any) -> Result:
+    return qapla.export_headers(**given)
 
 
 @command(qapla.setup, interrupted="`qapla setup` continues where it stopped.")
@@ -63,19 +63,14 @@ def setup() -> Output:
     return Output(result, [f"{whose} ESP-IDF {result['version']} is ready in {result['folder']}"])
 
 
-@command(qapla.flash, "flash")
-def flash(**given: Any) -> Output:
-    return fields_output(qapla.flash(**given))
-
-
-@command(qapla.status)
-def status(**given: Any) -> Output:
-    return fields_output(qapla.status(**given))
-
-
-@command(qapla.monitor, interrupted="The board keeps training.")
-def monitor(**given: Any) -> Output:
-    return fields_output(qapla.monitor(**given))
+# These calls need no wrapper: they return a run or a dict, which `as_output` can print.
+command(options="flash")(qapla.flash)
+command()(qapla.status)
+command(interrupted="The board keeps training.")(qapla.monitor)
+command(options="upload", interrupted="`qapla status` shows whether the board has the text.")(
+    qapla.upload
+)
+command(options="sense")(qapla.sense)
 
 
 @command(qapla.pull)
@@ -84,15 +79,9 @@ def pull(
         bool, flag(None, "Then run the analysis notebooks and write report.html.")
     ] = False,
     **given: Any,
-) -> Output:
+) -> Result:
     pulled = qapla.pull(**given)
-    return run_output(qapla.analyse(pulled) if report else pulled)
-
-
-@command(qapla.upload, "upload", "`qapla status` shows whether the board has the text.")
-def upload(**given: Any) -> Output:
-    result = qapla.upload(**given)
-    return fields_output(result) if isinstance(result, dict) else run_output(result)
+    return qapla.analyse(pulled) if report else pulled
 
 
 @command(qapla.erase)
@@ -152,12 +141,6 @@ def forecast(**given: Any) -> Output:
     return Output(
         vars(found), columns([(f"from {found.times[last]}", "forecast", "expected error"), *rows])
     )
-
-
-@command(qapla.sense, "sense")
-def sense(**given: Any) -> Output:
-    result = qapla.sense(**given)
-    return fields_output(result) if isinstance(result, dict) else run_output(result)
 
 
 @command(options="sweep", interrupted="Repeat the command to resume. What is finished is skipped.")

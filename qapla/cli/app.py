@@ -6,10 +6,10 @@ import io
 import json
 import signal
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 from typer import BadParameter, Exit
@@ -17,6 +17,7 @@ from typer.core import TyperCommand, TyperOption
 from typer.models import OptionInfo
 
 import qapla
+from qapla.cli.output import Result, as_output
 from qapla.errors import QaplaError
 from qapla.options import TAKEN_BY, Options, flag, flag_of, flag_type
 from qapla.progress import printable, say
@@ -30,15 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-Command = Callable[..., "Output"]
-
-
-class Output(NamedTuple):
-    """What a command prints: one JSON object, or a few lines for a person."""
-
-    json: Mapping[str, Any]
-    lines: Iterable[str]
-    failed: bool = False
+Command = Callable[..., Result]
 
 
 class StrictCommand(TyperCommand):
@@ -58,8 +51,8 @@ def command(
 ) -> Callable[[Command], Command]:
     """Register a function as the command of its name.
 
-    Its flags are the annotated parameters of itself and of the public `call`, and the `Options`
-    that the call named `options` takes. Of those last, it is passed only the ones that were given.
+    Its flags are its own annotated parameters, those of the public `call` that it wraps, and the
+    options in `TAKEN_BY[options]`. It is passed one of those options only if the user gave it.
     """
 
     def register(function: Command) -> Command:
@@ -79,15 +72,12 @@ def command(
             as_json = values.pop("as_json")
             given = {k: v for k, v in values.items() if k in own or v is not None}
             try:
-                output = function(**given)
+                output = as_output(function(**given))
             except KeyboardInterrupt as interruption:
                 say("\n".join(getattr(interruption, "__notes__", [f"Interrupted. {interrupted}"])))
                 raise Exit(130) from None
-            for line in (
-                [json.dumps(output.json, allow_nan=False)]
-                if as_json
-                else map(printable, output.lines)
-            ):
+            lines = map(printable, output.lines)
+            for line in [json.dumps(output.json, allow_nan=False)] if as_json else lines:
                 print(line)
             raise Exit(int(output.failed))
 
@@ -123,7 +113,7 @@ def path(text: str) -> Path:
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"qapla {qapla.__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 @app.callback()

@@ -3,21 +3,33 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from qapla.analysis.comparison import verdicts
-from qapla.cli.app import Output
 from qapla.runs import Run, names
 from qapla.tables import Table
 
 _BOARD_NOTES = {"virtual": " (the firmware, on this computer)", "xtensa": " (emulated by QEMU)"}
 
 
-def fields_output(result: Mapping[str, Any]) -> Output:
-    return Output(result, columns(list(_flattened(result))))
+class Output(NamedTuple):
+    """What a command prints: one JSON object, or a few lines for a person."""
+
+    json: Mapping[str, Any]
+    lines: Iterable[str]
+    failed: bool = False
 
 
-def run_output(run: Run) -> Output:
+Result = Output | Run | dict[str, Any]
+
+
+def as_output(result: Result) -> Output:
+    if isinstance(result, dict):
+        return Output(result, columns(list(_flattened(result))))
+    return _run_output(result) if isinstance(result, Run) else result
+
+
+def _run_output(run: Run) -> Output:
     """If a comparison fails, so does the command."""
     found = verdicts(run)
     result = {"folder": str(run.path), **run.manifest}
@@ -28,7 +40,7 @@ def run_output(run: Run) -> Output:
 
 
 def _run_lines(run: Run) -> Iterator[str]:
-    """Lazily, since JSON has no need of the task's evaluation."""
+    """A generator, so that --json skips the task's evaluation."""
     manifest = run.manifest
     steps = "1 step" if manifest["steps"] == 1 else f"{manifest['steps']:,} steps"
     if manifest["state"] != "finished":

@@ -22,7 +22,6 @@ from qapla.commands.attach import (
     board_files,
     is_folder,
     show_verdicts,
-    showing_transfers,
     watch,
 )
 from qapla.commands.pull import add_headers, store
@@ -34,7 +33,7 @@ from qapla.commands.request import (
     input_files,
     rewiring_of,
 )
-from qapla.commands.train import finish, refuse_diverged
+from qapla.commands.train import finish, refuse_diverged, start
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
@@ -52,7 +51,7 @@ _END_SECONDS = 1.5
 def status(board: RunningBoard = "auto") -> dict[str, Any]:
     """Ask a board how it is, without resetting it."""
     with attach(board) as attached:
-        return status_fields(attached)
+        return _status_fields(attached)
 
 
 def monitor(board: RunningBoard = "auto") -> dict[str, Any]:
@@ -60,7 +59,7 @@ def monitor(board: RunningBoard = "auto") -> dict[str, Any]:
     with attach(board) as attached:
         watch(attached, samples=True)
         show_verdicts(attached)
-        return status_fields(attached)
+        return _status_fields(attached)
 
 
 def erase(
@@ -75,7 +74,7 @@ def erase(
         )
     with attach(board) as attached:
         attached.erase(overwrite=overwrite)
-        return status_fields(attached)
+        return _status_fields(attached)
 
 
 def upload(
@@ -106,26 +105,14 @@ def upload(
         recipe, examples = task_of(recipe).read_upload(recipe, options, earlier)
         plan_memory(recipe, examples, status.profile or None)  # refuses too much text
         say_notes(examples.name, examples.notes)
-
-        def send() -> None:
-            with showing_transfers(attached):
-                attached.start(
-                    recipe,
-                    examples,
-                    keep_weights=keep_weights,
-                    overwrite=options.overwrite,
-                    checkpoint_every=options.checkpoint_every,
-                )
-
         if not (wait or options.out or is_folder(board)):
-            send()
+            start(attached, recipe, examples, options, keep_weights)
             say("The board has the text and is learning it. `qapla monitor` watches it.")
-            return status_fields(attached)
+            return _status_fields(attached)
         reads = [*input_files(options), *board_files(board)]
-        with claim(
-            options.out, Claim(recipe, examples, status.kind, options.overwrite, reads=reads)
-        ) as folder:
-            send()
+        wanted = Claim(recipe, examples, status.kind, options.overwrite, reads=reads)
+        with claim(options.out, wanted) as folder:
+            start(attached, recipe, examples, options, keep_weights)
             run = finish(attached, folder)
             add_headers(run)
             return run
@@ -170,7 +157,7 @@ def sense(
     with connect(port) as board:
         board.start(chosen, plan, overwrite=options.overwrite)
         say("The board is collecting, and needs no host. `qapla monitor` shows what it finds.")
-        return status_fields(board)
+        return _status_fields(board)
 
 
 def _replay(kind: str, recipe: Recipe, options: Options) -> Run:
@@ -207,15 +194,15 @@ def _end_of_replay() -> Callable[[Status], bool]:
     """A gap in the file passes in a moment, so a sensor that stays missing is at the file's end."""
     first_seen: dict[str, float] = {}
 
-    def has_come(status: Status) -> bool:
+    def has_ended(status: Status) -> bool:
         now = time.monotonic()
         since = first_seen.setdefault(repr(status.sensor), now)
         return status.sensor["fault"] == "missing" and now - since >= _END_SECONDS
 
-    return has_come
+    return has_ended
 
 
-def status_fields(board: Board) -> dict[str, Any]:
+def _status_fields(board: Board) -> dict[str, Any]:
     """The board's status in plain values, as docs/commands.md lists them."""
     now = board.status()
     said, memory = now.lines["board"], now.lines["memory"]

@@ -48,6 +48,11 @@ def run_request(request: Request) -> Run:
     # This one calls `train`, which locks the folder itself.
     stages.execute_stage([training], folder, offered, skip_done=is_trained)
     with locked(folder):
+        if not wanted.is_of(folder):
+            raise QaplaError(
+                f"{folder} does not hold the run that was asked for.\nEither {training.name} does "
+                "not pass on every option, or another command has written to that folder."
+            )
         offered = {"run": str(folder), "board": request.board.port}
         stages.execute_stage(after, folder, offered, skip_done=is_trained and _is_reported(folder))
     if not (folder / names.REPORT).exists():

@@ -84,7 +84,7 @@ def add_headers(run: Run) -> None:
 def _write(folder: Path, pulled: BoardRun, screen: bytes | None) -> Run:
     run = save_run(folder, pulled, screen)
     add_headers(run)
-    for note in (*pulled.notes, *run.manifest["warnings"]):
+    for note in pulled.notes:
         say(note)
     if pulled.state not in names.ENDED:
         say(f"The board is at step {pulled.step:,} of {pulled.recipe.steps:,}: pull again later.")

@@ -13,11 +13,14 @@ from qapla.engine.examples import Examples
 from qapla.engine.export import Export, prepare
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
-from qapla.options import DATA, Options, flag_of, parse_assignments
+from qapla.options import DATA, WIRING, Options, flag_of, parse_assignments
 from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim
+from qapla.runs.manifest import stored_identity
+from qapla.runs.run import read_examples
 from qapla.tasks import TASKS, load_recipe, refuse_options, task_of
+from qapla.tasks.task import Task
 from qapla.toolchain.esp_idf import esp_idf
 from qapla.toolchain.xtensa import require_tools
 
@@ -65,10 +68,7 @@ class Request:
             "seed": self.recipe.seed,
             "board": self.board.port or self.board.kind,
         }
-        wiring = {
-            name: getattr(self.rewiring, name)
-            for name in ("display", "sda", "scl", "display_offset")
-        }
+        wiring = {name: getattr(self.rewiring, name) for name in WIRING}
         return self.options.as_parameters() | changes | in_force | wiring
 
 
@@ -143,11 +143,7 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
     if isinstance(given := getattr(options, source), Examples):
         return given
     paths = options.files(source)
-    runs = [
-        path
-        for path in paths
-        if _is_marked(path) or (path.name == task.folder and _is_marked(path.parent))
-    ]
+    runs = [run for path in paths if (run := _run_at(path))]
     examples: Examples
     if not runs:
         examples = task.read(recipe, options)
@@ -155,18 +151,28 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
         raise QaplaError(
             f"{runs[0]} is split already, so it cannot be combined with another {flag_of(source)}."
         )
-    elif not _is_marked(folder := runs[0]):  # the run's own copy of them, taken as it is
-        examples = task.load(folder)
     else:
-        examples = (
-            Run(folder).examples
-            if (folder / names.MANIFEST).exists()
-            else task.load(folder / task.folder)
-        )
-        examples.fit(recipe)  # refuses another task's
-        if not (options.out and folder.resolve() == Path(options.out).expanduser().resolve()):
-            examples = task.reuse(examples, options)
+        stored = _examples_in(runs[0], task)
+        stored.fit(recipe)  # refuses another task's
+        examples = task.reuse(stored, options)
+        # A run keeps its own split when it resumes, and when the chain passes RUN/text.
+        is_out = options.out and runs[0].resolve() == Path(options.out).expanduser().resolve()
+        if is_out or paths != runs:
+            return stored
     return examples
+
+
+def _run_at(path: Path) -> Path | None:
+    """The run's folder, if the path is RUN or the folder of its examples, such as RUN/text."""
+    is_examples = path.name in {task.folder for task in TASKS} and not path.is_file()
+    return next(filter(_is_marked, [path, path.parent] if is_examples else [path]), None)
+
+
+def _examples_in(run: Path, task: Task[Any]) -> Examples:
+    if stored := stored_identity(run):
+        return read_examples(run, task_of(stored.recipe), stored.corpus_sha256)
+    # The manifest is damaged. The examples may still be valid, or else `Run` gives the error.
+    return task.load(run / task.folder) if (run / task.folder).exists() else Run(run).examples
 
 
 def _is_marked(folder: Path) -> bool:
@@ -176,8 +182,8 @@ def _is_marked(folder: Path) -> bool:
 def input_files(options: Options) -> list[Path]:
     """What the command reads, and so must not change. Of a run's folder, that is its examples."""
     named = options.files()
-    folders = [path if _is_marked(path) else path.parent for path in named if path.is_dir()]
-    return [*named, *(folder / name for folder in folders for name in names.EXAMPLE_FILES)]
+    runs = filter(None, map(_run_at, named))
+    return [*named, *(run / name for run in runs for name in names.EXAMPLE_FILES)]
 
 
 def rewiring_of(options: Options) -> Rewiring:
@@ -190,7 +196,7 @@ def rewiring_of(options: Options) -> Rewiring:
 
 
 def find_board(board: str) -> Location:
-    """Also makes sure that the tools it will need are there."""
+    """The board that the option names, after checking for the tools that it needs."""
     if board == "xtensa":
         require_tools()
     if board in STANDINS:

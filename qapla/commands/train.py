@@ -1,7 +1,6 @@
 """Training a run on a board, from the export to its folder."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,10 @@ from qapla.board import Board, Diverged, connect, start_standin
 from qapla.board.chip import install
 from qapla.commands.attach import showing_transfers, watch
 from qapla.commands.request import CHIP, Request, resolve
+from qapla.engine.examples import Examples
 from qapla.engine.export import Export, prepare
 from qapla.model.presets import DEFAULT
+from qapla.model.recipe import Recipe
 from qapla.options import Options, RecipeSource
 from qapla.progress import say, say_notes
 from qapla.runs import Run, names
@@ -25,43 +26,47 @@ def train(recipe: RecipeSource = DEFAULT, **keywords: Any) -> Run:
 
 
 def train_request(request: Request) -> Run:
-    with (
-        claim(request.options.out, request.wanted(), request.name) as folder,
-        _saying_how_to_resume(folder),
-    ):
+    with claim(request.options.out, request.wanted(), request.name) as folder:
         if is_complete(folder):
             say("This run had ended already, so there is nothing to resume.")
             (folder / names.MANIFEST).touch()  # so that it is the latest run, which notebooks open
             return refuse_diverged(Run(folder))
-        say_notes(request.examples.name, request.examples.notes)
-        save_inputs(folder, request.recipe, request.examples)
-        with _ready_board(request, folder) as board:
-            with showing_transfers(board):
-                resumed = board.start(
-                    request.recipe,
-                    request.examples,
-                    overwrite=request.options.overwrite,
-                    resume=request.options.resume,
-                    checkpoint_every=request.options.checkpoint_every,
-                )
-            if resumed:
-                # A stand-in has just booted from its checkpoint, and is some steps on by now.
-                now = board.status()
-                step = now.step if request.board.port else now.resumed_from_step or now.step
-                say(f"Resuming from step {step:,}.")
-            return finish(board, folder)
+        try:
+            return _train(request, folder)
+        except KeyboardInterrupt as interruption:
+            interruption.add_note(
+                f"Interrupted. The run in {shown(folder)} is unfinished.\n"
+                "To finish it, train it again with --resume."
+            )
+            raise
 
 
-@contextmanager
-def _saying_how_to_resume(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt as interruption:
-        interruption.add_note(
-            f"Interrupted. The run in {shown(folder)} is unfinished.\n"
-            "To finish it, train it again with --resume."
+def _train(request: Request, folder: Path) -> Run:
+    recipe, examples, options = request.recipe, request.examples, request.options
+    say_notes(examples.name, examples.notes)
+    save_inputs(folder, recipe, examples)
+    with _ready_board(request, folder) as board:
+        if start(board, recipe, examples, options):
+            # A stand-in has just booted from its checkpoint, and is some steps on by now.
+            now = board.status()
+            step = now.step if request.board.port else now.resumed_from_step or now.step
+            say(f"Resuming from step {step:,}.")
+        return finish(board, folder)
+
+
+def start(
+    board: Board, recipe: Recipe, examples: Examples, options: Options, keep_weights: bool = False
+) -> bool:
+    """Send the run to the board. Returns whether the board had it already, and resumes it."""
+    with showing_transfers(board):
+        return board.start(
+            recipe,
+            examples,
+            keep_weights=keep_weights,
+            overwrite=options.overwrite,
+            resume=options.resume,
+            checkpoint_every=options.checkpoint_every,
         )
-        raise
 
 
 def finish(board: Board, folder: Path) -> Run:
@@ -78,8 +83,6 @@ def _collect(board: Board, folder: Path) -> Run:
     with showing_transfers(board):
         run = save_run(folder, board.pull(), board.screen())
     board.mark_pulled()
-    for warning in run.manifest["warnings"]:
-        say(f"Warning: {warning}")
     return run
 
 

@@ -17,7 +17,7 @@ from qapla.model.presets import DEFAULT
 from qapla.model.training import Hook, Trainer, run_to_end
 from qapla.model.update import OwnUpdate
 from qapla.options import Options, RecipeSource
-from qapla.progress import progress, say, say_notes
+from qapla.progress import progress, say_notes
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
 from qapla.runs.saving import save_run
@@ -62,8 +62,6 @@ def train_numpy(
             f"The run diverged at step {manifest['diverged_step']:,}. Lower the learning rate, or "
             f"set `clip`.\nIts history and last good model are in {folder}"
         )
-    for warning in manifest["warnings"]:
-        say(f"Warning: {warning}")
     return Run(folder, layers=chosen.layers)
 
 

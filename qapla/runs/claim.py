@@ -51,7 +51,7 @@ def stored_runs() -> list[Path]:
 
 
 def shown(path: Path) -> Path:
-    """From the workspace's root, if it lies there."""
+    """The path relative to the workspace, if it is inside."""
     root = workspace_folder()
     return path.relative_to(root) if path.is_relative_to(root) else path
 
@@ -77,7 +77,7 @@ class Claim:
 
     @property
     def identity(self) -> Identity:
-        return Identity.of(self.examples.fit(self.recipe), self.examples, self.board_kind)
+        return Identity(self.examples.fit(self.recipe), self.examples.sha256, self.board_kind)
 
     @property
     def usual_name(self) -> str:
@@ -115,8 +115,8 @@ class Claim:
 def claim(out: str | Path | None, wanted: Claim, name: str | None = None) -> Iterator[Path]:
     """Hold a folder that is cleared for this run or, with `resume`, may already have it.
 
-    With no `out` it is results/NAME, numbered if that is taken. `overwrite` may then have been
-    meant for the board alone, so it spares every folder.
+    Without `out` it is results/NAME, numbered if that is taken. `overwrite` then replaces no
+    folder, because it may have been meant for the board.
     """
     earlier = None if out else wanted.find(None, name)
     if chosen := out or (wanted.resume and earlier):
@@ -148,11 +148,12 @@ def _claim(folder: Path, wanted: Claim) -> Iterator[Path]:
         is_kept = wanted.is_of(folder) and (wanted.resume or not stale)
         if is_kept and has_ended(folder) and not is_complete(folder):
             say(f"{UncheckedRun(folder).damage()} Repairing it.")
-        # In an order that leaves, wherever it is cut, no manifest and no other run's flash.
-        if not is_kept:
+        if is_kept:
+            record.remove(stale)
+        else:
+            # The mark is blank meanwhile, so a crash cannot leave the old flash under the new run.
             mark_unfinished(folder, None)
-        record.remove(stale)
-        if not is_kept:
+            record.remove(stale)
             mark_unfinished(folder, wanted.identity)
         yield folder
 
@@ -191,7 +192,7 @@ def locked(folder: Path, check: Callable[[], object] = lambda: None) -> Iterator
 def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     """The folder's record, and what has to go before the run writes there. Changes nothing.
 
-    Raises if the run would cost the user a file, or a run that is kept.
+    Raises if the user would lose a file, or a run that they have not asked to replace.
     """
     refuse_workspace(folder)
     record, flash, task = run_record(folder), flash_files(folder), task_of(wanted.recipe)
@@ -219,7 +220,8 @@ def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     elif has_begun and not wanted.overwrite:
         raise _occupied(folder, wanted)
     else:
-        stale = [*(path for path in own if path not in in_place), *flash]
+        old_flash = filter(record.wrote, (folder / name for name in names.FLASH))
+        stale = [*(path for path in own if path not in in_place), *old_flash]
     touched = {*stale, *(folder / name for name in (*written, *wanted.writes))}
     record.refuse_collisions(touched - in_place, wanted.reads)
     return record, stale
@@ -239,7 +241,7 @@ def _occupied(folder: Path, wanted: Claim) -> Occupied:
 
 
 def _refuse_other_commands_files(record: Record, own: Sequence[Path]) -> None:
-    """A sweep's notebooks and an export's headers can have the very names that a run's have."""
+    """A sweep's notebooks and an export's headers can have the same names as a run's."""
     folder = record.folder
     if any(path.match(f"{names.SWEEP_RECIPES}/*.toml") for path in record.files()):
         raise Occupied(f"{folder} holds a sweep.\nGive the run a folder of its own with --out.")

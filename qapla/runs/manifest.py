@@ -1,4 +1,4 @@
-"""What a folder says of its run: which it is, how far it has got, and which files are qapla's.
+"""Which run a folder holds, how far it has got, and which files are qapla's.
 
 unfinished.json marks a folder from the start of a run until its manifest is written.
 """
@@ -7,14 +7,13 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.files import UNKNOWN, Record, sha256, write_text
 from qapla.model.recipe import Recipe
+from qapla.resources import notebooks_dir
 from qapla.runs import names
 from qapla.tasks import load_recipe, task_of
 
@@ -75,7 +74,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def manifest_sha256(manifest: Mapping[str, Any]) -> str:
-    """Of the recipe and the results. Labels may change, and keys may be added."""
+    """The hash of the recipe and the results. Labels may change, and keys may be added."""
     hashed = {key: manifest.get(key) for key in _HASHED}
     hashed["recipe"] = manifest["recipe"] | {"name": None}
     # Some tools write 100.0 back as 100.
@@ -84,7 +83,7 @@ def manifest_sha256(manifest: Mapping[str, Any]) -> str:
 
 
 def warnings(recipe: Recipe, val_bpc: float | None, guessing: float) -> list[str]:
-    """What is wrong with a result that is a number all the same."""
+    """Problems with a run that finished without an error."""
     if val_bpc is None or val_bpc <= guessing + _CLEARLY_WORSE:
         return []
     return [
@@ -103,52 +102,45 @@ def _agrees_with_folder(recipe: Recipe, folder: Path) -> bool:
     return any(agreed) or not agreed
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(NamedTuple):
     """All that decides a run's result, and where it trains."""
 
-    recipe: dict[str, Any]
+    recipe: Recipe
     corpus_sha256: str
     board: str
 
-    @classmethod
-    def of(cls, recipe: Recipe, examples: Examples, board_kind: str) -> "Identity":
-        return cls(json.loads(json.dumps(recipe.to_dict())), examples.sha256, board_kind)
-
     def differences(self, other: "Identity") -> list[str]:
-        """In words, how `other` differs. What a recipe is called makes no difference."""
-        ours, theirs = (Recipe.from_dict(each.recipe).to_dict() for each in (self, other))
+        """In words, how `other` differs. The recipe's name does not count."""
+        ours, theirs = self.recipe.to_dict(), other.recipe.to_dict()
         found = [
             f"{key} {ours.get(key)}, not {theirs.get(key)}"
             for key in ours | theirs
             if key != "name" and ours.get(key) != theirs.get(key)
         ]
         if self.corpus_sha256 != other.corpus_sha256:
-            found.insert(0, f"other {task_of(Recipe.from_dict(ours)).folder}")
+            found.insert(0, f"other {task_of(self.recipe).folder}")
         if self.board != other.board:
             found.insert(0, f"board {self.board}, not {other.board}")
         return found
 
 
 def mark_unfinished(folder: Path, identity: Identity | None) -> None:
-    write_text(
-        folder / names.UNFINISHED, json.dumps(identity and asdict(identity), indent=2) + "\n"
-    )
+    fields = identity and identity._asdict() | {"recipe": identity.recipe.to_dict()}
+    write_text(folder / names.UNFINISHED, json.dumps(fields, indent=2) + "\n")
 
 
 def stored_identity(folder: Path) -> Identity | None:
     """Which run the folder holds, finished or not; None if it does not say."""
     try:
         if (folder / names.MANIFEST).exists():
-            manifest = read_manifest(folder)
-            return Identity(
-                manifest["recipe"], manifest["corpus_sha256"], manifest["board"]["kind"]
-            )
-        identity = Identity(**json.loads((folder / names.UNFINISHED).read_bytes()))
-        Recipe.from_dict(identity.recipe)
-    except (OSError, ValueError, TypeError, QaplaError):
+            fields = read_manifest(folder)
+            board = fields["board"]["kind"]
+        else:
+            fields = json.loads((folder / names.UNFINISHED).read_bytes())
+            board = fields["board"]
+        return Identity(Recipe.from_dict(fields["recipe"]), fields["corpus_sha256"], board)
+    except (OSError, ValueError, KeyError, TypeError, QaplaError):
         return None
-    return identity
 
 
 def is_run_folder(folder: Path) -> bool:
@@ -166,7 +158,7 @@ def has_ended(folder: Path) -> bool:
 def flash_files(folder: Path) -> dict[Path, str]:
     """A stand-in's files, which it writes itself, each with its hash for the record.
 
-    They are known by its run or its boot count. One that no firmware would write is UNKNOWN.
+    They count only if its run record or boot count is among them. One with no magic is UNKNOWN.
     """
     paths = (folder / name for name in names.FLASH)
     found = {p.name: (p, p.read_bytes()) for p in paths if p.is_file() and not p.is_symlink()}
@@ -181,7 +173,7 @@ def flash_files(folder: Path) -> dict[Path, str]:
 
 
 def run_files(folder: Path) -> list[Path]:
-    """All that a run may have written itself, the manifest first."""
+    """Every file that a run may have written, except its stand-in's. The manifest is first."""
     fixed = (*names.FILES, names.UNFINISHED, *names.EXAMPLE_FILES, *names.HEADER_FILES)
     return [
         *(folder / name for name in fixed),
@@ -190,9 +182,16 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def run_record(folder: Path) -> Record:
-    """Format 1 kept no record, and a copy may have left it behind."""
+    """The folder's record. A run that has none is assumed to have written the usual names.
+
+    The first release kept no record, and a copy may have left it behind.
+    """
     record = Record(folder)
     marks = (folder / name for name in (names.MANIFEST, names.UNFINISHED))
     if not any(map(record.wrote, marks)) and is_run_folder(folder):
-        record.adopt(run_files(folder))
+        record.adopt(
+            path
+            for path in run_files(folder)
+            if path.suffix != ".ipynb" or (notebooks_dir() / path.name).exists()
+        )
     return record

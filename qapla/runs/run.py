@@ -89,14 +89,7 @@ class Run:
     @cached_property
     def examples(self) -> Examples:
         """The text or readings that it learned from."""
-        folder = self.path / self.task.folder
-        examples: Examples = self.task.load(folder)
-        if examples.sha256 != self.manifest["corpus_sha256"]:
-            raise QaplaError(
-                f"The {self.task.folder} that this run learned from cannot be found in {folder}.\n"
-                "Restore that folder from a copy, or pull the run again."
-            )
-        return examples
+        return read_examples(self.path, self.task, self.manifest["corpus_sha256"])
 
     @property
     def is_numpy_only(self) -> bool:
@@ -179,7 +172,7 @@ class Run:
 
 
 class UncheckedRun(Run):
-    """For what can do without the weights, or is about to repair them."""
+    """A run that opens even if its weights are damaged."""
 
     def _check(self) -> None:
         pass
@@ -192,6 +185,17 @@ class UncheckedRun(Run):
         except QaplaError as error:
             return str(error).partition("\n")[0]
         return None
+
+
+def read_examples(run: Path, task: Task[Any], digest: str) -> Examples:
+    """The examples in a run's folder, which must have that hash."""
+    examples: Examples = task.load(run / task.folder)
+    if examples.sha256 != digest:
+        raise QaplaError(
+            f"The {task.folder} that this run learned from cannot be found in {run / task.folder}."
+            "\nRestore that folder from a copy, or pull the run again."
+        )
+    return examples
 
 
 def is_complete(folder: Path) -> bool:

@@ -20,6 +20,7 @@ from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import layer_shapes
 from qapla.model.recipe import Recipe
+from qapla.progress import say
 from qapla.resources import source_revision
 from qapla.runs import Run, names
 from qapla.runs.curves import Curve, curve_to_csv
@@ -40,7 +41,7 @@ def save_inputs(folder: Path, recipe: Recipe, examples: Examples) -> None:
 
 
 def inputs_in_place(folder: Path, recipe: Recipe, examples: Examples) -> set[Path]:
-    """The folder's files that say just this already. They may be what the command was given."""
+    """The folder's files that already hold these. They may be the command's own inputs."""
     task, found = task_of(recipe), set()
     with suppress(QaplaError):
         if examples.fit(load_recipe(folder / names.RECIPE)) == examples.fit(recipe):
@@ -77,7 +78,7 @@ def save_run(
     """
     # Firmware built to mix in headwords does without them on uploaded text.
     pulled = replace(pulled, recipe=pulled.examples.fit(pulled.recipe))
-    mark_unfinished(folder, Identity.of(pulled.recipe, pulled.examples, pulled.kind))
+    mark_unfinished(folder, Identity(pulled.recipe, pulled.examples.sha256, pulled.kind))
     earlier_pull = (folder / name for name in names.FILES if name != names.RECIPE)
     Record(folder).remove(earlier_pull)
     save_inputs(folder, pulled.recipe, pulled.examples)
@@ -101,6 +102,8 @@ def save_run(
     manifest["manifest_sha256"] = manifest_sha256(manifest)
     write_text(folder / names.MANIFEST, _json(manifest))
     (folder / names.UNFINISHED).unlink()
+    for warning in manifest["warnings"]:
+        say(f"Warning: {warning}")
     return Run(folder)
 
 
@@ -126,7 +129,7 @@ def _stages(pulled: BoardRun) -> list[dict[str, Any]]:
     return [
         {
             "step": step,
-            "val_bpc": finite_or_none(evaluations[step].val_bpc) if step in evaluations else None,
+            "val_bpc": _finite_or_none(evaluations[step].val_bpc) if step in evaluations else None,
             "seconds": evaluations[step].seconds if step in evaluations else None,
             "samples": [sample.text for sample in pulled.stage_samples if sample.step == step],
         }
@@ -148,8 +151,8 @@ def _manifest(pulled: BoardRun) -> dict[str, Any]:
         "step": pulled.step,
         "diverged_step": pulled.diverged_step,
         "best_step": pulled.best_step,
-        "val_bpc": finite_or_none(pulled.val_bpc),
-        "test_bpc": finite_or_none(pulled.test_bpc),
+        "val_bpc": _finite_or_none(pulled.val_bpc),
+        "test_bpc": _finite_or_none(pulled.test_bpc),
         "parameters": layout.parameters,
         "memory_bytes": pulled.memory_bytes,
         "seconds": pulled.seconds,
@@ -157,7 +160,7 @@ def _manifest(pulled: BoardRun) -> dict[str, Any]:
         "resumed_from_step": pulled.resumed_from_step,
         "continued": pulled.continued,
         "notes": pulled.notes,
-        "warnings": warnings(recipe, finite_or_none(pulled.val_bpc), guessing),
+        "warnings": warnings(recipe, _finite_or_none(pulled.val_bpc), guessing),
         "weights_sha256": weights_sha256(pulled),
         "file_hashes": {},
         "corpus_sha256": pulled.examples.sha256,
@@ -174,7 +177,7 @@ def _manifest(pulled: BoardRun) -> dict[str, Any]:
     }
 
 
-def finite_or_none(value: float | None) -> float | None:
+def _finite_or_none(value: float | None) -> float | None:
     """JSON has no NaN."""
     return float(value) if value is not None and np.isfinite(value) else None
 

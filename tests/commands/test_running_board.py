@@ -51,21 +51,14 @@ def test_pull_makes_the_folder_that_training_does_from_the_board_alone(board, tr
     assert qapla("pull", *board, "--json").json == first
 
 
-def test_train_on_a_port_sets_the_run_over_serial_and_resumes_it(board, tiny):
-    command = ("train", "--recipe", tiny, *board, "--seed", 8)
+def test_train_on_a_port_sends_a_new_model_without_compiling_and_resumes(board, tiny, monkeypatch):
+    monkeypatch.delattr("qapla.board.standin.build_standin")
+    command = ("train", "--recipe", tiny, *board, "--seed", 8, "--set", "width=24")
     qapla(*command, "--out", "first")
     run = Run("first")
-    assert (run.recipe.seed, run.board_kind) == (8, "virtual")
+    assert (run.recipe.seed, run.recipe.width, run.board_kind) == (8, 24, "virtual")
     assert np.array_equal(run.weights, HostEngine(run.recipe, run.examples).train().best_weights)
-    assert "Going on from step 40" in qapla(*command, "--out", "elsewhere", "--resume").err
-
-
-def test_another_recipe_on_a_running_board_compiles_no_firmware(board, tiny, monkeypatch):
-    monkeypatch.delattr("qapla.board.standin.build_standin")
-    qapla("train", "--recipe", tiny, *board, "--set", "width=24", "--out", "wider")
-    run = Run("wider")
-    assert run.recipe.width == 24
-    assert np.array_equal(run.weights, HostEngine(run.recipe, run.examples).train().best_weights)
+    assert "from step 40" in qapla(*command, "--out", "elsewhere", "--resume").err
 
 
 def test_a_chip_is_flashed_first_and_may_come_back_on_another_port(board, tiny, monkeypatch):
@@ -76,9 +69,7 @@ def test_a_chip_is_flashed_first_and_may_come_back_on_another_port(board, tiny, 
         asked.append((port, profile, display, options))
         return Installed(board[1], export_for(profile), "", flashed=True)
 
-    monkeypatch.setattr(
-        "qapla.commands.shared.request.find_board", lambda port: Location("esp32s3", port)
-    )
+    monkeypatch.setattr("qapla.commands.request.find_board", lambda port: Location("esp32s3", port))
     monkeypatch.setattr("qapla.commands.train.install", install)
     chip = ("--board", "COM7", "--profile", "N4", "--display", "ssd1306", "--sda", 5, "--scl", 6)
     qapla("train", "--recipe", tiny, *chip, "--out", "out")
@@ -182,7 +173,7 @@ def test_a_stand_in_that_is_not_running_is_explained(copied):
 @pytest.mark.parametrize(
     "command", ["status", "monitor", "pull", "erase", "flash", "train", "run", "sweep"]
 )
-def test_no_board_is_told_at_once(command, monkeypatch, workspace):
+def test_no_board_is_reported_at_once(command, monkeypatch, workspace):
     monkeypatch.setattr("serial.tools.list_ports.comports", list)
     assert "No ESP32-S3 board" in refusal(command, "--board", "auto")
     assert not list(workspace.iterdir())

@@ -113,7 +113,7 @@ def test_a_text_that_is_split_already_takes_no_other_split(option, trained):
 
 
 @pytest.fixture
-def flattered(tiny, klingon, monkeypatch):
+def overlapping(tiny, klingon, monkeypatch):
     """Trains as a release did that left nothing out. Half of the test text is in training."""
     Path("text.txt").write_text(klingon.train, encoding="utf-8")
     Path("half.txt").write_text(
@@ -121,12 +121,12 @@ def flattered(tiny, klingon, monkeypatch):
     )
     command = ("train", "--recipe", tiny, "--corpus", "text.txt", "--test", "half.txt")
     with monkeypatch.context() as patch:
-        patch.setattr("qapla.data.text.load.without_overlap", lambda corpus: corpus)
+        patch.setattr("qapla.tasks.text.load.without_overlap", lambda corpus: corpus)
         return command, Run(qapla(*command, "--json").json["folder"])
 
 
-def test_a_stored_run_keeps_its_split_and_a_new_run_on_its_text_does_not(flattered, tiny):
-    command, old = flattered
+def test_a_stored_run_keeps_its_split_and_a_new_run_on_its_text_does_not(overlapping, tiny):
+    command, old = overlapping
     assert qapla("train", "--from", old.path, "--json").json["bits_match"]
     new = Run(qapla(*command, "--json").json["folder"])
     assert len(new.examples.test) < 0.6 * len(old.examples.test)
@@ -135,8 +135,8 @@ def test_a_stored_run_keeps_its_split_and_a_new_run_on_its_text_does_not(flatter
 
 
 @pytest.mark.parametrize("out", [(), ("--out", "results/text-tiny-virtual-seed1701")])
-def test_a_stored_run_resumes_on_its_own_split(flattered, out):
-    command, old = flattered
+def test_a_stored_run_resumes_on_its_own_split(overlapping, out):
+    command, old = overlapping
     (old.path / "weights.bin").unlink()
     again = qapla(*command, *out, "--resume", "--json").json
     assert (again["folder"], again["test_bpc"]) == (str(old.path), old.manifest["test_bpc"])

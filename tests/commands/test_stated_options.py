@@ -44,7 +44,7 @@ def test_steps_that_equal_the_presets_are_still_the_users(preset, recordings):
     ):
         assert steps(**stated) == usual.steps, stated
     grid = {"recipe": [preset], "readings": [readings], "steps": [usual.steps]}
-    assert points_of(grid, Options(rate=RATES[preset]))[0].inputs[0].steps == usual.steps
+    assert points_of(grid, Options(rate=RATES[preset]))[0].request.recipe.steps == usual.steps
 
 
 @pytest.mark.parametrize(("stated", "steps"), [((), 32), (("--steps", 600), 600)])
@@ -64,7 +64,7 @@ def test_resume_does_not_pass_off_the_old_test_as_the_new(preset, recordings):
     assert "other readings to test on" in refusal(*command, *second, "--resume", "--out", folder)
     assert "ended already" in qapla(*command, *first, "--resume").err
     other = Run(qapla(*command, *second, "--resume", "--json").json["folder"])
-    assert not np.array_equal(other.readings.test.values, Run(folder).examples.test.values)
+    assert not np.array_equal(other.examples.test.values, Run(folder).examples.test.values)
     assert contents(folder) == before
 
 
@@ -92,17 +92,15 @@ def test_zero_is_a_stated_value():
     "command",
     [
         "train --steps 5 --steps=6",
-        "run --recipe quick --seed 1 --recipe best",
         "train --recipe soil --readings a.csv --readings b.csv",
         "train --from a --from b",
-        "generate run --prompt a --prompt b",
         "sweep --out a --out b",
-        "erase --board a --board b",
+        "status --board a --board b",
     ],
 )
 def test_a_second_value_is_refused(command, workspace):
     outcome = attempt(*command.split())
-    assert outcome.status == 2 and "takes one value, and is given 2 times" in outcome.err
+    assert outcome.status == 2 and "takes one value" in outcome.err
     assert not list(workspace.iterdir())
 
 

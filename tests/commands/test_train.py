@@ -107,10 +107,11 @@ def test_resume_starts_afresh_where_there_is_no_checkpoint(tiny, trained):
 def test_a_diverged_run_fails_and_keeps_what_it_had(workspace):
     (workspace / "wild.toml").write_text(TINY_RECIPE + "learning_rate = 1e30\n")
     command = ("train", "--recipe", "wild.toml", "--out", "wild")
-    message = refusal(*command)
+    outcome = attempt(*command)
+    assert (outcome.status, outcome.err.count("not finite")) == (1, 1)
     manifest = Run("wild").manifest
     assert manifest["state"] == "diverged"
-    assert f"step {manifest['diverged_step']}" in message
+    assert f"step {manifest['diverged_step']}" in outcome.err
     assert "would again" in refusal(*command, "--resume")
 
 
@@ -147,9 +148,8 @@ def test_from_is_not_mixed_with_other_settings_or_aimed_at_itself(copied):
     assert "its own folder" in refusal("run", "--from", copied, "--out", copied, "--overwrite")
 
 
-@pytest.mark.parametrize("command", ["train", "run"])
 @pytest.mark.parametrize(
-    ("arguments", "told"),
+    ("arguments", "word"),
     [
         (["--recipe", "quik"], "quick"),
         (["--recipe", "misspelt.toml"], "width"),
@@ -164,7 +164,8 @@ def test_from_is_not_mixed_with_other_settings_or_aimed_at_itself(copied):
         (["--checkpoint-every", "0"], "--checkpoint-every"),
         (["--corpus", "missing.txt"], "missing.txt"),
         (["--corpus", "empty.txt"], "empty"),
-        (["--corpus", "latin.txt"], "--encoding"),
+        (["--corpus", "latin.txt", "--encoding", "utf-8"], "--encoding"),
+        (["--set", "symbols=8", "--fold-rare"], "symbols"),
         (["--display", "lcd"], "sh1106"),
         (["--sda", "9"], "GPIO 9"),
         (["--out", "empty.txt"], "is a file"),
@@ -173,13 +174,13 @@ def test_from_is_not_mixed_with_other_settings_or_aimed_at_itself(copied):
         (["--from", "nowhere"], "not a run"),
     ],
 )
-def test_a_mistake_is_told_before_anything_is_written(command, arguments, told, workspace):
+def test_a_mistake_is_reported_before_anything_is_written(arguments, word, workspace):
     (workspace / "misspelt.toml").write_text("widht = 32")
     (workspace / "shapes.toml").write_text("heads = 3")
     (workspace / "empty.txt").write_text("")
     (workspace / "latin.txt").write_bytes("un café\n".encode("latin-1") * 200)
     before = set(workspace.rglob("*"))
-    assert told in refusal(command, *arguments)
+    assert word in refusal("run", *arguments)  # `train` resolves its options in the same way
     assert set(workspace.rglob("*")) == before
 
 
@@ -210,19 +211,9 @@ def test_the_manifests_name_for_the_default_text_is_accepted(tiny, trained):
     assert (run.name, run.manifest["val_bpc"]) == ("2024", trained.manifest["val_bpc"])
 
 
-def test_divergence_is_told_once(workspace):
-    (workspace / "wild.toml").write_text(f"{TINY_RECIPE}learning_rate = 1e30\nmuon_rate = 1e30")
-    assert attempt("train", "--recipe", "wild.toml").err.count("not finite") == 1
-
-
 def test_a_file_is_neither_a_port_nor_a_run(tiny):
     assert "is a file, not a serial port" in refusal("train", "--board", tiny)
     assert "it is a file" in refusal("generate", tiny)
-
-
-def test_folding_is_not_offered_for_a_text_that_is_used_as_it_is(workspace):
-    (workspace / "few.toml").write_text("symbols = 8")
-    assert "only a text file" in refusal("train", "--recipe", "few.toml", "--fold-rare")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names are always Unicode")

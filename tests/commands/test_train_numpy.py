@@ -132,7 +132,7 @@ class Backwards:
 
 
 @pytest.mark.parametrize(
-    ("layers", "told"),
+    ("layers", "pattern"),
     [
         ({"activation": changed(Swish, backward=wrong_sign)}, r"(?s)dw\['beta'\].*wrong sign"),
         ({"activation": changed(Swish, backward=forgets_beta)}, "dx: entry"),
@@ -147,13 +147,13 @@ class Backwards:
         ({"activation": Swish(), "feed_forward": Bilinear()}, "one of the two"),
     ],
 )
-def test_a_faulty_layer_is_refused_before_anything_is_written(layers, told):
-    with pytest.raises(QaplaError, match=told):
+def test_a_faulty_layer_is_refused_before_anything_is_written(layers, pattern):
+    with pytest.raises(QaplaError, match=pattern):
         qapla.train_numpy(layers=layers, **SHORT)
     assert not Path("results").exists()
 
 
-def test_an_optimiser_that_returns_its_result_is_told():
+def test_an_optimiser_that_returns_its_result_is_refused():
     with pytest.raises(QaplaError, match="return nothing"):
         qapla.train_numpy(optimiser=lambda weights, gradients, step, rate: weights, **SHORT)
 

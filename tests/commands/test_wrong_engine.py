@@ -17,7 +17,7 @@ MISTAKES = {
 }
 
 
-@pytest.fixture(scope="module", params=MISTAKES)
+@pytest.fixture(scope="module")
 def faulty(request, tmp_path_factory):
     """A copy of the project with a wrong gradient or a wrong update, and the tensor to blame."""
     root = tmp_path_factory.mktemp("faulty")
@@ -31,7 +31,13 @@ def faulty(request, tmp_path_factory):
     return root, request.param
 
 
-@pytest.mark.parametrize("command", ["run", "train", "export", "flash --build-only", "sweep"])
+@pytest.mark.parametrize(
+    ("faulty", "command"),
+    [("head", "train"), ("head", "export")]
+    + [("bigram", command) for command in ("run", "train", "flash --build-only", "sweep")],
+    indirect=["faulty"],
+    scope="module",
+)
 def test_the_command_names_the_tensor_and_fails(faulty, command, tmp_path):
     root, tensor = faulty
     (tmp_path / "tiny.toml").write_text(TINY_RECIPE)

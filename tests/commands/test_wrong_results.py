@@ -1,4 +1,4 @@
-"""A result that is wrong or damaged is told, repaired or refused, and never passed."""
+"""A result that is wrong or damaged is reported, repaired or refused, and never passed."""
 
 import csv
 import json
@@ -20,8 +20,8 @@ WILD = ("--set", "learning_rate=1000", "--set", "muon_rate=1000")
 def test_a_model_that_is_worse_than_guessing_says_so_everywhere(tiny, workspace):
     outcome = qapla("train", "--recipe", tiny, *WILD, "--out", "wild")
     manifest = json.loads(Path("wild/manifest.json").read_text())
-    for told in (outcome.out, outcome.err, *manifest["warnings"], render_report(Run("wild"))):
-        assert "worse than guessing" in told
+    for text in (outcome.out, outcome.err, *manifest["warnings"], render_report(Run("wild"))):
+        assert "worse than guessing" in text
     assert len(manifest["warnings"]) == 1
 
     toy_notebooks(workspace)
@@ -32,12 +32,10 @@ def test_a_model_that_is_worse_than_guessing_says_so_everywhere(tiny, workspace)
 
 
 @pytest.mark.parametrize(("rate", "is_warned"), [(0, False), (1, True)])
-def test_readings_are_held_against_the_untrained_model(rate, is_warned):
+def test_readings_are_compared_with_the_untrained_model(rate, is_warned):
     rates = ("--set", f"learning_rate={rate}", "--set", f"muon_rate={rate}")
     found = qapla("train", "--recipe", "vibration", "--steps", 30, *rates, "--json").json
-    assert ["bits per value on validation" in told for told in found["warnings"]] == is_warned * [
-        True
-    ]
+    assert any("bits per value" in warning for warning in found["warnings"]) == is_warned
 
 
 @pytest.mark.parametrize(

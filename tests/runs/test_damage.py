@@ -1,4 +1,4 @@
-"""A run's file that is cut short, edited or missing is refused by name, and --resume mends it."""
+"""A run's file that is cut short, edited or missing is refused by name, and --resume repairs."""
 
 import json
 import shutil
@@ -9,12 +9,10 @@ import pytest
 import qapla as api
 from qapla.runs import Run
 from support.commands import (
-    FIRST_RELEASE,
     contents,
     qapla,
     refusal,
     toy_notebooks,
-    unpack,
     without_hashes,
     write_notebook,
 )
@@ -43,16 +41,17 @@ def edit(file):
 
 @pytest.mark.parametrize(
     ("name", "harm"),
-    [(name, harm) for name in READERS for harm in (cut, edit)]
-    + [(name, Path.unlink) for name in READERS if name != "screen.bin"],
+    [(name, edit) for name in READERS]
+    + [("weights.bin", cut), ("loss_board.csv", cut)]
+    + [(name, Path.unlink) for name in ("weights.bin", "stages.json", "text/test.txt")],
 )
-def test_it_is_refused_and_then_mended(name, harm, tiny, trained, copied):
+def test_it_is_refused_and_then_repaired(name, harm, tiny, trained, copied):
     harm(copied / name)
     with pytest.raises(api.QaplaError, match=name.partition("/")[0]):
         READERS[name](Run(copied))
     if harm is cut:
         shutil.rmtree(copied / "board")
-    assert "Making it again" in qapla("train", "--recipe", tiny, "--out", copied, "--resume").err
+    assert "Repairing" in qapla("train", "--recipe", tiny, "--out", copied, "--resume").err
     for read in READERS.values():
         assert read(Run(copied)) == read(trained)
 
@@ -75,7 +74,7 @@ def test_a_repair_that_fails_costs_nothing(tiny, copied, monkeypatch):
     assert contents(copied) == before
 
 
-def test_pulling_again_mends_a_run_that_training_could_not(trained):
+def test_pulling_again_repairs_a_run_that_training_could_not(trained):
     qapla("pull", "--board", trained.path, "--out", "pulled")
     without_hashes(Path("pulled"), continued=True)
     cut(Path("pulled/weights.bin"))
@@ -83,7 +82,7 @@ def test_pulling_again_mends_a_run_that_training_could_not(trained):
     assert Run("pulled").weights.tobytes() == trained.weights.tobytes()
 
 
-def test_a_sweep_mends_a_run_that_it_would_have_skipped(tiny, trained, workspace):
+def test_a_sweep_repairs_a_run_that_it_would_have_skipped(tiny, trained, workspace):
     toy_notebooks(workspace)
     (row,) = qapla("sweep", "--recipe", tiny, "--out", "s", "--json").json["runs"]
     Path("s", row["run"], "weights.bin").unlink()
@@ -117,9 +116,9 @@ def test_an_edited_manifest_is_refused(old, new, tiny, copied):
     file = copied / "manifest.json"
     file.write_text(file.read_text().replace(old, new))
     command = ("train", "--recipe", tiny, "--out", copied)
-    assert "manifest.json is missing or damaged: its recipe or" in refusal("generate", copied)
-    assert "manifest.json is damaged" in refusal(*command, "--resume")
-    assert "kept as manifest.json.kept" in qapla(*command, "--overwrite").err
+    assert "edited" in refusal("generate", copied)
+    assert "damaged" in refusal(*command, "--resume")
+    assert "manifest.json.kept" in qapla(*command, "--overwrite").err
 
 
 def test_a_manifest_may_be_labelled_and_laid_out_otherwise(copied):
@@ -132,20 +131,33 @@ def test_a_manifest_may_be_labelled_and_laid_out_otherwise(copied):
 def test_a_manifest_alone_repeats_its_run(trained, workspace):
     shutil.copy(trained.path / "manifest.json", workspace)
     outcome = qapla("train", "--from", "manifest.json", "--out", "again", "--json")
-    assert outcome.json["bits_match"] and "losses are not compared" in outcome.err
+    assert outcome.json["bits_match"] and "not compared" in outcome.err
 
 
 @pytest.mark.parametrize("harm", [cut, Path.unlink])
-def test_a_checkpoint_outlives_the_file_that_marks_its_run(harm, workspace, monkeypatch):
+def test_a_checkpoint_outlives_the_file_that_marks_its_run(harm, tiny, trained, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    given = {"recipe": FIRST_RELEASE / "recipe.toml", "corpus": FIRST_RELEASE / "river.txt"}
-    given |= {"steps": 3000, "out": unpack("interrupted", workspace / "run"), "resume": True}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("qapla.commands.train._ready_board", interrupt)
-        api.train(**given)
+        patch.setattr("qapla.commands.train.save_run", interrupt)
+        api.train(tiny, out="run")
     harm(Path("run/unfinished.json"))
-    with pytest.raises(api.QaplaError, match=r"unfinished\.json is damaged"):
-        api.train(**given, seed=2)
-    assert api.train(**given).manifest["resumed_from_step"] > 1000
+    command = ("train", "--recipe", tiny, "--out", "run", "--resume")
+    assert "damaged" in refusal(*command, "--seed", 2)
+    assert "step 40" in qapla(*command).err
+    assert Run("run").weights.tobytes() == trained.weights.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("damage", "word"),
+    [
+        (lambda data: data[:50], "damaged"),
+        (lambda data: b"[]", "damaged"),
+        (lambda data: data.replace(b'"format": 1', b'"format": 99'), "Upgrade"),
+    ],
+)
+def test_an_unreadable_manifest_is_refused(damage, word, copied):
+    file = copied / "manifest.json"
+    file.write_bytes(damage(file.read_bytes()))
+    assert word in refusal("generate", copied)

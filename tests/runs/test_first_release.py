@@ -51,7 +51,6 @@ def test_an_interrupted_run_resumes_to_the_same_bits(inputs, workspace):
     assert 1000 < result["resumed_from_step"] < 3000
     for name, digest in UNDISTURBED.items():
         assert hashlib.sha256((folder / name).read_bytes()).hexdigest().startswith(digest), name
-    assert not list(folder.rglob("*.kept*"))
 
 
 def test_a_dump_of_flash_gives_its_run(finished):
@@ -60,36 +59,30 @@ def test_a_dump_of_flash_gives_its_run(finished):
     assert same_results(Path("pulled"), finished)
 
 
-def test_overwrite_removes_what_that_release_wrote_and_no_more(finished):
-    (finished / "text" / "novel.txt").write_text("mine")
+def test_overwrite_deletes_nothing_but_the_flash_since_there_is_no_record(finished):
+    (finished / "notebooks").mkdir()
+    mine = [finished / "text" / "novel.txt", finished / "notebooks" / "99_mine.ipynb"]
+    for path in (*mine, finished / "samples.txt", finished / "notebooks" / "16_train.ipynb"):
+        path.write_text("mine")
+    before = contents(finished)
     qapla("train", *INPUTS, "--seed", 2, "--out", finished, "--overwrite")
+    for path, data in before.items():
+        stays = path in mine or path.parent.name == "text"  # the new run has the same text
+        if path.parent.name != "board":
+            assert Path(path if stays else f"{path}.kept").read_bytes() == data
     qapla("train", *INPUTS, "--seed", 2, "--out", "fresh")
-    listed = [
-        {path.relative_to(top) for path in contents(top)} for top in (finished, Path("fresh"))
-    ]
-    assert listed[0] - listed[1] == {Path("text/novel.txt")}
     assert same_results(Path("fresh"), finished)
 
 
-def test_its_files_are_known_by_content_and_not_by_name(finished):
-    command = ("train", *INPUTS, "--seed", 2, "--out", finished, "--overwrite")
-    (finished / "report.html").write_text("<p>mine")
-    (finished / "samples.txt").write_text("the heron waits by the weir.\n")
-    assert "report.html" in refusal(*command)
-    (finished / "report.html").unlink()
-    assert "kept as samples.txt.kept" in qapla(*command).err
-    assert (finished / "samples.txt.kept").read_text() == "the heron waits by the weir.\n"
-
-
-def test_its_manifest_is_held_to_the_recipe_beside_it(finished):
-    (finished / "recipe.toml").write_text("width = 64")  # the headers still bear it out
+def test_its_manifest_must_agree_with_the_recipe_or_the_headers(finished):
+    (finished / "recipe.toml").write_text("width = 64")  # the headers still agree
     manifest = Run(finished).manifest
     manifest["recipe"]["heads"] = 1
     (finished / "manifest.json").write_text(json.dumps(manifest))
-    assert "manifest.json is missing or damaged" in refusal("generate", finished)
+    assert "manifest.json" in refusal("generate", finished)
 
 
-def test_a_sweep_goes_on(workspace):
+def test_a_sweep_resumes(workspace):
     folder = unpack("sweep", workspace / "sweep")
     toy_notebooks(workspace)
     (folder / "sweep.csv").write_text(table := (folder / "sweep.csv").read_text() + "my mean\n")
@@ -97,11 +90,10 @@ def test_a_sweep_goes_on(workspace):
         "sweep", *INPUTS, "--set", "heads=1,2", "--set", "width=8,16", "--out", folder, "--json"
     ).json["runs"]
     assert [row["status"] for row in rows] == ["skipped", "finished"] * 2
-    assert [path.read_text() for path in folder.rglob("*.kept*")] == [table]
+    assert (folder / "sweep.csv.kept").read_text() == table
 
 
-def test_an_exported_header_that_may_have_been_edited_is_kept(finished):
-    header = shutil.copytree(finished / "headers", Path("mine")) / "qapla_model.h"
-    header.write_text(edited := header.read_text().replace("#define", "#define MINE\n#define", 1))
-    qapla("export", *INPUTS, "--out", "mine")
-    assert Path("mine/qapla_model.h.kept").read_text() == edited
+def test_headers_exported_without_a_record_are_not_replaced(finished):
+    before = contents(shutil.copytree(finished / "headers", Path("mine")))
+    assert "qapla_model.h" in refusal("export", *INPUTS, "--out", "mine")
+    assert contents(Path("mine")) == before

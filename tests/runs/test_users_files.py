@@ -12,10 +12,11 @@ import pytest
 
 import qapla as api
 from qapla.files import sha256
-from qapla.runs import Run
+from qapla.runs import Run, names
 from support.commands import (
     FIRST_RELEASE,
     attempt,
+    contents,
     qapla,
     refusal,
     toy_notebooks,
@@ -143,13 +144,14 @@ def cases(short, long):
 
 def check_case(command, seed, river, workspace, monkeypatch):
     image = SimpleNamespace(summary=dict)
-    monkeypatch.setattr("qapla.commands.flash.build_image", lambda *_, **__: image)
+    monkeypatch.setattr("qapla.commands.build.build_image", lambda *_, **__: image)
     toy_notebooks(workspace)
     report = "import qapla\nqapla.Run(run).write_file('report.html', 'new')"
     write_notebook(workspace, "17_compare", report, parameters="run = None")
     chance, out = random.Random(f"{command} {seed}"), workspace / "out"
     text, theirs = furnish(out, river, chance)
     before = snapshot(workspace)
+    was_unrecorded = out / ".qapla-written" not in before
     outcome = attempt(*command_line(command, out, text, river, chance))
     after = snapshot(workspace)
     assert outcome.status in (0, 1), outcome.err
@@ -157,11 +159,14 @@ def check_case(command, seed, river, workspace, monkeypatch):
         assert after == before, outcome.err
     for path in theirs & before.keys():
         moved = out / "notebooks" / "replaced" / Path(*path.parts[len(out.parts) + 1 :])
-        if path.parent.name == "board":
+        # Without a record, qapla cannot tell whose these are, and so renames them.
+        if command != "init" and (path.parent.name == "board" or was_unrecorded):
             moved = path.with_name(f"{path.name}.kept")
         elif command != "init":
             moved = path
         assert before[path] in (after.get(path), after.get(moved)), path
+    if command in ("train", "run", "sweep", "export", "flash", "upload"):  # it is their input
+        assert after.get(text.resolve()) == before.get(text.resolve())
     assert not [path for path in after.keys() - before.keys() if "elsewhere" in path.parts]
     if not outcome.status and command in ("train", "run", "pull", "upload"):
         assert Run(out).manifest["state"] == "finished"
@@ -186,7 +191,7 @@ def test_a_copied_curve_does_not_make_a_folder_a_runs(flags, river, workspace):
         (workspace / name).write_text("mine")
     shutil.copy(river / "loss_board.csv", workspace)
     before = snapshot(workspace)
-    assert "loss_board.csv, which qapla did not" in refusal("train", *INPUTS, "--out", ".", *flags)
+    assert "loss_board.csv" in refusal("train", *INPUTS, "--out", ".", *flags)
     assert snapshot(workspace) == before
 
 
@@ -197,7 +202,7 @@ def test_a_corpus_in_the_folder_survives_or_is_refused(river):
     qapla(*command, "ws/text/novel.txt")
     assert Run("ws").examples.name == "novel" and Path("ws/text/novel.txt").exists()
     for given in (("ws/samples.txt",), (TEXT, "--validation", "ws/samples.txt")):
-        assert "is an input of this command" in refusal(*command, *given)
+        assert "is an input" in refusal(*command, *given)
     assert "is an input" in refusal("pull", "--board", "ws", "--out", "ws", "--overwrite")
 
 
@@ -213,7 +218,7 @@ def test_a_run_may_be_trained_again_from_its_own_edited_recipe_and_its_text(rive
 def test_a_file_that_was_edited_is_kept_under_another_name(river):
     qapla("export", *INPUTS)
     Path("build/export/qapla_model.h").write_text("mine")
-    assert "kept as qapla_model.h.kept" in qapla("export", *INPUTS).err
+    assert "qapla_model.h.kept" in qapla("export", *INPUTS).err
     assert Path("build/export/qapla_model.h.kept").read_text() == "mine"
 
 
@@ -228,16 +233,56 @@ def test_a_file_with_the_name_of_a_boards_is_not_taken_for_one(flag, workspace):
 def test_weights_that_have_lost_their_manifest_are_not_replaced_unasked(river):
     qapla("pull", "--board", river, "--out", "pulled")
     Path("pulled/manifest.json").unlink()
-    assert "manifest.json is damaged" in refusal("train", *INPUTS, "--seed", 2, "--out", "pulled")
+    assert "damaged" in refusal("train", *INPUTS, "--seed", 2, "--out", "pulled")
 
 
-@pytest.mark.parametrize("recipe", ["blend", "soil"])
-def test_a_run_that_was_copied_without_its_record_can_be_replaced(recipe):
-    command = ("train", "--recipe", recipe, "--steps", 3, "--out", "run")
-    qapla(*command)
+def test_a_run_that_was_copied_without_its_record_is_renamed_when_replaced():
+    api.train("soil", steps=3, out="run")
     Path("run/.qapla-written").unlink()
+    before = contents(Path("run/readings"))
     qapla("train", *INPUTS, "--out", "run", "--overwrite")
-    assert not [*Path("run").rglob("*.kept"), *Path("run").glob("readings/*")]
+    assert contents(Path("run/readings")) == {Path(f"{p}.kept"): data for p, data in before.items()}
+
+
+@pytest.mark.parametrize("corpus", ["ws", "ws/text", "link/text"])
+def test_a_run_can_be_replaced_by_one_on_its_own_text(corpus, river):
+    shutil.copytree(river, "ws")
+    if corpus == "link/text":
+        if sys.platform == "win32":
+            pytest.skip("makes a symbolic link")
+        Path("link").symlink_to("ws")
+    before = contents(Path("ws/text"))
+    command = ("train", "--recipe", RECIPE, "--corpus", corpus, "--out", "ws", "--overwrite")
+    assert "split already" in refusal(*command, "--shares", "50/50")
+    qapla(*command, "--seed", 2)
+    assert contents(Path("ws/text")) == before and Run("ws").recipe.seed == 2
+
+
+@pytest.mark.parametrize("corpus", ["ws", "ws/text"])
+@pytest.mark.parametrize("start", ["finished", "interrupted"])
+def test_a_text_that_is_missing_is_not_taken_for_klingon(start, corpus, workspace):
+    shutil.rmtree(unpack(start, workspace / "ws") / "text")
+    before = snapshot(workspace)
+    assert "cannot be found" in refusal("train", "--corpus", corpus, "--out", "ws", "--overwrite")
+    assert snapshot(workspace) == before
+
+
+def test_overwrite_clears_a_flash_that_has_lost_its_run_record(river):
+    shutil.copytree(river, "ws")
+    qapla("train", *INPUTS, "--out", "ws", "--resume")  # enters the flash in the record
+    for name in ("run", "boots"):
+        Path("ws/board", name).unlink()
+    Path("ws/board/history").write_text("mine")
+    qapla("train", *INPUTS, "--seed", 2, "--out", "ws", "--overwrite")
+    assert Path("ws/board/history.kept").read_text() == "mine"
+
+
+def test_the_chain_notices_another_run_that_took_its_folder(tiny, workspace):
+    """The folder is unlocked just before notebook 16 trains."""
+    other = f"import qapla\nqapla.train({str(tiny)!r}, seed=2, out=out)"
+    write_notebook(workspace, "16_train", other, parameters="out = None")
+    assert "does not hold the run" in refusal("run", "--recipe", tiny, "--out", "r")
+    assert Run("r").recipe.seed == 2
 
 
 def test_a_record_reaches_nothing_outside_its_folder(river, workspace):
@@ -245,18 +290,15 @@ def test_a_record_reaches_nothing_outside_its_folder(river, workspace):
     Path("mine.txt").write_text("mine")
     with Path("ws/.qapla-written").open("a") as record:
         for name in ("text/../../mine.txt", str(workspace / "mine.txt")):
-            record.write(f"\n{json.dumps([name, 'scratch'])}")
+            record.write("\n" + json.dumps([name, sha256(b"mine")]))
         record.write('\n["cut off')
     qapla("train", *INPUTS, "--seed", 2, "--out", "ws", "--overwrite")
     assert Path("mine.txt").exists()
 
 
-def test_every_file_of_a_stand_in_is_known_as_its_own(river):
-    from qapla.runs import names
-
-    assert {f"board/{path.name}" for path in river.glob("board/*")} <= set(names.FLASH)
-    assert {f"text/{path.name}" for path in river.glob("text/*")} == set(names.TEXT_FILES)
-    assert {f"headers/{path.name}" for path in river.glob("headers/*")} == set(names.HEADER_FILES)
+def test_every_file_in_a_runs_subfolders_has_a_known_name(river):
+    written = {path.relative_to(river).as_posix() for path in river.glob("*/*")}
+    assert written <= {*names.FLASH, *names.EXAMPLE_FILES, *names.HEADER_FILES}
 
 
 def test_a_report_needs_its_notebook(river, workspace):

@@ -75,13 +75,14 @@ def spawn(*arguments, cwd=None):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,  # as a shell gives each job its own group
-        preexec_fn=_hear_ctrl_c if sys.platform != "win32" else None,
+        preexec_fn=_default_signals if sys.platform != "win32" else None,
     )
 
 
-def _hear_ctrl_c():
-    """A test run that a shell put in the background would pass on its deafness."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _default_signals():
+    """Tests in the background or under nohup ignore these, and a child would inherit that."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def wait_until(condition, process=None, patience=300):

@@ -104,7 +104,7 @@ class Corpus(Examples):
             raise QaplaError(
                 f"The text has {len(characters)} different characters and the recipe has room for "
                 f"{symbols}. No room for: {left_over}.\n"
-                "Raise the recipe's `symbols`, or fold rare characters into one (--fold-rare)."
+                "Raise the recipe's `symbols`. For a text file, --fold-rare also makes room."
             )
         if len(self.train) <= recipe.context:
             raise QaplaError(
