@@ -40,7 +40,7 @@ def texts_to_compare(run: Trained) -> dict[str, list[str]]:
     count = math.ceil(COMPARED_CHARACTERS * (corpus.train.count("\n") or 1) / len(corpus.train))
     ngram = KneserNey(corpus.train, corpus.alphabet, NGRAM_ORDER, corpus.is_stream)
     held_out = first_lines(corpus.validation + corpus.test, COMPARED_CHARACTERS)
-    model = model_predictor(run, corpus)
+    model = model_predictor(run)
     texts = {
         "real held-out text": held_out.splitlines(),
         f"model from the {run.board_name}": draw_lines(model, corpus.alphabet, count),
@@ -121,8 +121,9 @@ def draw_lines(predict: Predictor, alphabet: Alphabet, count: int) -> list[str]:
     return [alphabet.decode(line.tolist()).strip("\n") for line in lines]
 
 
-def model_predictor(run: Trained, corpus: Corpus) -> Predictor:
+def model_predictor(run: Trained) -> Predictor:
     """The run's best model, computed by numpy from the weights that the board trained."""
+    corpus = Corpus.of(run.examples)
     recipe, choices = run.recipe, len(corpus.alphabet)
     weights, counts = make_layout(recipe).views(run.weights), counts_for(recipe, corpus)
 
