@@ -105,7 +105,7 @@ def _once(
     return dict(json.loads(file.read_bytes()))
 
 
-def feed(engine: Engine, batch: Batch) -> Any:
+def _feed(engine: Engine, batch: Batch) -> Any:
     """Makes `batch` every step's. Keep what this returns for as long as the engine steps."""
 
     def draw(source: Any, model: Any, window: Any, cursor: Any, seed: int, n: int) -> None:
@@ -125,7 +125,7 @@ def _gradient_errors(recipe: Recipe, library: Library) -> Errors:
     # Two windows and then one, so that adding up over passes is checked too.
     engine = Engine(recipe, threads=1, pass_windows=2, library=library)
     engine.reset(np.concatenate([w.ravel() for w in weights.values()]))
-    _callback = feed(engine, batch)
+    _callback = _feed(engine, batch)
     in_c = engine.find_gradients()
     found = engine.layout.views(engine.gradients)
     errors = {name: relative_error(found[name], expected[name]) for name in found}

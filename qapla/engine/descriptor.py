@@ -1,6 +1,6 @@
-"""The descriptor: all that the engine is told of a model, as 32-bit words with no pointers.
+"""The descriptor: all that the engine knows of a model, as 32-bit words with no pointers.
 
-These tables give its bytes, and export/descriptor_header.py makes the C structs and the
+These tables give its bytes, and descriptor_header.py makes the C structs and the
 engine's checks from them. Its fields are the recipe's own, and those listed here.
 """
 

@@ -93,7 +93,7 @@ class Engine:
         return float(self.state.loss)
 
     def update(self) -> None:
-        """The second half, which spoils `gradients`. Sets `diverged` if they are not finite."""
+        """The second half, which overwrites `gradients`. Sets `diverged` if they are not finite."""
         self.diverged = self.c.qp_update(self.state) == self.c.QP_ERR_DIVERGED
 
     def step(self) -> float:
@@ -119,7 +119,7 @@ class Engine:
         return self.ffi.from_buffer("float[]", flat)
 
     def known_answer(self) -> int:
-        """What a sound board's self-test finds. The run goes back to step 0."""
+        """What a working board's self-test finds. The run goes back to step 0."""
         answer = int(self.c.qp_known_answer(self.state))
         self.reset()
         return answer

@@ -56,9 +56,14 @@ class Export:
 
     def headers(self) -> dict[str, str]:
         """Each file's text, by name."""
+        image = self.examples.image()
+        if len(image) > self.profile.corpus_bytes:
+            image = b""  # too many readings to build in: a host sends them
+        # A string, not a list of numbers, each of which costs a compiler about 100 bytes of memory.
+        rows = (_c_string(image[i : i + 1024]) for i in range(0, len(image) or 1, 1024))
         return {
             MODEL_HEADER: model_header(self.descriptor, self.profile.name),
-            CORPUS_HEADER: corpus_header(self.descriptor, self.examples, self.profile),
+            CORPUS_HEADER: _render(CORPUS_HEADER, export=self, rows=rows),
             PROFILE_FILE: f"set(QAPLA_PROFILE {self.profile.name})\n",
         }
 
@@ -107,19 +112,6 @@ def compiled_descriptor(folder: Path) -> bytes:
     """What a C compiler makes of the model's header in `folder`."""
     source = Path(__file__).with_name("print_descriptor.c")
     return bytes.fromhex(subprocess.check_output([build_host([source], headers=folder)], text=True))
-
-
-def corpus_header(descriptor: Descriptor, examples: Examples, profile: Profile) -> str:
-    """Readings that are too many for the image are left out, for a host to send."""
-    image = examples.image()
-    image = image if len(image) <= profile.corpus_bytes else b""
-    return _render(
-        CORPUS_HEADER,
-        corpus=examples,
-        recipe_json=descriptor.recipe_json,
-        # A string, not a list of numbers, each of which costs a compiler about 100 bytes of memory.
-        rows=(_c_string(image[i : i + 1024]) for i in range(0, len(image) or 1, 1024)),
-    )
 
 
 def choice_constant(field: str, choice: str) -> str:

@@ -45,7 +45,7 @@ class CLayers:
         if argument is None:
             return self._ffi.NULL
         dtype = np.dtype(_ARRAYS[kind.cname])
-        # A slice of columns is welcome where the function is told the distance between rows.
+        # A slice of columns is allowed where the function takes the distance between rows.
         if getattr(argument, "dtype", None) != dtype or argument.strides[-1] != dtype.itemsize:
             raise TypeError(f"`{kind.cname}` needs an array of {dtype} with contiguous rows")
         return self._ffi.cast(kind, argument.ctypes.data)

@@ -77,7 +77,7 @@ class Region:
 class MemoryPlan:
     descriptor: Descriptor
     regions: tuple[Region, ...]  # the engine's, the data's, "descriptor" and "application"
-    flash_bytes: int = 0
+    flash_bytes: int
 
     def __getitem__(self, name: str) -> Region:
         return next(region for region in self.regions if region.name == name)

@@ -15,12 +15,11 @@ from qapla.engine.memory import plan_memory
 from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine import simulated_machine
 from qapla.tasks.machine.frames import readings_in
-from qapla.tasks.readings.readings import Kept
 from qapla.tasks.soil import simulated_field
 from support.firmware_build import build_rig
 from support.firmware_rig import TEARS, Flash, PowerCut, Rig, patched
 from support.mutation import with_odd_field
-from support.readings import ENGINES, SENSOR_TASKS
+from support.readings import ENGINES, SENSOR_TASKS, as_collected
 
 RECIPES = {
     task: ALL_PRESETS[task].replace(steps=24, evaluations=2) for task in ("vibration", "soil")
@@ -220,9 +219,8 @@ def test_a_forecast_remembers_the_days_before_a_reset(bare_program, flash):
 @each_task
 def test_images_of_readings_are_fuzzed(sanitized_program, flash, task):
     dice, accepted = random.Random(0), 0
-    frames = SENSOR_TASKS[task].split(RECORDINGS[task])
-    kept, recording = Kept(frames.encode(frames.frames), frames.sha256), frames.recording
-    sent = frames.of_frames("frames", kept, len(recording.columns), frames.spectra, recording.rate)
+    readings = SENSOR_TASKS[task].split(RECORDINGS[task])
+    sent = as_collected(readings, readings.frames)
     model = prepare(RECIPES[task], sent).descriptor.model_file()
     flash.write({})
     wire(flash, task)

@@ -29,6 +29,12 @@ def small_readings(name):
     return MachineTask().split(with_gaps(simulated_machine(100), *spans))
 
 
+def as_collected(readings, frames):
+    """As they are pulled from a board that kept only these frames."""
+    channels, rate = len(readings.recording.columns), readings.recording.rate
+    return readings.of_frames("sensor", readings.encode(frames), channels, readings.spectra, rate)
+
+
 def write_csv(path, recording):
     cells = [[repr(float(value)) for value in row] for row in recording.values]
     names = list(recording.columns)

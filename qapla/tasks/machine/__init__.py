@@ -43,9 +43,8 @@ _AMPLE_FRAMES, _ENOUGH_FRAMES = 400, 180
 _CYCLE_FRAMES, _MOST_CYCLE_FRAMES = 11, 14  # the presets' window is 16
 _USUAL_RATE = 200
 _RATES = (1000, 500, 250, 200, 125, 100, 50)  # an MPU-6050 divides 1,000 a second
-Fault = Literal["rhythm", "imbalance"]
 
-MACHINE_RATE = 200
+Fault = Literal["rhythm", "imbalance"]
 # A cycle's four strokes: how long each lasts, the shaft's turns a second, and the shaking in g.
 _STROKES = np.array([(1.3, 18, 0.03), (0.9, 31, 0.06), (1.1, 44, 0.04), (0.7, 25, 0.015)])
 
@@ -73,8 +72,8 @@ class MachineTask(ReadingsTask[MachineReadings]):
                 f"The sensor cannot be read at {rate:g} Hz.\n"
                 f"It is read {', '.join(map(str, _RATES))} times a second."
             )
-        none = Recording("sensor", np.empty((0, 3), np.float32), rate or _USUAL_RATE, tuple("xyz"))
-        return MachineReadings(none, 0, max(2, round(FRAME_SECONDS * none.rate / HOP)))
+        rate = rate or _USUAL_RATE
+        return MachineReadings.of_frames("sensor", b"", self.channels, _usual_spectra(rate), rate)
 
     def baseline(self, recipe: Recipe, examples: MachineReadings) -> Baseline:
         return Baseline("each band from its last value", previous_frame_bits(examples))
@@ -88,10 +87,14 @@ class MachineTask(ReadingsTask[MachineReadings]):
         return machine_sections(run)
 
 
+def _usual_spectra(rate: float) -> int:
+    return max(2, round(FRAME_SECONDS * rate / HOP))
+
+
 def _spectra_for(learned: Recording) -> int:
     """Frames are shorter where they would be too few, and longer where a cycle would not fit."""
     in_all = frame_count(len(learned), 1)
-    spectra = max(2, min(round(FRAME_SECONDS * learned.rate / HOP), in_all // _AMPLE_FRAMES))
+    spectra = min(_usual_spectra(learned.rate), max(2, in_all // _AMPLE_FRAMES))
     if (cycle := cycle_frames(frames_of(learned, spectra))) > _MOST_CYCLE_FRAMES:
         return max(spectra, min(round(spectra * cycle / _CYCLE_FRAMES), in_all // _ENOUGH_FRAMES))
     return spectra
@@ -100,17 +103,17 @@ def _spectra_for(learned: Recording) -> int:
 def simulated_machine(seconds: int = 360, fault: Fault | None = None, seed: int = 1) -> Recording:
     """A machine that repeats four strokes, as an accelerometer on its frame would feel it.
 
-    With the fault "rhythm", the second and third strokes change places. Each still sounds as it
-    should, and the machine is no louder.
+    With the fault "rhythm", the second and third strokes change places. Each stroke is still
+    normal, and the machine is no louder.
     """
     random = np.random.RandomState(seed)  # unlike Generator's, its numbers never change
-    count = seconds * MACHINE_RATE
+    count = seconds * _USUAL_RATE
     order = np.tile([0, 2, 1, 3] if fault == "rhythm" else [0, 1, 2, 3], seconds // 3 + 1)
     lasting = _STROKES[order, 0] * (1 + 0.04 * random.standard_normal(len(order)))
-    _, turns, shaking = _STROKES[np.repeat(order, (lasting * MACHINE_RATE).astype(int))[:count]].T
-    angle = 2 * np.pi * np.cumsum(turns)[:, None] / MACHINE_RATE + np.arange(3)
+    _, turns, shaking = _STROKES[np.repeat(order, (lasting * _USUAL_RATE).astype(int))[:count]].T
+    angle = 2 * np.pi * np.cumsum(turns)[:, None] / _USUAL_RATE + np.arange(3)
     wave = (2.5 if fault == "imbalance" else 1) * np.sin(angle) + 0.4 * np.sin(2 * angle)
     values = shaking[:, None] * wave * (1, 0.7, 0.4) + 0.008 * random.standard_normal((count, 3))
     name = f"simulated machine, faulty in its {fault}" if fault else "simulated machine"
     in_steps = np.round((values + np.array([0, 0, 1])) * 1024) / 1024  # with gravity
-    return Recording(name, in_steps.astype(np.float32), MACHINE_RATE, ("x", "y", "z"))
+    return Recording(name, in_steps.astype(np.float32), _USUAL_RATE, ("x", "y", "z"))

@@ -19,8 +19,8 @@ _MOST_FALSE_ALARMS = 0.05
 _AMPLE_FRAMES = 400  # with fewer, the least spreads are over an eighth wider
 
 
-class Spell(NamedTuple):
-    """Some running, as the model and the baselines score it."""
+class Stretch(NamedTuple):
+    """A stretch of running, with the scores that the model and the baselines give it."""
 
     name: str
     frames: Floats
@@ -30,10 +30,11 @@ class Spell(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
-    learned: Spell
-    healthy: Spell
-    test: Spell | None
-    contrasts: list[tuple[Spell, Spell]]  # healthy, and not
+    readings: MachineReadings
+    learned: Stretch
+    healthy: Stretch
+    test: Stretch | None
+    contrasts: list[tuple[Stretch, Stretch]]  # each a healthy stretch and a faulty one
 
     def areas(self) -> dict[str, dict[str, float]]:
         """Under the ROC curve, by contrast and then by method."""
@@ -53,14 +54,14 @@ class Evaluation:
 
     def alarms(self) -> Table:
         """A baseline's threshold is its highest score on the running that was learned."""
-        spells = [self.healthy, *filter(None, [self.test])]
+        stretches = [self.healthy, *filter(None, [self.test])]
         limits = {name: float(scores.max()) for name, scores in self.learned.scores.items()}
         limits[MODEL] = self.learned.verdicts.threshold
         rows = [
-            [name, *(_share_above(spell.scores[name], limit) for spell in spells)]
+            [name, *(_share_above(stretch.scores[name], limit) for stretch in stretches)]
             for name, limit in limits.items()
         ]
-        return Table(["windows with an alarm", *(spell.name for spell in spells)], rows)
+        return Table(["windows with an alarm", *(stretch.name for stretch in stretches)], rows)
 
     def summary(self) -> list[str]:
         alarms = self.healthy.verdicts.alarms
@@ -99,29 +100,30 @@ def evaluate(run: Trained) -> Evaluation:
     readings = MachineReadings.of(run.examples)
     engine = Detector(run.recipe, readings)
 
-    def spell(name: str, frames: Floats) -> Spell:
+    def stretch(name: str, frames: Floats) -> Stretch:
         verdicts = engine.detect(frames, run.weights)
         theirs = baseline_scores(engine.learned, frames, verdicts.ends, run.recipe.context)
-        return Spell(name, frames, verdicts, {MODEL: verdicts.scores.astype(np.float64), **theirs})
+        ours = verdicts.scores.astype(np.float64)
+        return Stretch(name, frames, verdicts, {MODEL: ours, **theirs})
 
-    def at_equal_rms(name: str, frames: Floats) -> Spell:
-        return spell(name, frames + 2 * np.log(rms(engine.learned) / rms(frames)))
+    def at_equal_rms(name: str, frames: Floats) -> Stretch:
+        return stretch(name, frames + 2 * np.log(rms(engine.learned) / rms(frames)))
 
     if readings.kept:
-        healthy = spell("validation part", engine.learned[readings.split.validation :])
+        healthy = stretch("validation part", engine.learned[readings.split.validation :])
     else:
-        healthy = spell("later healthy running", engine.frames_of(readings.later))
+        healthy = stretch("later healthy running", engine.frames_of(readings.later))
     test, contrasts = None, []
     if readings.test is not None:
-        test = spell("test recording", engine.frames_of(readings.test))
+        test = stretch("test recording", engine.frames_of(readings.test))
         if len(test.verdicts.ends) and len(healthy.verdicts.ends):
             levelled = at_equal_rms("test at equal RMS", test.frames)
             contrasts += [(healthy, test), (at_equal_rms(healthy.name, healthy.frames), levelled)]
     contrasts += [
-        (healthy, spell("made a quarter louder", healthy.frames + 2 * np.log(_LOUDER))),
-        (healthy, spell("played backwards", healthy.frames[::-1])),
+        (healthy, stretch("made a quarter louder", healthy.frames + 2 * np.log(_LOUDER))),
+        (healthy, stretch("played backwards", healthy.frames[::-1])),
     ]
-    return Evaluation(spell("learned", engine.learned), healthy, test, contrasts)
+    return Evaluation(readings, stretch("learned", engine.learned), healthy, test, contrasts)
 
 
 def _share_above(scores: Floats, limit: float) -> str:
@@ -163,6 +165,5 @@ def previous_frame_bits(readings: MachineReadings) -> float:
     slope = (x * y).sum(axis=0) / np.maximum((x * x).sum(axis=0), 1e-12)
     scale = np.maximum(np.sqrt(((y - slope * x) ** 2).mean(axis=0)), 1e-3)
     scored = readings.validation_rows()
-    return float(
-        gaussian_forward(slope * inputs[scored], np.log(scale), targets[scored]).mean()
-    ) / math.log(2)
+    losses = gaussian_forward(slope * inputs[scored], np.log(scale), targets[scored])
+    return float(losses.mean()) / math.log(2)

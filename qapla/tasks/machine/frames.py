@@ -8,12 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
-from qapla.tasks.readings.readings import Kept, Readings, Recording
+from qapla.tasks.readings.readings import Readings, Recording
 
 SPECTRUM_READINGS = 64
 HOP = SPECTRUM_READINGS // 2
 BANDS = 32
-VERDICT_FRAMES = 4  # between one window and the next
 LEAST_VARIANCE = 0.15**2
 _MISSING_BAND = -32768
 
@@ -39,12 +38,12 @@ def frame_count(readings: int, spectra: int) -> int:
 
 
 def readings_in(frames: int, spectra: int) -> int:
-    """How many it takes to complete so many frames."""
+    """The number of readings that completes so many frames."""
     return HOP * (spectra * frames + 1)
 
 
 def cycle_frames(frames: Floats) -> int:
-    """How many it takes for the machine to repeat itself, or 0 if it does not do so six times."""
+    """The length of the machine's cycle in frames, or 0 if it does not repeat six times."""
     present = np.isfinite(frames[:, 0])
     if present.sum() < 12:
         return 0
@@ -78,13 +77,6 @@ class Scaling(NamedTuple):
         return z
 
 
-def rows(frames: Floats, training: Floats) -> tuple[Floats, Floats]:
-    """The inputs and the targets of the row at each frame, scaled by the `training` frames."""
-    z = Scaling.of(training).standardised(frames)
-    following = np.vstack([z[1:], np.full(BANDS, np.nan)])
-    return np.nan_to_num(z), np.where(np.isnan(z), np.nan, following)
-
-
 class MachineReadings(Readings):
     noun = "vibration"
     commands = "`qapla detect`"
@@ -93,7 +85,7 @@ class MachineReadings(Readings):
     most_frames, usual_seconds, time_unit = 1536, 4 * 60, "s"
 
     @classmethod
-    def of_frames(cls, name: str, kept: Kept, channels: int, spectra: int, rate: float) -> Self:
+    def of_frames(cls, name: str, kept: bytes, channels: int, spectra: int, rate: float) -> Self:
         none = Recording(name, np.empty((0, channels), np.float32), rate, tuple("xyz"[:channels]))
         return cls(none, 0, spectra, kept=kept)
 
@@ -114,7 +106,9 @@ class MachineReadings(Readings):
         return np.nan_to_num(np.round(256 * frames), nan=_MISSING_BAND).astype("<i2").tobytes()
 
     def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
-        return rows(frames, training)
+        z = Scaling.of(training).standardised(frames)
+        following = np.vstack([z[1:], np.full(BANDS, np.nan)])
+        return np.nan_to_num(z), np.where(np.isnan(z), np.nan, following)
 
     def check(self, fewest: int, context: int) -> None:
         have, missing = len(self.present), len(self.frames) - len(self.present)

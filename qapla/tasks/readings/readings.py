@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qapla.engine.descriptor import Descriptor
-from qapla.engine.examples import Examples, framed
+from qapla.engine.examples import IMAGE_START, Examples, framed
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.files import sha256
@@ -55,7 +55,7 @@ class Recording:
         return len(self.values)
 
     def __bool__(self) -> bool:
-        """An empty one still gives a rate and columns: a board that collects keeps no more."""
+        """True even if empty: a collected run has no raw readings, but has a rate and columns."""
         return True
 
     def __getitem__(self, span: slice) -> Self:
@@ -66,11 +66,6 @@ class Recording:
         assert self.times is not None
         moments = self.times.round().astype(np.int64).astype("datetime64[s]")
         return [f"{moment}{'+00:00' * self.is_utc}" for moment in np.datetime_as_string(moments)]
-
-
-class Kept(NamedTuple):
-    frames: bytes
-    sha256: str
 
 
 class Split(NamedTuple):
@@ -94,7 +89,7 @@ class Readings(Examples):
     spectra: int = 0  # in a frame of vibration
     test: Recording | None = None
     is_simulated: bool = False
-    kept: Kept | None = None  # a board's frames, in place of raw readings
+    kept: bytes | None = None  # a board's frames, in place of raw readings
     wanted: int | None = None
 
     noun = "readings"
@@ -112,16 +107,16 @@ class Readings(Examples):
 
     most_frames: ClassVar[int]  # that the smallest board's RAM has room for
     usual_seconds: ClassVar[int]  # for which a board collects
-    time_unit: ClassVar[str]  # of such a time in a message
+    time_unit: ClassVar[str]  # in which messages give that time
 
     @classmethod
     @abstractmethod
-    def of_frames(cls, name: str, kept: Kept, channels: int, spectra: int, rate: float) -> Self:
-        """From a board that kept no raw readings."""
+    def of_frames(cls, name: str, kept: bytes, channels: int, spectra: int, rate: float) -> Self:
+        """As a board that reads its own sensor keeps them: frames, and no raw readings."""
 
     @abstractmethod
     def frames_of(self, recording: Recording) -> Floats:
-        """One a row, and NaN where a frame is missing."""
+        """One row for each frame, and NaN where a frame is missing."""
 
     @abstractmethod
     def frame_count(self, readings: int) -> int: ...
@@ -132,7 +127,7 @@ class Readings(Examples):
 
     @abstractmethod
     def decode(self, data: bytes) -> Floats:
-        """From qp_frames."""
+        """The frames in the bytes of a qp_frames. `encode` is the inverse."""
 
     @abstractmethod
     def encode(self, frames: Floats) -> bytes: ...
@@ -151,7 +146,7 @@ class Readings(Examples):
 
     @abstractmethod
     def describe_verdicts(self, sensor: Mapping[str, str]) -> str:
-        """What a board has found, from its status line of that name."""
+        """What a board has found, from the `sensor` line of its status."""
 
     @cached_property
     def name(self) -> str:  # type: ignore[override]
@@ -166,10 +161,8 @@ class Readings(Examples):
         return f"{self.name} ({', '.join(self.recording.columns)})"
 
     def caveats(self) -> list[Finding]:
-        simulated = (
-            "These readings are simulated. To learn your own, train with a file as `readings`."
-        )
-        return [Finding(simulated)] if self.is_simulated else []
+        text = "These readings are simulated. To learn your own, train with a file as `readings`."
+        return [Finding(text)] if self.is_simulated else []
 
     def describe(self) -> str:
         return f"{self.label}{', not a measurement' * self.is_simulated}: {self.amount()}"
@@ -184,7 +177,7 @@ class Readings(Examples):
 
     @cached_property
     def sha256(self) -> str:  # type: ignore[override]
-        return self.kept.sha256 if self.kept else sha256(self.raw_bytes())
+        return sha256(self.kept or self.raw_bytes())
 
     @property
     def held_back_sha256(self) -> str | None:
@@ -195,7 +188,7 @@ class Readings(Examples):
     @cached_property
     def frames(self) -> Floats:
         """Those that a board makes of the earlier readings."""
-        return self.decode(self.kept.frames) if self.kept else self.frames_of(self.earlier)
+        return self.decode(self.kept) if self.kept else self.frames_of(self.earlier)
 
     @cached_property
     def present(self) -> Integers:
@@ -209,9 +202,8 @@ class Readings(Examples):
 
     @property
     def split(self) -> Split:
-        return Split(
-            int(self.present[0]), int(self.present[self.training_frames]), len(self.frames)
-        )
+        first, validation = self.present[[0, self.training_frames]].tolist()
+        return Split(first, validation, len(self.frames))
 
     def rows(self, end: int) -> tuple[Floats, Floats]:
         """The inputs and targets of a row at each frame, as if there were none from `end` on."""
@@ -242,7 +234,7 @@ class Readings(Examples):
         fitted = recipe.replace(features=self.features, outputs=self.outputs)
         if recipe.frames_a_step is None:
             return fitted
-        # More steps would learn so few frames by heart.
+        # With more steps, the model would memorise so few frames.
         most = max(1, self.training_frames // recipe.frames_a_step)
         return replace(fitted, steps=min(recipe.steps, most), frames_a_step=None)
 
@@ -307,7 +299,7 @@ class Readings(Examples):
         if self.wanted is not None:
             form, recording = TO_COLLECT, self._header(self.wanted)
         elif self.kept and not len(source):
-            form, recording = FRAMES, self._header(len(self.frames)) + self.kept.frames
+            form, recording = FRAMES, self._header(len(self.frames)) + self.kept
         facts = {"name": source.name, "columns": source.columns, "is_simulated": self.is_simulated}
         if source.times is not None and len(source.times):
             facts |= {"first_time": float(source.times[0]), "is_utc": source.is_utc}
@@ -315,6 +307,31 @@ class Readings(Examples):
         return framed(
             IMAGE_MAGIC, IMAGE_VERSION, IMAGE_FORM.pack(form, len(about)) + recording + about
         )
+
+    @classmethod
+    def from_image(cls, image: bytes) -> Self:
+        """The inverse of `image`, but for the readings that were held back from the board."""
+        if framed(IMAGE_MAGIC, IMAGE_VERSION, body := image[IMAGE_START.size :]) != image:
+            raise ValueError("they are damaged, or of a later format")
+        form, about_size = IMAGE_FORM.unpack_from(body)
+        if form == TO_COLLECT:
+            raise QaplaError(
+                "The board is still collecting readings, and has no run to pull yet.\n"
+                "`qapla monitor` shows how far it has come."
+            )
+        *_, channels, spectra, rate, count, _ = HEADER.unpack_from(body, IMAGE_FORM.size)
+        end = len(body) - about_size
+        data, about = body[IMAGE_FORM.size + HEADER.size : end], json.loads(body[end:] or "{}")
+        name, is_simulated = str(about.get("name", "sensor")), bool(about.get("is_simulated"))
+        if form in (FRAMES, COLLECTED):
+            readings = cls.of_frames(name, data, channels, spectra, rate)
+            return replace(readings, is_simulated=is_simulated)
+        values = np.frombuffer(data, "<f4").reshape(count, channels)
+        recording = Recording(name, values, rate, tuple(map(str, about["columns"])))
+        if "first_time" in about:
+            times = about["first_time"] + 3600.0 * np.arange(count)
+            recording = replace(recording, rate=HOURLY, times=times, is_utc=bool(about["is_utc"]))
+        return cls(recording, count, spectra, is_simulated=is_simulated)
 
     def _header(self, count: int, crc: int = 0) -> bytes:
         channels, rate = self.recording.values.shape[1], self.recording.rate

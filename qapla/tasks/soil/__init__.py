@@ -53,9 +53,7 @@ class SoilTask(ReadingsTask[SoilReadings]):
     def sensor(self, rate: float | None) -> SoilReadings:
         if rate is not None:
             raise QaplaError(f"The sensor cannot be read at {rate:g} Hz.\nIt is read once an hour.")
-        return SoilReadings(
-            Recording("sensor", np.empty((0, 1), np.float32), HOURLY, ("water",)), 0
-        )
+        return SoilReadings.of_frames("sensor", b"", self.channels, 0, HOURLY)
 
     def baseline(self, recipe: Recipe, examples: SoilReadings) -> Baseline:
         return Baseline("the rule of thumb", rule_of_thumb_bits(examples))

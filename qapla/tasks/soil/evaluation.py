@@ -143,8 +143,9 @@ def rule_of_thumb_bits(readings: SoilReadings) -> float:
     """The validation loss of the rule of thumb, with the median and spread of its past errors."""
     first, validation, end = readings.split
     past = readings.rows(validation)[1][first:]
-    past[:, np.isnan(past).all(axis=0)] = 0  # a horizon that no two readings span
+    unseen = np.isnan(past).all(axis=0)  # horizons that no two training readings span
+    past[:, unseen] = 0
     location = np.nanmedian(past, axis=0)
-    scale = np.maximum(np.nanmean(np.abs(past - location), axis=0), 1e-3)
+    scale = np.where(unseen, 1, np.maximum(np.nanmean(np.abs(past - location), axis=0), 1e-3))
     targets = readings.rows(end)[1][readings.validation_rows()]
     return float(laplace_forward(location, np.log(scale), targets).mean()) / math.log(2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
-from qapla.tasks.readings.readings import HOURLY, Kept, Readings, Recording
+from qapla.tasks.readings.readings import HOURLY, Readings, Recording
 
 DAY = 24
 HORIZONS = (12, 24, 48, 72)
@@ -26,7 +26,7 @@ class History(NamedTuple):
 
     @property
     def rule(self) -> Floats:
-        """[hours, horizons]: the change if some of the fall goes on and some excess drains."""
+        """[hours, horizons]: the change if some of the fall continues and some excess drains."""
         in_a_day = 0.3 * np.minimum(self.change[DAY], 0) - 0.15 * self.above_lowest[72]
         return np.outer(in_a_day, ROOT_DAYS)
 
@@ -80,15 +80,6 @@ def sign_of(water: Floats) -> int:
     return -1 if np.sign(rises).sum() > 0 > (rises * np.abs(rises)).sum() else 1
 
 
-def rows(water: Floats, training: Floats) -> tuple[Floats, Floats]:
-    """The inputs and the targets of the row at each hour, scaled by the `training` hours."""
-    sign, unit = sign_of(training), daily_changes(training).mean()
-    history = look_back(sign * water)
-    inputs = 0.5 * np.log1p(3 * history.features / unit)
-    errors = changes_ahead(water) - sign * history.rule
-    return np.nan_to_num(inputs), errors / np.outer(unit + history.liveliness, ROOT_DAYS)
-
-
 class SoilReadings(Readings):
     """A frame is one hour's reading."""
 
@@ -99,8 +90,8 @@ class SoilReadings(Readings):
     most_frames, usual_seconds, time_unit = 3 * 8766, 42 * 86400, "d"
 
     @classmethod
-    def of_frames(cls, name: str, kept: Kept, channels: int, spectra: int, rate: float) -> Self:
-        values = np.frombuffer(kept.frames, "<f4")[:, None]
+    def of_frames(cls, name: str, kept: bytes, channels: int, spectra: int, rate: float) -> Self:
+        values = np.frombuffer(kept, "<f4")[:, None]
         times = 3600 * np.arange(len(values), dtype=np.float64)
         return cls(Recording(name, values, HOURLY, ("water",), times), len(values), kept=kept)
 
@@ -120,7 +111,11 @@ class SoilReadings(Readings):
         return frames.astype("<f4").tobytes()
 
     def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
-        return rows(frames, training)
+        sign, unit = sign_of(training), daily_changes(training).mean()
+        history = look_back(sign * frames)
+        inputs = 0.5 * np.log1p(3 * history.features / unit)
+        errors = changes_ahead(frames) - sign * history.rule
+        return np.nan_to_num(inputs), errors / np.outer(unit + history.liveliness, ROOT_DAYS)
 
     def check(self, fewest: int, context: int) -> None:
         if (have := len(self.present)) < fewest:

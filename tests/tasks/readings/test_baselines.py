@@ -1,7 +1,6 @@
 """The predictors that need no network, against which a model is evaluated."""
 
 import itertools
-import math
 
 import numpy as np
 import pytest
@@ -13,12 +12,11 @@ from qapla.tasks.machine import evaluation as machine_evaluation
 from qapla.tasks.machine import simulated_machine
 from qapla.tasks.machine.evaluation import area_under_roc, rms
 from qapla.tasks.machine.frames import frames_of
-from qapla.tasks.readings.readings import Kept
+from qapla.tasks.soil import SOIL, simulated_field
 from qapla.tasks.soil import evaluation as soil_evaluation
-from qapla.tasks.soil import simulated_field
 from qapla.tasks.soil.evaluation import baseline_forecasts, median_regression
 from qapla.tasks.soil.rows import changes_ahead
-from support.readings import SENSOR_TASKS, small_readings, with_gaps
+from support.readings import SENSOR_TASKS, as_collected, small_readings, with_gaps
 
 each_task = pytest.mark.parametrize("task", SENSOR_TASKS)
 LOSSES = {
@@ -73,14 +71,6 @@ def baseline_bits(task, readings):
     return SENSOR_TASKS[task].baseline(readings.fit(ALL_PRESETS[task]), readings).bits
 
 
-def as_collected(readings, frames):
-    """As they are pulled from a board that kept only these frames."""
-    kept, recording = Kept(readings.encode(frames), ""), readings.recording
-    return readings.of_frames(
-        "sensor", kept, len(recording.columns), readings.spectra, recording.rate
-    )
-
-
 @each_task
 def test_a_baseline_is_scored_on_the_models_rows_and_in_its_unit(task, monkeypatch):
     """Given a model's predictions in place of its own, it gets the loss that the C engine gets."""
@@ -115,7 +105,10 @@ def test_a_baseline_beats_guessing_despite_gaps_and_needs_only_the_frames(task):
     assert baseline_bits(task, as_collected(readings, readings.frames)) == bits
 
 
-def test_the_rule_of_thumb_copes_with_a_horizon_that_no_two_readings_span():
+def test_the_rule_of_thumb_guesses_at_a_horizon_that_only_validation_readings_span():
     field = simulated_field(80)
-    field = with_gaps(field, np.arange(len(field)) % 24 >= 6)  # none are 12 hours apart
-    assert math.isfinite(baseline_bits("soil", SENSOR_TASKS["soil"].split(field)))
+    hours = np.arange(len(field))
+    # Until the logger speeds up, no two readings are 12 hours apart.
+    readings = SENSOR_TASKS["soil"].split(with_gaps(field, (hours % 24 >= 6) & (hours < 1810)))
+    assert readings.split.validation < 1810 < len(readings.frames) - 24
+    assert baseline_bits("soil", readings) < SENSOR_TASKS["soil"].guessing_bits(SOIL, readings) + 1

@@ -22,7 +22,7 @@ from qapla.tasks.machine import frames as vibration
 from qapla.tasks.machine.detector import Detector
 from qapla.tasks.machine.evaluation import area_under_roc
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.readings import Kept, Recording
+from qapla.tasks.readings.readings import Recording
 from qapla.tasks.soil import SOIL, SoilTask, simulated_field
 from qapla.tasks.soil import rows as soil
 from qapla.tasks.soil.forecaster import Forecaster
@@ -30,7 +30,7 @@ from qapla.toolchain.host import engine_sources
 from qapla.toolchain.xtensa import build_xtensa, qemu_command
 from support.agreement import assert_agrees, random_weights
 from support.combinations import readings_recipes
-from support.readings import ENGINES, SENSOR_TASKS, small_readings, with_gaps
+from support.readings import ENGINES, SENSOR_TASKS, as_collected, small_readings, with_gaps
 from support.xtensa import needs_xtensa
 
 ASSEMBLY = sorted(firmware_dir().glob("engine/kernels/*.S"))
@@ -137,7 +137,7 @@ def test_the_same_verdicts_and_threshold():
     readings, context = engine.readings, VIBRATION.context
     first, validation, _ = readings.split
     scaling = vibration.Scaling.of(readings.frames[first:validation])
-    ends = np.arange(context + 1, len(readings.frames) + 1, vibration.VERDICT_FRAMES)
+    ends = np.arange(context + 1, len(readings.frames) + 1, 4)
     windows = readings.frames[ends[:, None] + np.arange(-context - 1, 0)]
     whole = np.isfinite(windows).all(axis=(1, 2))
     ends, z, white = (
@@ -220,7 +220,7 @@ def test_the_same_forecasts():
     engine, weights = small_engine("soil"), random_weights(SOIL)
     readings = engine.readings
     water, training = readings.frames_of(readings.recording), readings.frames[: readings.split[1]]
-    inputs = np.vstack([np.zeros((42, soil.FEATURES)), soil.rows(water, training)[0]])
+    inputs = np.vstack([np.zeros((42, soil.FEATURES)), readings.rows_of(water, training)[0]])
     windows = inputs[np.arange(len(water))[:, None] + np.arange(0, 48, 6)]
     outputs, _ = network_forward(windows, engine.layout.views(np.float64(weights)), SOIL)
     median, log_spread = np.split(outputs[:, -1], 2, axis=-1)
@@ -373,11 +373,6 @@ def test_a_recipe_refuses_the_other_kinds(klingon):
 @each_task
 def test_the_frames_that_a_board_keeps_are_enough_to_train_again(task, tmp_path):
     engine = small_engine(task)
-    readings, recording = engine.readings, engine.readings.recording
-    frames = Kept(readings.encode(engine.learned), readings.sha256)
-    kept = readings.of_frames(
-        "probe", frames, len(recording.columns), readings.spectra, recording.rate
-    )
-    SENSOR_TASKS[task].save(kept, tmp_path)
+    SENSOR_TASKS[task].save(as_collected(engine.readings, engine.learned), tmp_path)
     again = SENSOR_TASKS[task].load(tmp_path)
     assert outcome(ENGINES[task](engine.recipe, again)) == outcome(engine)
