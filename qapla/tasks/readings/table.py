@@ -116,8 +116,8 @@ def _read_text(path: Path) -> str:
             f"{path} is too large: the limit is {MAX_FILE_BYTES // MIB} MiB.\nUse a part of it."
         )
     # Only names and comments can hold more than ASCII, so a wrong guess changes no reading.
-    encodings = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-    found = chardet.detect(data, include_encodings=encodings)["encoding"] or "utf-8"
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+    found = chardet.detect(data.rstrip(b"\0"), include_encodings=encodings)["encoding"] or "utf-8"
     text = data.decode(found, "replace").rstrip("\0")  # a card that lost power ends in zeros
     if "\0" in text:
         raise QaplaError(f"{path} is not a text file.\nSave or export it as CSV.")

@@ -109,6 +109,6 @@ def test_the_rule_of_thumb_guesses_at_a_horizon_that_only_validation_readings_sp
     field = simulated_field(80)
     hours = np.arange(len(field))
     # Until the logger speeds up, no two readings are 12 hours apart.
-    readings = SENSOR_TASKS["soil"].split(with_gaps(field, (hours % 24 >= 6) & (hours < 1810)))
-    assert readings.split.validation < 1810 < len(readings.frames) - 24
+    readings = SENSOR_TASKS["soil"].split(with_gaps(field, (hours % 24 >= 6) & (hours < 1815)))
+    assert readings.split.validation < 1815 < len(readings.frames) - 24
     assert baseline_bits("soil", readings) < SENSOR_TASKS["soil"].guessing_bits(SOIL, readings) + 1

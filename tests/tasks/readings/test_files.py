@@ -106,7 +106,7 @@ def test_a_field_is_read_however_it_was_saved(read, name):
     assert recording.iso_times() == [f"{time:%Y-%m-%dT%H:%M:%S}" for time in HOURS]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 @pytest.mark.parametrize("end", ["\r\n", "\r"])
 def test_encodings_and_line_ends(read, encoding, end):
     recording = read(soil_lines(header=("Zeit", "Gießen")), encoding=encoding, end=end)
@@ -124,6 +124,12 @@ def test_encodings_and_line_ends(read, encoding, end):
 def test_the_names_are_found_among_the_lines_above(read, header):
     recording = read([*header, *CLEAN[1:]])
     assert recording.columns[0].startswith("10") and len(recording) == len(WATER)
+
+
+def test_zeros_left_by_a_power_cut_do_not_hide_the_encoding(tmp_path):
+    text = "\n".join(soil_lines(header=("Zeit", "Gießen"))) + "\n" + 512 * "\0"
+    (tmp_path / "log.csv").write_bytes(text.encode("cp1252"))
+    assert SoilTask().read_recording(tmp_path / "log.csv").columns == ("Gießen",)
 
 
 def test_a_last_line_that_was_cut_short_is_left_out(tmp_path):
