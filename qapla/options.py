@@ -22,7 +22,8 @@ RecipeSource = Recipe | str | Path
 # A quoted command is left whole. After a flag, only a word that cannot be prose is its value.
 _FLAG = re.compile(
     r"`[^`\n]*`|\bqapla \w+ --.*|(?<![\w/-])--(?P<name>[a-z]+(?:-[a-z]+)*)"
-    r"(?: (?P<value>(?:virtual|xtensa|auto|lines|stream)\b|[\w=/-]*\d(?:[\w=/.,-]*\w)?))?"
+    r"(?: (?P<value>(?:virtual|xtensa|auto|lines|stream)\b|'[^'\n]*'|/dev/\S*\w"
+    r"|[\w=/-]*\d(?:[\w=/.,-]*\w)?))?"
 )
 
 
@@ -189,7 +190,8 @@ def as_keywords(advice: str) -> str:
         if _KINDS[name] is bool:
             return f"`{name} = True`" + (f" {value}" if value else "")
         if value:
-            return f"`{name} = {value}`" if value.isdigit() else f'`{name} = "{value}"`'
+            is_literal = re.fullmatch(r"\d+(\.\d+)?|'.*'", value)
+            return f"`{name} = {value}`" if is_literal else f'`{name} = "{value}"`'
         return f"`{name}`"
 
     return _FLAG.sub(keyword, advice)
@@ -214,7 +216,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, list[Any]]:
         key, equals, listed = str(assignment).partition("=")
         if not equals:
             raise QaplaError(
-                f"--set {assignment} gives no values.\n"
+                f"--set gives no value for {assignment!r}.\n"
                 "Write it like --set width=64 or, in a sweep, --set width=32,64."
             )
         words = filter(None, (word.strip(" \"'") for word in listed.strip("[] ").split(",")))

@@ -40,7 +40,7 @@ def attach(board: str | Path) -> Iterator[Board]:
     if board in STANDINS:
         raise QaplaError(
             f"The {board} board runs only while a command uses it, so there is none to ask.\n"
-            f"Pass the folder of a run that trained on it: --board results/NAME."
+            f"Give --board the folder of a run that trained on it, such as results/NAME."
         )
     if is_folder(board):
         run = UncheckedRun(board)

@@ -146,7 +146,7 @@ def _refuse_unrepeatable(run: Run, out: str | Path | None) -> None:
     if run.manifest["state"] != "finished":
         raise QaplaError(
             f"The run in {run.path} did not finish, so there is no result to repeat.\n"
-            f"To train with its settings, pass --recipe {run.path / names.RECIPE}."
+            f"To train with its settings, pass {run.path / names.RECIPE} as --recipe."
         )
     if run.manifest.get("continued"):
         raise QaplaError(

@@ -64,7 +64,7 @@ def sweep(
     """Train every combination of a grid that `out` does not hold yet, and compare the runs."""
     options = Options.of("sweep", **keywords)
     if jobs is not None and jobs < 1:
-        raise QaplaError(f"--jobs is {jobs}, but must be 1 or more.")
+        raise QaplaError(f"The number of jobs is {jobs}, but must be 1 or more.")
     values = without_stated(
         as_grid(grid) if isinstance(grid, Mapping) else read_grid(grid), options
     )

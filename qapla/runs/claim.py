@@ -234,7 +234,7 @@ def _occupied(folder: Path, wanted: Claim) -> Occupied:
     if differences:
         what += f" with {'; '.join(differences[:3])}"
     if differences == [f"other {task.folder}"] and not has_ended(folder):
-        fix = f"--resume --{task.options[0]} {folder} to finish it on what it has, {fix}"
+        fix = f"--resume with this folder as --{task.options[0]} to finish it, {fix}"
     elif not (differences or has_ended(folder)):
         fix = f"--resume to finish it, {fix}"
     return Occupied(f"{folder} holds {what}.\nPass {fix}.")

@@ -1,4 +1,4 @@
-"""Runs from the virtual board, replayed on the host: sound, diverged, cut short and faulty."""
+"""Runs from the virtual board, replayed on the host: valid, diverged, cut short and faulty."""
 
 import shutil
 from pathlib import Path
@@ -21,7 +21,7 @@ from support.commands import without_hashes
 
 
 @pytest.fixture(scope="module")
-def sound(small_recipe, small_corpus, tmp_path_factory):
+def valid(small_recipe, small_corpus, tmp_path_factory):
     return qapla.train(small_recipe, corpus=small_corpus, out=tmp_path_factory.mktemp("r") / "run")
 
 
@@ -41,16 +41,16 @@ def compared(run):
     return verdicts(run)
 
 
-def test_a_sound_run_passes_and_has_the_hosts_weights(sound, tmp_path):
-    found = compared(copy_of(sound, tmp_path / "run"))
+def test_a_valid_run_passes_and_has_the_hosts_weights(valid, tmp_path):
+    found = compared(copy_of(valid, tmp_path / "run"))
     assert found["host"].passed
     assert found["numpy"].passed
-    assert np.array_equal(replay_host(sound).best_weights, sound.weights)
+    assert np.array_equal(replay_host(valid).best_weights, valid.weights)
 
 
-def test_high_rates_drift_and_a_wrong_gradient_fails(sound, tmp_path, monkeypatch):
+def test_high_rates_drift_and_a_wrong_gradient_fails(valid, tmp_path, monkeypatch):
     rates = {"learning_rate": 1.0, "muon_rate": 2.0}
-    hot = qapla.train(sound.recipe, corpus=sound.examples, set=rates, out=tmp_path / "hot")
+    hot = qapla.train(valid.recipe, corpus=valid.examples, set=rates, out=tmp_path / "hot")
     assert compared(hot)["numpy"].drifted
 
     def halving_one_gradient(*arguments):
@@ -60,17 +60,17 @@ def test_high_rates_drift_and_a_wrong_gradient_fails(sound, tmp_path, monkeypatc
 
     right = training.loss_and_gradients
     monkeypatch.setattr(training, "loss_and_gradients", halving_one_gradient)
-    assert not compared(copy_of(sound, tmp_path / "run"))["numpy"].passed
+    assert not compared(copy_of(valid, tmp_path / "run"))["numpy"].passed
 
 
-def test_a_run_pulled_midway_is_replayed_that_far(sound, tmp_path):
-    run = cut_short(sound, tmp_path / "run", 25, "training")
+def test_a_run_pulled_midway_is_replayed_that_far(valid, tmp_path):
+    run = cut_short(valid, tmp_path / "run", 25, "training")
     assert all(verdict.passed for verdict in compared(run).values())
     assert run.curve("host")["step"][-1] == 25
 
 
-def test_a_board_that_diverges_alone_fails(sound, tmp_path):
-    verdict = compared(cut_short(sound, tmp_path / "run", 25, "diverged"))["host"]
+def test_a_board_that_diverges_alone_fails(valid, tmp_path):
+    verdict = compared(cut_short(valid, tmp_path / "run", 25, "diverged"))["host"]
     assert (verdict.passed, verdict.first_step) == (False, 26)
 
 
@@ -83,8 +83,8 @@ def test_a_board_that_diverges_with_the_host_passes(small_recipe, small_corpus, 
     assert np.array_equal(replay_host(run).best_weights, run.weights)
 
 
-def test_a_curve_changed_after_pulling_is_told_from_a_faulty_board(sound, tmp_path):
-    run = copy_of(sound, tmp_path / "run")
+def test_a_curve_changed_after_pulling_is_not_taken_for_a_faulty_board(valid, tmp_path):
+    run = copy_of(valid, tmp_path / "run")
     curve = run.curve()
     curve["loss"][12] += 1e-3
     run.write_curve("board", curve)
@@ -114,10 +114,3 @@ def test_the_notebook_names_a_faulty_boards_step_and_tensor(small_export, tmp_pa
     failure = f"first differs from the host engine at step {verdicts(run)['host'].first_step}:"
     assert failure in shown
     assert failure in (run.path / "report.html").read_text(encoding="utf-8")
-
-
-def test_the_side_by_side_notebook(sound, tmp_path):
-    folders = [str(sound.path), str(copy_of(sound, tmp_path / "again").path)]
-    run_notebook("19_side_by_side", tmp_path / "17.ipynb", {"runs": folders})
-    cells = nbformat.read(tmp_path / "17.ipynb", 4).cells
-    assert "Same bits: run (virtual board), again" in str([cell.get("outputs") for cell in cells])

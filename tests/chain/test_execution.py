@@ -12,12 +12,13 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from qapla import init
-from qapla.chain.chain import stages
 from qapla.chain.execution import Execution, execute_all
 from qapla.chain.sources import Notebook
-from qapla.chain.stages import run_notebook
+from qapla.chain.stages import notebooks_for, run_notebook
 from qapla.course import open_corpus
 from qapla.errors import QaplaError
+from qapla.model.presets import QUICK
+from qapla.tasks import load_recipe
 from support.commands import TINY_RECIPE, qapla, refusal, write_notebook
 
 CHECK = "from qapla.course import check_parameters, progress\ncheck_parameters()"
@@ -85,16 +86,26 @@ def test_nothing_saved_in_an_exercise_stops_the_notebook_or_is_lost(workspace, f
 
 def test_copies_do_not_join_the_chain_and_a_notebook_with_its_own_number_does(workspace):
     folder = init(workspace) / "notebooks"
-    before = stages("softmax")
+    before = notebooks_for(QUICK)
     ends = ("-Copy1", " copy", " (1)", " - Copy", "_old", ".bak", "-checkpoint")
     names = [name + end for name in ("07_attention", "16_train", "17_compare") for end in ends]
     for name in [*names, "Untitled", "07_mine", "07b_mine-Copy1", "2031-01-02 notes"]:
         shutil.copy(folder / "07_attention.ipynb", folder / f"{name}.ipynb")
         write_notebook(workspace, name, "raise ValueError")
-    assert stages("softmax") == before and before[1].folder == folder
+    assert notebooks_for(QUICK) == before and before[1].folder == folder
     for name in ("07b_mine", "07b_mine_old"):
         write_notebook(workspace, name, "pass")
-    assert set(stages("softmax")[0]) == {*before[0], Notebook(folder, "07b_mine")}
+    assert set(notebooks_for(QUICK)[0]) == {*before[0], Notebook(folder, "07b_mine")}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [("quick", {"01", "18"}), ("blend", {"01", "09b", "18"}), ("soil", {"09a", "18a"})],
+)
+def test_the_chain_has_only_the_notebooks_of_the_recipes_head_and_task(recipe, expected):
+    before, _, after = notebooks_for(load_recipe(recipe))
+    numbers = {each.name.partition("_")[0] for each in (*before, *after)}
+    assert numbers & {"01", "09a", "09b", "18", "18a"} == expected
 
 
 def test_a_dead_kernel_is_a_failure_of_its_cell(workspace):

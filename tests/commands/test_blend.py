@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from qapla.board import launch_standin, start_standin
-from qapla.chain.chain import stages
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
@@ -104,7 +103,7 @@ def test_klingon_and_its_headwords_fit_256_kib_with_no_psram(klingon):
 @pytest.mark.parametrize(
     ("profile", "lines", "own_validation"), [("N4", 4000, 0), ("N4", 4000, 600), ("N8R2", 30000, 0)]
 )
-def test_a_text_that_is_too_big_is_told_the_size_that_would_fit(
+def test_a_text_that_is_too_big_is_refused_with_the_size_that_would_fit(
     profile, lines, own_validation, is_stream
 ):
     text = "".join(f"Goat {n} ate {n * n} figs.\n" for n in range(lines))
@@ -134,12 +133,3 @@ def test_a_short_text_with_many_symbols_is_not_learned_by_heart():
         HostEngine(recipe, corpus).train() for recipe in (BLEND, BLEND.replace(weight_decay=0.15))
     )
     assert fitted.test_bpc < fixed.test_bpc - 0.05
-
-
-def test_the_chain_derives_a_head_only_for_the_recipes_that_have_it():
-    def derived(*heads):
-        return {each.name[:3] for each in stages(*heads)[0]} & {"01_", "09a", "09b"}
-
-    assert derived("softmax") == {"01_"}
-    assert derived("softmax", "blend") == derived("blend") == {"01_", "09b"}
-    assert derived("laplace") == {"09a"}

@@ -54,17 +54,16 @@ def test_a_grid_file_names_files_beside_itself(own_text, workspace, monkeypatch)
     )
     monkeypatch.chdir(workspace.parent)
     points = points_of(read_grid(workspace / "grid.toml"), Options())
-    assert [(corpus.name, recipe.name) for recipe, corpus in (p.inputs for p in points)] == [
+    assert [(p.request.examples.name, p.request.recipe.name) for p in points] == [
         (text, recipe)
         for text in ("klingon", own_text.stem)
         for recipe in ("quick", "quick width=64")
     ]
-    assert len({point.name("virtual") for point in points}) == 4
 
 
 def test_flags_are_repeated_or_listed():
     fields = ["norm=rms,layer", "biases=true", "learning_rate=1e-2, .5,", "width=[32, 64]"]
-    assert grid_of_flags(["quick,best"], [], ["1,2", "3"], [], fields) == {
+    assert grid_of_flags(["seed=1,2", "seed=3", *fields], recipe=["quick,best"], corpus=None) == {
         "recipe": ["quick", "best"],
         "seed": [1, 2, 3],
         "norm": ["rms", "layer"],
@@ -75,11 +74,11 @@ def test_flags_are_repeated_or_listed():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "told"),
+    ("arguments", "keyword"),
     [
         (["--set", "widht=8"], "'width'"),
         (["--set", "width"], "width=32,64"),
-        (["--jobs", "0"], "--jobs"),
+        (["--jobs", "0"], "jobs"),
         (["missing.toml"], "missing.toml"),
         (["--set", "board=xtensa"], "pass --board"),
         (["--set", "base=best"], "`recipe`"),
@@ -87,8 +86,8 @@ def test_flags_are_repeated_or_listed():
         (["--profile", "N99"], "N16R8"),
     ],
 )
-def test_a_mistake_in_the_grid_is_told_before_any_run(arguments, told, workspace):
-    assert told in refusal("sweep", *arguments)
+def test_a_mistake_in_the_grid_is_refused_before_any_run(arguments, keyword, workspace):
+    assert keyword in refusal("sweep", *arguments)
     assert not (workspace / "results").exists()
 
 

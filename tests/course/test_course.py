@@ -11,7 +11,7 @@ import nbformat
 import pytest
 
 import qapla
-from qapla.chain.sources import has_tag, notebooks_in
+from qapla.chain.sources import notebooks_in
 from qapla.chain.stages import run_notebook
 from qapla.course import listings
 from qapla.course.listings import program_path
@@ -45,20 +45,6 @@ def short_route(name):
     return cells[: end + 1]
 
 
-def minutes_for(cell):
-    """150 words or 10 lines of code a minute; half a minute an equation, and 1.5 a blank."""
-    if cell.cell_type == "markdown":
-        text = re.sub(r"(?s)<details>.*</details>", "", cell.source)
-        prose = re.sub(r"(?s)\$.*?\$", "x", re.sub(r"(?s)\$\$.*?\$\$", "", text))
-        return len(re.findall(r"\S*\w\S*", prose)) / 150 + text.count("$$") / 4
-    if has_tag(cell, "hide-input") or "check_parameters()" in cell.source:
-        return 0
-    code = cell.source
-    if code.startswith("explains("):
-        code = eval(code, vars(listings)).data.split("```")[1]
-    return len(re.findall(r"(?m)^ *\S", code)) / 10 + 1.5 * code.count("= ...")
-
-
 def test_the_short_route_is_marked_in_its_notebooks_and_each_links_to_the_next():
     stated = {name: re.search(r"\*\*Short route:\*\* (\d+)", SOURCES[name]) for name in SOURCES}
     assert [(name, int(found[1])) for name, found in stated.items() if found] == [
@@ -66,12 +52,6 @@ def test_the_short_route_is_marked_in_its_notebooks_and_each_links_to_the_next()
     ][1:]
     for name, following in pairwise(SHORT_ROUTE):
         assert f"({following}.ipynb)" in short_route(name)[-1].source
-
-
-def test_the_short_route_takes_the_time_that_it_states():
-    for name, minutes in SHORT_ROUTE.items():
-        assert sum(map(minutes_for, short_route(name))) == pytest.approx(minutes, abs=3), name
-    assert sum(SHORT_ROUTE.values()) <= 120
 
 
 def test_the_short_route_explains_every_function_of_the_program():

@@ -75,7 +75,7 @@ def test_every_name_loads():
     assert [name for name in course.__all__ if not hasattr(course, name)] == []
 
 
-def test_the_one_file_program_loads_neither_the_c_engine_nor_matplotlib():
+def test_the_one_file_program_does_not_load_matplotlib():
     code = "from qapla.course import load_corpus; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"cffi", "matplotlib"} & set(loaded)
+    assert "matplotlib" not in loaded

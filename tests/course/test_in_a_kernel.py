@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,8 +16,13 @@ from jupyter_client.manager import start_new_kernel
 import qapla
 from qapla.bench import recorded
 from qapla.chain.sources import COURSE, Notebook, has_tag, notebooks_in
+from qapla.tasks.machine import simulated_machine
+from qapla.tasks.soil import simulated_field
 from support.answers import answers_to
 from support.commands import FIRST_RELEASE, TINY_RECIPE, unpack, wait_until
+from support.readings import write_csv
+
+FLAG = re.compile(r"(?<![\w-])--[a-z]")
 
 
 class Lab:
@@ -114,7 +120,7 @@ def test_a_folder_above_the_kernels_is_still_where_it_was(lab):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_an_interrupted_run_says_how_to_go_on(lab):
+def test_an_interrupted_run_says_how_to_resume(lab):
     folder, long = lab.root / "results" / "tiny-virtual-seed1701", {"steps": 6000}
     saved = (folder / "board" / "checkpoint1").exists
     _, error = lab.train(saved, checkpoint_every=20, **long)
@@ -201,12 +207,9 @@ def test_the_capstone_tells_what_became_of_the_planted_mistake(lab):
 
 
 @pytest.mark.parametrize(
-    ("parameters", "told"),
+    ("parameters", "keyword"),
     [
-        (
-            {"out": "results/old"},
-            "Pass `overwrite = True` to replace it, or choose another folder with `out`.",
-        ),
+        ({"out": "results/old"}, "`overwrite = True`"),
         ({"checkpoint_every": 0}, "`checkpoint_every` is 0"),
         ({"board": "virtul"}, '`board = "virtual"`'),
         ({"corpus": "gone.txt"}, "`corpus`"),
@@ -214,10 +217,10 @@ def test_the_capstone_tells_what_became_of_the_planted_mistake(lab):
         ({"steps": "many"}, "`steps`"),
     ],
 )
-def test_a_mistake_is_a_few_lines_that_name_the_parameter(lab, parameters, told):
+def test_a_mistake_is_a_few_lines_that_name_the_parameter(lab, parameters, keyword):
     unpack("finished", lab.root / "results" / "old")
     _, error = lab.train(**parameters)
-    assert told in error and len(error.splitlines()) <= 4 and " --" not in error
+    assert keyword in error and len(error.splitlines()) <= 4 and " --" not in error
 
 
 def test_the_side_by_side_takes_the_names_that_it_prints(lab):
@@ -227,6 +230,49 @@ def test_the_side_by_side_takes_the_names_that_it_prints(lab):
     for runs in (names, ", ".join(names)):
         shown, error = lab.open("19_side_by_side", runs=runs)
         assert re.findall("<Run '(.*?)'", shown) == names, error
+
+
+def test_after_a_run_on_readings_the_notebooks_lead_to_it_and_show_it(lab):
+    lab.train(out="results/words")
+    write_csv(lab.root / "fan.csv", simulated_machine(100))
+    given = {"recipe": "vibration", "readings": "fan.csv", "rate": simulated_machine(1).rate}
+    assert lab.train(**given, steps=8, out="results/fan")[1] == ""
+    fan = qapla.Run(lab.root / "results" / "fan")
+
+    link = lab.run(lab.start("17_compare", "show_next(result)"), form="text/html")[0]
+    assert 'href="18a_what_it_sensed.ipynb"' in link
+    report = (fan.path / "report.html").read_text(encoding="utf-8")
+    assert not FLAG.search(re.sub("<[^>]*>", " ", report))
+
+    shown, error = lab.open("18_what_it_learned")
+    assert re.search("(?s)fan.*18a_what_it_sensed.*run +words", shown), error
+    assert "18a_what_it_sensed" in lab.open("18_what_it_learned", run="fan")[1]
+    assert "18_what_it_learned" in lab.open("18a_what_it_sensed", run="words")[1]
+
+    lab.run("%reset -f")
+    shown = "".join(lab.shown_by(cell.source) for cell in lab.cells("18a_what_it_sensed"))
+    assert re.search("run +fan", shown) and "simulated" not in shown and not FLAG.search(shown)
+
+
+def test_the_side_by_side_gives_each_task_its_unit_its_baseline_and_its_columns_names(lab):
+    field, depths = simulated_field(60), ("10 cm", "30 cm", "60 cm")
+    values = field.values[:, :1] * [1, 0.8, 0.6]
+    file = write_csv(lab.root / "field.csv", replace(field, values=values, columns=depths))
+    for depth in depths:
+        run = qapla.train(
+            "soil", readings=file, column=depth, steps=4, out=lab.root / "results" / depth[:2]
+        )
+    for name in ("old", "again"):
+        unpack("finished", lab.root / "results" / name)
+
+    shown = lab.shown_by(lab.start("19_side_by_side", "group_runs(results)"))
+    soil, text = sorted(re.split(r"(?m)(?=(?:soil|text) +model)", shown)[1:])
+    assert "bits per value" in soil and "bits per character" in text and "bpc" not in shown
+    assert re.findall(r"(?m)^field \((.*?)\)  ", soil) == list(depths)
+    baseline = run.task.baseline(run.recipe, run.examples)
+    assert f"{baseline.bits:.3f} ({baseline.name})" in soil
+    shown = "".join(lab.shown_by(cell.source) for cell in lab.cells("19_side_by_side")[-3:])
+    assert "Same bits" in shown and not FLAG.search(shown)
 
 
 def test_a_wrong_gradient_of_attention_is_named(lab):

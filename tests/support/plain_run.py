@@ -7,13 +7,14 @@ import numpy as np
 
 from qapla.model.recipe import Recipe
 from qapla.model.training import train
+from qapla.runs import Run
 from qapla.tasks.text.corpus import Corpus
 
 
 @dataclass
 class PlainRun:
     recipe: Recipe
-    corpus: Corpus
+    examples: Corpus
     weights: np.ndarray
     manifest: dict
     curves: dict
@@ -23,11 +24,8 @@ class PlainRun:
     board_kind: str = "virtual"
     screen: bytes | None = None
 
-    @property
-    def examples(self):
-        return self.examples
-
-    readings = examples
+    task, title, board_name = Run.task, Run.title, Run.board_name
+    has_model, is_numpy_only = Run.has_model, Run.is_numpy_only
 
     def has_curve(self, source):
         return source in self.curves

@@ -100,7 +100,7 @@ def _require_littlefs() -> None:
         raise QaplaError(
             "Reading a board's flash needs the package littlefs-python, which is not installed.\n"
             "Run `pip install littlefs-python`; from Python 3.15 that may need a C compiler. "
-            "`qapla pull` without --from-flash needs neither."
+            "`qapla pull` by itself needs neither."
         )
 
 

@@ -167,7 +167,7 @@ def _refuse_to_lose_wiring(kept: Wiring, image: Wiring) -> None:
     ]:
         raise QaplaError(
             f"The board has {', '.join(lost)}, where the image has the default. Nothing was "
-            "written.\nFlash without --image to keep that, or with --force to give it up."
+            "written.\nFlash without an image to keep that. `qapla flash --force` gives it up."
         )
 
 

@@ -76,10 +76,10 @@ def _choose_columns(
         takes = (
             f"learned from {most}: {', '.join(like.columns)}" if like else f"takes at most {most}"
         )
-        example = " ".join(f"--column {name!r}" for name in chosen[:most])
+        example = ", ".join(map(repr, chosen[:most]))
         raise QaplaError(
             f"{table.source} gives {len(chosen)} column(s) of readings ({', '.join(chosen)}), and "
-            f"the model {takes}.\nChoose with --column, such as {example}."
+            f"the model {takes}.\nName each column that you want with --column, such as {example}."
         )
     return chosen
 
