@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from qapla.bench import PARTS, benchmark, recorded
-from qapla.bench.tables import render
+from qapla.bench.tables import benchmark_tables
 from qapla.files import write_text
 
 _ROOT = Path(__file__).resolve().parents[1]
@@ -22,7 +22,7 @@ def record(results: Mapping[str, Any]) -> None:
     """In the manual, each table follows its title in bold."""
     write_text(_ROOT / "qapla" / "bench" / "recorded.json", json.dumps(results, indent=1) + "\n")
     manual = _MANUAL.read_text("utf-8")
-    for title, table in render(results).items():
+    for title, table in benchmark_tables(results).items():
         heading = f"**{title}**\n\n"
         manual = re.sub(rf"{re.escape(heading)}(\|.*\n)*", f"{heading}{table}\n", manual)
     write_text(_MANUAL, manual)

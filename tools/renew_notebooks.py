@@ -26,7 +26,6 @@ from qapla.chain.sources import (
     notebooks_in,
     read_notebook,
 )
-from qapla.chain.stages import declared
 from qapla.commands.chain import run
 from qapla.commands.train import train
 from qapla.errors import QaplaError
@@ -130,7 +129,7 @@ def renew(only: Sequence[str] = ()) -> list[str]:
         # One at a time, since some of these measure speed.
         execute_all(
             [
-                Execution(each, executed / each.ipynb.name, declared(each, offered))
+                Execution(each, executed / each.ipynb.name, offered)
                 for each in chosen
                 if not (executed / each.ipynb.name).exists()
             ],

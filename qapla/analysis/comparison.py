@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from qapla.engine.engine import Engine
 from qapla.model.arrays import BITS_PER_NAT
@@ -15,11 +15,13 @@ from qapla.runs.curves import Curve, evaluations
 
 EARLY_STEPS = 20
 EARLY_TOLERANCE = 1e-4  # nats
-FINAL_TOLERANCE = 0.05  # bits per character
+FINAL_TOLERANCE = 0.05  # bits
 FLOAT32_LOSS = "float32_loss"  # a column of numpy's curve: the same run in float32
 _FINAL_ROWS = 50
 # Rounding explains a gap if numpy's own in float32 is a tenth as large, ten steps later at most.
 _SHARE, _GRACE_STEPS = 0.1, 10
+
+Paired = tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,10 @@ class Verdict:
         return f"{word}: {self.summary}"
 
 
-def paired(
-    first: Curve, second: Curve, column: str = "loss"
-) -> tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]:
-    """The steps that both curves have, and each one's values there. A long history is thinned."""
+def paired(first: Curve, second: Curve) -> Paired:
+    """The steps that both curves have, and each one's loss there. A long history is thinned."""
     steps, i, j = np.intersect1d(first["step"], second["step"], return_indices=True)
-    return steps, first[column][i], second[column][j]
+    return steps, first["loss"][i], second["loss"][j]
 
 
 def compare_exactly(board: Curve, host: Curve, name: str = "board") -> Verdict:
@@ -120,13 +120,9 @@ def verdicts(run: Run) -> dict[str, Verdict]:
     return found
 
 
-def _paired_evaluations(
-    first: Curve, second: Curve
-) -> tuple[NDArray[np.int64], NDArray[Any], NDArray[Any]]:
-    ours, theirs = (
-        dict(zip(("step", "val_bpc"), evaluations(curve), strict=True)) for curve in (first, second)
-    )
-    return paired(ours, theirs, "val_bpc")
+def _paired_evaluations(first: Curve, second: Curve) -> Paired:
+    (our_steps, ours), (their_steps, theirs) = evaluations(first), evaluations(second)
+    return paired({"step": our_steps, "loss": ours}, {"step": their_steps, "loss": theirs})
 
 
 def _first_difference(
@@ -164,17 +160,14 @@ def replay_host(run: Run, on_step: Callable[[], object] = lambda: None) -> Repla
 
 def replay_numpy(run: Run, on_step: Callable[[], object] = lambda: None) -> Replay:
     """In float64 and, if that strays from the board, in float32 too, to see what rounding does."""
-    curve, weights = _replay_numpy(run, np.float64, on_step)
+    curve, weights = _replay(run, Trainer(run.recipe, run.examples, np.float64), on_step)
     verdict = compare_closely(run.curve("board"), curve)
     if verdict.drifted or not verdict.passed:
-        rounded = _replay_numpy(run, np.float32, lambda: None).curve["loss"][: len(curve["loss"])]
+        trainer = Trainer(run.recipe, run.examples, np.float32)
+        rounded = _replay(run, trainer, lambda: None).curve["loss"][: len(curve["loss"])]
         missing = np.full(len(curve["loss"]) - len(rounded), np.nan)
         curve = {**curve, FLOAT32_LOSS: np.concatenate([rounded, missing])}
     return Replay(curve, weights)
-
-
-def _replay_numpy(run: Run, dtype: DTypeLike, on_step: Callable[[], object]) -> Replay:
-    return _replay(run, Trainer(run.recipe, run.examples, dtype), on_step)
 
 
 def _replay(run: Run, learner: Engine | Trainer, on_step: Callable[[], object]) -> Replay:

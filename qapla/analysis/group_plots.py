@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from textwrap import fill
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -22,9 +22,7 @@ _COLUMN_INCHES = 3.4
 _MARKERS = "osD^v"  # coprime with the palette's length, so that 35 lines all differ
 
 
-class Drawn(NamedTuple):
-    figure: Plot
-    numbers: pd.DataFrame
+Drawn = tuple[Plot, pd.DataFrame]  # a figure and its numbers
 
 
 def plot_spread(groups: Sequence[Group]) -> Plot:
@@ -32,10 +30,8 @@ def plot_spread(groups: Sequence[Group]) -> Plot:
     figure = Plot(height=1.6 + 0.4 * len(groups))
     splits = {"val_bpc": "validation"}
     splits |= {"test_bpc": "test"} if any(len(g.values("test_bpc")) for g in groups) else {}
-    panels, rows = (
-        figure.subplots(1, len(splits), sharey=True, squeeze=False)[0],
-        range(len(groups)),
-    )
+    panels = figure.subplots(1, len(splits), sharey=True, squeeze=False)[0]
+    rows = range(len(groups))
     for axes, (key, split) in zip(panels, splits.items(), strict=True):
         for row, values in enumerate(group.values(key) for group in groups):
             axes.plot(values, [row] * len(values), "o", color=style.SKY, ms=6, alpha=0.8)
@@ -71,10 +67,8 @@ def plot_group_curves(groups: Sequence[Group]) -> Plot:
     validation.set(title="validation", xlabel="multiply-adds so far", ylabel=_units(groups))
     _cost_scale(validation)
     if shown:
-        note = (
-            f"the first {len(shown)} of {len(drawable)} groups" if drawable[len(shown) :] else None
-        )
-        figure.legend(loc="outside lower left", title=note)
+        note = f"the first {len(shown)} of {len(drawable)} groups"
+        figure.legend(loc="outside lower left", title=note if shown != drawable else None)
     return figure
 
 
@@ -122,11 +116,8 @@ def loss_by_cost(
         table = _statistics(
             [{**group.key, "step": s, column: round(s * cost)} for s in scores.index], scores
         )
-        x, mean, deviation = (
-            table[column].astype(float),
-            table["mean"],
-            table["deviation"].fillna(0),
-        )
+        x, mean = table[column].astype(float), table["mean"]
+        deviation = table["deviation"].fillna(0)
         axes.plot(x, mean, label=_settings(group), **look)
         axes.fill_between(x, mean - deviation, mean + deviation, fc=look["color"], alpha=0.2)
         tables.append(table)
@@ -183,10 +174,8 @@ def _blank(lines: int) -> tuple[Plot, Axes]:
 def _finish(
     figure: Plot, axes: Axes, xlabel: str, numbers: pd.DataFrame, groups: Sequence[Group]
 ) -> Drawn:
-    if (
-        0 < 8 * numbers["mean"].min() < numbers["mean"].max()
-    ):  # one wild setting must not flatten the rest
-        axes.set_yscale("log")
+    if 0 < 8 * numbers["mean"].min() < numbers["mean"].max():
+        axes.set_yscale("log")  # one wild setting must not flatten the rest
     axes.set_xlabel(xlabel, size=8)
     axes.set_ylabel(f"validation {_units(groups)}", size=8)
     axes.tick_params(labelsize=7, which="both")
@@ -196,4 +185,4 @@ def _finish(
     axes.set_title(note, loc="right", size=7, color=style.GREY)
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside lower center", fontsize=7)
-    return Drawn(figure, numbers)
+    return figure, numbers

@@ -112,16 +112,13 @@ def agreement(runs: Sequence[Run]) -> list[str]:
         if run.manifest["state"] == "finished" and is_repeatable:
             key = run.recipe.replace(name="any"), run.manifest["corpus_sha256"]
             repeats.setdefault(key, []).append(run)
-    return [
-        (
-            "Same bits: "
-            if len({run.manifest["weights_sha256"] for run in alike}) == 1
-            else "DIFFERENT bits: "
-        )
-        + ", ".join(f"{run.name} ({run.board_name})" for run in alike)
-        for alike in repeats.values()
-        if len(alike) > 1
-    ]
+    findings = []
+    for alike in repeats.values():
+        if len(alike) > 1:
+            is_same = len({run.manifest["weights_sha256"] for run in alike}) == 1
+            listed = ", ".join(f"{run.name} ({run.board_name})" for run in alike)
+            findings.append(f"{'Same' if is_same else 'DIFFERENT'} bits: {listed}")
+    return findings
 
 
 def _data_label(run: Run, runs: Sequence[Run]) -> str:

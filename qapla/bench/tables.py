@@ -10,7 +10,7 @@ Rows = list[list[str]]
 _NONE = "-"
 
 
-def render(results: Results) -> dict[str, str]:
+def benchmark_tables(results: Results) -> dict[str, str]:
     """The tables of the parts that were measured, by title."""
     return {
         title: tabulate(rows, headers="firstrow", tablefmt="pipe", disable_numparse=True)
@@ -127,10 +127,8 @@ def _scaling(part: Results) -> Iterator[tuple[str, Rows]]:
 
 
 def _chain(part: Results) -> Iterator[tuple[str, Rows]]:
-    yield (
-        "The chain of notebooks (host)",
-        [["Command", "Seconds"], ["qapla run", f"{part['seconds']:.0f}"]],
-    )
+    rows = [["Command", "Seconds"], ["qapla run", f"{part['seconds']:.0f}"]]
+    yield "The chain of notebooks (host)", rows
 
 
 def _board(part: Results) -> Iterator[tuple[str, Rows]]:

@@ -26,7 +26,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from qapla.board.standin import OWNER_FILE, wait_for_board
-from qapla.chain.sources import EXERCISE, TRAINING, Notebook, refuse_unknown
+from qapla.chain.sources import EXERCISE, TRAINING, Notebook
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
 from qapla.progress import NOTEBOOK_BAR, Bar, printable, say
@@ -54,39 +54,37 @@ logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 class Execution:
-    """A notebook, its parameters, and the file for the executed copy."""
+    """A notebook, the file for its executed copy, and values for the parameters that it has."""
 
     def __init__(
         self,
         notebook: Notebook,
         output: Path,
-        parameters: Mapping[str, object] | None = None,
+        offered: Mapping[str, object],
         environment: Mapping[str, str] | None = None,
-        label: str | None = None,
     ) -> None:
         self.name = notebook.name
-        self._label = label or notebook.name
-        self._output = output
-        self._parameters = dict(parameters or {})
+        self.output = output
+        self._parameters = {name: offered[name] for name in notebook.parameters if name in offered}
         self._environment = environment or {}
         self._document = notebook.document
         self._started_cells: list[NotebookNode] = []
         self._bar: Bar | None = None
         self._kernel: psutil.Process | None = None
         self._stopped = False
-        refuse_unknown(list(self._parameters), notebook.parameters)
 
     def succeeded_before(self) -> bool:
         """Whether the executed copy is there already, from an execution that did not fail."""
         try:
-            return not json.loads(self._output.read_bytes())["metadata"]["papermill"]["exception"]
+            return not json.loads(self.output.read_bytes())["metadata"]["papermill"]["exception"]
         except (OSError, ValueError, KeyError):
             return False
 
     def run(self) -> str:
         """Execute it and save the copy, even if a cell fails. Return the line for its full bar."""
         start, cells = time.monotonic(), len(self._document.cells) + bool(self._parameters)
-        self._bar = Bar(total=cells, desc=self._label, bar_format=_BAR, leave=False, disable=None)
+        label = self.output.stem
+        self._bar = Bar(total=cells, desc=label, bar_format=_BAR, leave=False, disable=None)
         try:
             # The kernel's sockets, log and temporary files go here, since it may be killed.
             with TemporaryDirectory(prefix="qapla-", ignore_cleanup_errors=True) as scratch:
@@ -102,10 +100,10 @@ class Execution:
             first_line = self._started_cells[-1].source.strip().partition("\n")[0][:60]
             raise QaplaError(
                 f"The notebook {self.name} failed in cell In [{len(self._started_cells)}], "
-                f"which begins `{first_line}`:\n{failure}\nSee {self._output}"
+                f"which begins `{first_line}`:\n{failure}\nSee {self.output}"
             )
         seconds = time.monotonic() - start
-        return Bar.format_meter(cells, cells, seconds, prefix=self._label, bar_format=_BAR)
+        return Bar.format_meter(cells, cells, seconds, prefix=label, bar_format=_BAR)
 
     def show_progress(self) -> None:
         """Show the running cell's own bar, or the last line of a long build or flashing."""
@@ -168,7 +166,7 @@ class Execution:
         """A manager that starts this very Python, so no kernel has to be registered."""
         execution = self
         environment = {**os.environ, **_ENVIRONMENT, **self._environment, "TMPDIR": str(scratch)}
-        environment["JPY_SESSION_NAME"] = str(self._output)  # as JupyterLab names the notebook
+        environment["JPY_SESSION_NAME"] = str(self.output)  # as JupyterLab names the notebook
         command = [sys.executable, "-c", _LAUNCH, "-f", "{connection_file}"]
 
         class Manager(AsyncKernelManager):
@@ -199,13 +197,13 @@ class Execution:
 
     def _save(self, failed: bool) -> None:
         self._document.metadata.papermill.update(
-            input_path=f"{self.name}.ipynb", output_path=self._output.name, exception=failed or None
+            input_path=f"{self.name}.ipynb", output_path=self.output.name, exception=failed or None
         )
         for cell in self._started_cells:
             cell.outputs = [out for out in cell.outputs if out.get("data") != _CLEARED_BAR]
         # A file name that is not UTF-8 holds surrogates, for which this gives JSON's own escapes.
         text = nbformat.writes(self._document) + "\n"
-        write_bytes(self._output, text.encode(errors="backslashreplace"))
+        write_bytes(self.output, text.encode(errors="backslashreplace"))
 
 
 def execute_all(

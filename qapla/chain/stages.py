@@ -4,7 +4,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from qapla.chain.execution import Execution, execute_all
-from qapla.chain.sources import SIDE_BY_SIDE, TRAINING, Notebook, notebooks_in, notebooks_in_use
+from qapla.chain.sources import (
+    SIDE_BY_SIDE,
+    TRAINING,
+    Notebook,
+    notebooks_in,
+    notebooks_in_use,
+    refuse_unknown,
+)
 from qapla.model.recipe import Recipe
 from qapla.runs import names
 from qapla.tasks import TASKS, task_of
@@ -16,7 +23,9 @@ def run_notebook(
     name: str, output: str | Path, parameters: Mapping[str, object] | None = None
 ) -> None:
     """Execute one notebook, such as `05_embeddings`, and save the result as `output`."""
-    execute_all([Execution(Notebook(notebooks_in_use(), name), Path(output), parameters)])
+    notebook = Notebook(notebooks_in_use(), name)
+    refuse_unknown(list(parameters or {}), notebook.parameters)
+    execute_all([Execution(notebook, Path(output), parameters or {})])
 
 
 def notebooks_for(recipe: Recipe) -> tuple[list[Notebook], Notebook, list[Notebook]]:
@@ -32,29 +41,16 @@ def notebooks_for(recipe: Recipe) -> tuple[list[Notebook], Notebook, list[Notebo
     )
 
 
-def declared(notebook: Notebook, offered: Mapping[str, object]) -> dict[str, object]:
-    """Those of the offered parameters that the notebook takes."""
-    return {name: offered[name] for name in notebook.parameters if name in offered}
-
-
 def executed_names(notebooks: Iterable[Notebook]) -> list[str]:
     """Where in a run's folder their executed copies go."""
     return [f"{names.NOTEBOOKS}/{notebook.ipynb.name}" for notebook in notebooks]
 
 
 def execute_stage(
-    notebooks: Iterable[Notebook],
-    folder: Path,
-    offered: Mapping[str, object],
-    skip_done: bool,
+    notebooks: Iterable[Notebook], folder: Path, offered: Mapping[str, object], skip_done: bool
 ) -> None:
     """Executed copies are cleared with the folder, so one that is there is from this very run."""
     executions = [
-        Execution(
-            notebook,
-            folder / names.NOTEBOOKS / notebook.ipynb.name,
-            declared(notebook, offered),
-        )
-        for notebook in notebooks
+        Execution(each, folder / names.NOTEBOOKS / each.ipynb.name, offered) for each in notebooks
     ]
     execute_all([each for each in executions if not (skip_done and each.succeeded_before())])

@@ -197,12 +197,12 @@ def bench(
 ) -> Output:
     """Measure quality, speed and memory, beside PyTorch and the n-gram."""
     from qapla.bench import PARTS  # it imports every part
-    from qapla.bench.tables import render
+    from qapla.bench.tables import benchmark_tables
 
     parts = None if only is None else PARTS if only == "all" else only.replace(",", " ").split()
     results = qapla.benchmark(parts, board=board)
     lines = [", ".join(f"{key}: {value}" for key, value in results["computer"].items())]
-    lines += [f"\n{title}\n\n{table}" for title, table in render(results).items()]
+    lines += [f"\n{title}\n\n{table}" for title, table in benchmark_tables(results).items()]
     if board:
         report = Path(results["board"]["report"])
         lines += ["", report.read_text("utf-8"), f"That is in {report}. Please send it to us."]

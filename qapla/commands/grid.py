@@ -20,8 +20,8 @@ from qapla.tasks import ALL_PRESETS, load_recipe, refuse_options, task_of
 from qapla.tasks.text import KLINGON
 
 SOURCES = ("recipe", "corpus", "readings")
-_READING = ("split", "shares", "validation", "test", "column", "rate")
-_NOT_FIELDS = SOURCES + _READING  # a grid's other keys are the recipe's
+READING = ("split", "shares", "validation", "test", "column", "rate")
+_NOT_FIELDS = SOURCES + READING  # a grid's other keys are the recipe's
 MAX_POINTS = 10_000
 
 Grid = dict[str, list[Any]]
@@ -106,16 +106,11 @@ def points_of(grid: Grid, options: Options) -> list[Point]:
 
 def _data_options(values: Mapping[str, Any]) -> dict[str, Any]:
     """The options that say what a point learns from. A list of files is one text."""
-    options = {key: values[key] for key in _READING if key in values}
+    options = {key: values[key] for key in READING if key in values}
     if "readings" in values:
         options["readings"] = Path(str(values["readings"])).expanduser().resolve()
     files = [Path(str(file)).expanduser().resolve() for file in listed(values["corpus"])]
     return options | {"corpus": None if values["corpus"] in (None, KLINGON) else files}
-
-
-def without_stated(grid: Grid, options: Options) -> Grid:
-    """An option such as --test replaces the grid's key of that name."""
-    return {key: grid[key] for key in grid if key not in options.stated(_READING)}
 
 
 def _recipe_of(values: Mapping[str, Any]) -> Recipe:

@@ -13,7 +13,7 @@ from qapla.bench.standins import instructions_per_step
 from qapla.chain import stages
 from qapla.chain.execution import Execution, execute_all, usable_cores
 from qapla.chain.sources import SIDE_BY_SIDE, TRAINING, Notebook
-from qapla.commands.grid import SOURCES, Point, as_grid, points_of, read_grid, without_stated
+from qapla.commands.grid import READING, SOURCES, Point, as_grid, points_of, read_grid
 from qapla.commands.request import Location, find_board, input_files
 from qapla.commands.train import refuse_diverged
 from qapla.errors import QaplaError
@@ -39,8 +39,6 @@ _RESULTS = ("val_bpc", "test_bpc", "parameters", "memory_bytes", "seconds", "wei
 FIGURES = "figures"
 _COSTS = ("instructions", "multiply_adds")
 
-_Step = tuple[Notebook, Path, list[Point]]  # a notebook, its executed copy, and the runs it serves
-
 
 @dataclass(frozen=True)
 class Sweep:
@@ -65,9 +63,9 @@ def sweep(
     options = Options.of("sweep", **keywords)
     if jobs is not None and jobs < 1:
         raise QaplaError(f"The number of jobs is {jobs}, but must be 1 or more.")
-    values = without_stated(
-        as_grid(grid) if isinstance(grid, Mapping) else read_grid(grid), options
-    )
+    values = as_grid(grid) if isinstance(grid, Mapping) else read_grid(grid)
+    for key in options.stated(READING):  # an option replaces the grid's key of that name
+        values.pop(key, None)
     points = points_of(values, options)
     if not any(point.request for point in points):  # the table of an earlier sweep must stay
         raise QaplaError(f"No run of this sweep can start. {points[0].error}")
@@ -84,9 +82,10 @@ def sweep(
     keys = [key for key, choices in values.items() if key != "seed" and len(choices) > 1]
     reads = list({path for point in points for path in input_files(point.options)})
     reads += [] if isinstance(grid, Mapping) else [Path(grid).expanduser()]
-    steps = _steps(waiting, folder)
+    jobs = min(1 if board.port else jobs or usable_cores(), len(waiting))
+    executions = _executions(waiting, folder, jobs)
 
-    written = [folder / TABLE, folder / COMPARISON, *(output for _, output, _ in steps)]
+    written = [folder / TABLE, folder / COMPARISON, *(each.output for each in executions)]
     written += [_recipe_file(folder, point) for point in waiting]
     written += [
         _figure_file(folder, x, kind) for x in (*keys, *_COSTS) for kind in (*FORMATS, "csv")
@@ -105,12 +104,10 @@ def sweep(
     with locked(folder):
         record.save()
         say(f"{len(waiting)} of {len(points)} runs to do, in {folder}")
-        _train(steps, folder, min(1 if board.port else jobs or usable_cores(), len(waiting)))
+        _train(executions, folder, jobs, options.overwrite)
         result = Sweep(folder, tuple(_row(point, folder, board.kind) for point in points))
-        write_text(
-            folder / TABLE,
-            table_to_csv(list(result.rows[0]), (list(r.values()) for r in result.rows)),
-        )
+        cells = (list(row.values()) for row in result.rows)
+        write_text(folder / TABLE, table_to_csv(list(result.rows[0]), cells))
         Record(folder).remove([folder / COMPARISON, *sorted((folder / FIGURES).glob("loss_by_*"))])
         if runs := [str(run.path) for run in result.runs]:
             stages.run_notebook(SIDE_BY_SIDE, folder / COMPARISON, {"runs": runs})
@@ -131,11 +128,8 @@ def _plan(point: Point, board: Location, folder: Path) -> None:
     identity = [recipe.to_dict(), examples.sha256 + (examples.held_back_sha256 or ""), board.kind]
     # Found by what it holds, since another version may have named it otherwise.
     place = next(filter(wanted.is_of, folder.glob(f"{stem}-*/")), None)
-    point.name = (
-        place.name
-        if place
-        else f"{stem}-{sha256(json.dumps(identity, sort_keys=True).encode())[:6]}"
-    )
+    digest = sha256(json.dumps(identity, sort_keys=True).encode())
+    point.name = place.name if place else f"{stem}-{digest[:6]}"
     if place and wanted.resume and has_ended(place):
         try:
             refuse_diverged(run := UncheckedRun(place))
@@ -144,56 +138,42 @@ def _plan(point: Point, board: Location, folder: Path) -> None:
             point.fail(error)
 
 
-def _steps(points: list[Point], folder: Path) -> list[_Step]:
-    """Each notebook once for all the runs that it cannot tell apart, and each run's training."""
-    shared: dict[tuple[Notebook, str], list[Point]] = {}
+def _executions(points: list[Point], folder: Path, jobs: int) -> dict[Execution, list[Point]]:
+    """Each run's training, and each notebook before it once for all the runs it is the same for."""
+    served: dict[tuple[Notebook, str], list[Point]] = {}
     known: dict[Notebook, Notebook] = {}  # so that each is read once
     for point in points:
         recipe, examples = point.resolved.recipe, point.resolved.examples
         before, training, _ = stages.notebooks_for(recipe)
         for notebook in (known.setdefault(each, each) for each in (*before, training)):
             if notebook.name == TRAINING:
-                shared[notebook, point.name] = [point]
+                served[notebook, point.name] = [point]
             elif {"recipe", task_of(recipe).options[0]} & set(notebook.parameters):
                 shapes = (recipe.sha256[:6],) if "recipe" in notebook.parameters else ()
                 name = folder_name(examples.name, examples.sha256[:6], *shapes)
-                shared.setdefault((notebook, name), []).append(point)
-    return [
-        (each, folder / names.NOTEBOOKS / f"{each.name}-{name}.ipynb", group)
-        for (each, name), group in shared.items()
-    ]
+                served.setdefault((notebook, name), []).append(point)
+
+    def execution(notebook: Notebook, name: str, first: Point) -> Execution:
+        output = folder / names.NOTEBOOKS / f"{notebook.name}-{name}.ipynb"
+        files = {"recipe": str(_recipe_file(folder, first)), "out": str(folder / first.name)}
+        environment = {"QAPLA_THREADS": "1"} if jobs > 1 else {}
+        return Execution(notebook, output, first.resolved.parameters(**files), environment)
+
+    return {execution(*key, group[0]): group for key, group in served.items()}
 
 
-def _train(steps: list[_Step], folder: Path, jobs: int) -> None:
-    environment = {"QAPLA_THREADS": "1"} if jobs > 1 else {}
-    served: dict[Execution, list[Point]] = {}
-    for notebook, output, group in steps:
-        request, recipe = group[0].resolved, _recipe_file(folder, group[0])
-        save_recipe(request.recipe, recipe)
-        offered = request.parameters(recipe=str(recipe), out=str(folder / group[0].name))
-        served[
-            Execution(
-                notebook, output, stages.declared(notebook, offered), environment, output.stem
-            )
-        ] = group
-
+def _train(served: dict[Execution, list[Point]], folder: Path, jobs: int, overwrite: bool) -> None:
     def on_failure(execution: Execution, error: QaplaError) -> None:
         for point in served[execution]:
             point.fail(error)
 
-    shared = [
-        e
-        for e, group in served.items()
-        if e.name != TRAINING and (group[0].options.overwrite or not e.succeeded_before())
-    ]
-    execute_all(shared, None, on_failure)
-    ready = {
-        e: group[0]
-        for e, group in served.items()
-        if e.name == TRAINING and group[0].status == "waiting"
-    }
-    execute_all(list(ready), jobs, on_failure)
-    for point in ready.values():
+    trained = {each: group[0] for each, group in served.items() if each.name == TRAINING}
+    for point in trained.values():
+        save_recipe(point.resolved.recipe, _recipe_file(folder, point))
+    shared = [each for each in served if each not in trained]
+    execute_all([e for e in shared if overwrite or not e.succeeded_before()], None, on_failure)
+    execute_all([e for e in trained if trained[e].status == "waiting"], jobs, on_failure)
+    for point in trained.values():
         if point.status == "waiting":
             point.status = "finished"
             if not point.resolved.wanted().is_of(folder / point.name):
@@ -225,7 +205,7 @@ def _plain(value: object) -> object:
 
 
 def _write_figures(result: Sweep, keys: Sequence[str]) -> None:
-    """Each beside its numbers."""
+    """Each figure is saved with a CSV file of its numbers."""
     scored = [row for row in result.rows if row["val_bpc"] is not None]
     groups = grouped(
         ({key: row[key] for key in keys}, Run(result.path / row["run"])) for row in scored
@@ -253,7 +233,7 @@ def _write_figures(result: Sweep, keys: Sequence[str]) -> None:
 
 
 def _instructions(run: Run) -> float:
-    """A step's: the run's own count, or else that of a few emulated steps."""
+    """The instructions in a step: counted by the run itself, or else over a few emulated steps."""
     if own := run.manifest.get("instructions"):
         return float(own["training"] / run.manifest["steps"])
     require_tools()

@@ -16,6 +16,7 @@ from markupsafe import escape
 
 from qapla.commands.request import choose_examples, choose_inputs
 from qapla.commands.train import train
+from qapla.engine.engine import Engine
 from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
@@ -66,6 +67,11 @@ def open_corpus(**options: Any) -> Corpus:
 def open_inputs(**options: Any) -> tuple[Recipe, Examples]:
     """A recipe, fitted to its examples, and those."""
     return choose_inputs(Options(**options))
+
+
+def engine_for(recipe: Recipe, examples: Examples) -> Engine:
+    """The C engine, set to train on any task's examples."""
+    return task_of(recipe).engine(recipe, examples)
 
 
 def open_measurements(file: str | Path | None) -> dict[str, Any]:

@@ -11,9 +11,7 @@ from qapla.errors import QaplaError
 from qapla.resources import firmware_dir, notebooks_dir, workspace_folder
 
 PROGRAM = "transformer.py"
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.DOTALL
-)
+_COMMENTS = r"(?://[^\n]*\n|/\*(?:(?!\*/).)*\*/\n)*"
 
 
 def program_path() -> Path:
@@ -70,28 +68,13 @@ def _span(source: str, part: str) -> tuple[int, int]:
 
 
 def c_function(source: str, name: str) -> str | None:
-    """The definition of `name`, with the comment above it, in clang-formatted `source`."""
-    # Blanking keeps offsets, and hides the names and braces that are not code.
-    code = _COMMENT_OR_LITERAL.sub(lambda found: re.sub(r"\S", " ", found[0]), source)
-    head = re.search(rf"^(?:\w[^;{{}}()=#\n]*?)?\b{re.escape(name)}\([^;{{}}]*\{{", code, re.M)
-    if head is None:
-        return None
-    depth = 0
-    for brace in re.compile("[{}]").finditer(code, head.end() - 1):
-        depth += 1 if brace[0] == "{" else -1
-        if depth == 0:
-            return source[_paragraph_start(source, code, head.start()) : brace.end()]
-    return None
+    """The definition of `name`, with the comments above it, in clang-formatted `source`.
 
-
-def _paragraph_start(source: str, code: str, start: int) -> int:
-    """Move `start` up over the lines that hold a comment and nothing else."""
-    while start > 0:
-        above = source.rfind("\n", 0, start - 1) + 1
-        if code[above:start].strip() or not source[above:start].strip():
-            break
-        start = above
-    return start
+    That starts in the first column, and ends on the line of its `{` or with a `}` in that column.
+    """
+    head = rf"(?:\w[^;{{}}()=#\n]*?)?\b{re.escape(name)}\([^;{{}}]*\{{"
+    found = re.search(rf"(?ms)^{_COMMENTS}{head}(?:[^\n]*\}}$|.*?^\}})", source)
+    return found[0] if found else None
 
 
 def show_c(path: str, *names: str) -> Markdown:

@@ -10,9 +10,6 @@ from tabulate import tabulate
 
 from qapla.model.presets import BEST, CLASSIC, QUICK
 from qapla.model.recipe import Recipe
-from qapla.progress import progress as progress
-from qapla.tables import Paragraph as Paragraph
-from qapla.tables import Table as Table
 from qapla.tasks.text.load import load_corpus
 
 
@@ -47,16 +44,9 @@ class Sizes(NamedTuple):
 
 
 def _sizes(recipe: Recipe) -> Sizes:
-    return Sizes(
-        recipe,
-        T=recipe.context,
-        N=recipe.batch * recipe.context,
-        V=recipe.vocabulary,
-        D=recipe.width,
-        F=recipe.feed_forward,
-        H=recipe.heads,
-        K=recipe.conv_taps,
-    )
+    positions = recipe.context, recipe.batch * recipe.context
+    widths = recipe.vocabulary, recipe.width, recipe.feed_forward
+    return Sizes(recipe, *positions, *widths, recipe.heads, recipe.conv_taps)
 
 
 def cost(title: str, counts: Callable[[Sizes], Mapping[str, object]]) -> Markdown:

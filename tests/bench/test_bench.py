@@ -8,7 +8,7 @@ from qapla.bench.chip import project, project_sampling
 from qapla.bench.host import time_engine
 from qapla.bench.quality import SEEDS, summarise, train_seeds
 from qapla.bench.standins import count_instructions
-from qapla.bench.tables import render
+from qapla.bench.tables import benchmark_tables
 from qapla.cli.app import main
 from qapla.errors import QaplaError
 from qapla.model.presets import CLASSIC, PRESETS, QUICK
@@ -94,7 +94,9 @@ def test_the_recorded_projection_is_that_of_this_model(klingon, name):
 
 def test_the_manual_shows_the_recorded_results():
     manual = (checkout_dir() / "docs/measurements.md").read_text("utf-8")
-    assert [title for title, table in render(recorded()).items() if table not in manual] == []
+    assert [
+        title for title, table in benchmark_tables(recorded()).items() if table not in manual
+    ] == []
 
 
 def test_the_command_measures_memory(capsys):

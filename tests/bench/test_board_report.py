@@ -8,7 +8,7 @@ import pytest
 from qapla.bench import recorded
 from qapla.bench.chip import ask_board
 from qapla.bench.standins import trained_board
-from qapla.bench.tables import render
+from qapla.bench.tables import benchmark_tables
 from qapla.model.presets import QUICK
 
 COUNTED = recorded()["xtensa"]["recipes"]
@@ -53,7 +53,7 @@ def test_one_loss_that_differs_is_reported(board, monkeypatch):
 
 
 def test_every_table_names_the_board(board):
-    tables = render({"board": ask_board(board, COUNTED)})
+    tables = benchmark_tables({"board": ask_board(board, COUNTED)})
     assert tables and all("virtual" in title for title in tables)
 
 

@@ -156,13 +156,13 @@ def test_a_kernels_log_stays_out_of_the_terminal_and_any_name_is_saved(workspace
     write_notebook(workspace, "16_train", shout, parameters="name = ''")
     run_notebook("16_train", "out.ipynb", {"name": "not UTF-8: \udce9"})
     out, err = capfd.readouterr()
-    assert not out and "noise" not in err and "16_train" in err
+    assert not out and "noise" not in err and "100%" in err
     assert nbformat.read("out.ipynb", 4).metadata.papermill.parameters.name[-1] == "\udce9"
 
 
 def toy(workspace, name, *cells):
     write_notebook(workspace, name, *cells)
-    return Execution(Notebook(workspace / "notebooks", name), workspace / f"{name}.ipynb")
+    return Execution(Notebook(workspace / "notebooks", name), workspace / f"{name}.ipynb", {})
 
 
 def test_the_first_failure_stops_the_others(workspace):

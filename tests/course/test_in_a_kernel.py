@@ -75,7 +75,8 @@ class Lab:
         return self.run(cell, interrupt_when)
 
     def open(self, name, **parameters):
-        shown, error = self.run(self.start(name, "= open_run", **parameters))
+        call = "= runs_to_show" if name.startswith("18") else "= open_run"
+        shown, error = self.run(self.start(name, call, **parameters))
         return shown + self.run("globals().get('results')")[0], error
 
 
@@ -233,7 +234,6 @@ def test_the_side_by_side_takes_the_names_that_it_prints(lab):
 
 
 def test_after_a_run_on_readings_the_notebooks_lead_to_it_and_show_it(lab):
-    lab.train(out="results/words")
     write_csv(lab.root / "fan.csv", simulated_machine(100))
     given = {"recipe": "vibration", "readings": "fan.csv", "rate": simulated_machine(1).rate}
     assert lab.train(**given, steps=8, out="results/fan")[1] == ""
@@ -245,7 +245,8 @@ def test_after_a_run_on_readings_the_notebooks_lead_to_it_and_show_it(lab):
     assert not FLAG.search(re.sub("<[^>]*>", " ", report))
 
     shown, error = lab.open("18_what_it_learned")
-    assert re.search("(?s)fan.*18a_what_it_sensed.*run +words", shown), error
+    assert re.search("(?s)fan.*18a_what_it_sensed.*run +example", shown), error
+    lab.train(out="results/words")
     assert "18a_what_it_sensed" in lab.open("18_what_it_learned", run="fan")[1]
     assert "18_what_it_learned" in lab.open("18a_what_it_sensed", run="words")[1]
 
