@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 from urllib.parse import urljoin
 
-import pooch
 import requests
 from dulwich.client import HTTPProxyUnauthorized, HTTPUnauthorized, Urllib3HttpGitClient
 from dulwich.config import ConfigFile, parse_submodules
@@ -53,6 +52,8 @@ class Archive:
 
 def download(archive: Archive, folder: Path) -> None:
     """Put the archive in `folder`, unless a valid copy is there already."""
+    import pooch  # importing it prints a warning in a notebook that has no widgets
+
     path = folder / archive.name
     if path.is_file() and pooch.file_hash(path) == archive.sha256:
         return

@@ -152,11 +152,11 @@ def test_the_comparison_links_to_its_report_and_can_write_it_again(lab):
 
 
 @pytest.mark.parametrize("head", ["softmax", "blend"])
-def test_a_low_first_loss_is_explained_by_a_blends_counts(lab, head):
+def test_only_a_blends_first_loss_is_lower_than_guessing(lab, head):
     cell = lab.start("16_train", "first_loss =", recipe="tiny.toml", set={"head": head})
     shown = lab.shown_by(cell)
     first, guessing = map(float, re.findall(r"\d\.\d+", shown))
-    assert (first < guessing - 0.2) == ("counts" in shown) == (head == "blend")
+    assert (first < guessing - 0.2) == (head == "blend")
 
 
 def test_measurements_are_found_from_the_workspaces_root(lab):
@@ -269,7 +269,7 @@ def test_the_side_by_side_gives_each_task_its_unit_its_baseline_and_its_columns_
     shown = lab.shown_by(lab.start("19_side_by_side", "group_runs(results)"))
     soil, text = sorted(re.split(r"(?m)(?=(?:soil|text) +model)", shown)[1:])
     assert "bits per value" in soil and "bits per character" in text and "bpc" not in shown
-    assert re.findall(r"(?m)^field \((.*?)\)  ", soil) == list(depths)
+    assert re.findall(r"(?m)^field.csv \((.*?)\)  ", soil) == list(depths)
     baseline = run.task.baseline(run.recipe, run.examples)
     assert f"{baseline.bits:.3f} ({baseline.name})" in soil
     shown = "".join(lab.shown_by(cell.source) for cell in lab.cells("19_side_by_side")[-3:])
