@@ -4,7 +4,7 @@ from qapla.board.client import Board, connect
 from qapla.board.link import NoAnswer, Refused
 from qapla.board.ports import find_port
 from qapla.board.results import BoardRun, Diverged, OldFirmware, Progress, Status
-from qapla.board.standin import STANDINS, launch_standin, start_standin
+from qapla.board.standin import STANDINS, start_standin
 from qapla.board.stored import read_stored_run
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "Status",
     "connect",
     "find_port",
-    "launch_standin",
     "read_stored_run",
     "start_standin",
 ]

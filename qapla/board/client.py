@@ -12,15 +12,8 @@ from qapla.board import exchanges, results, stored
 from qapla.board.frames import Value, exact_float
 from qapla.board.link import PATIENCE_SECONDS, Link, NoAnswer, Refused
 from qapla.board.ports import Device, explain_open_error, explain_silence
-from qapla.board.results import (
-    Bench,
-    BoardRun,
-    History,
-    Probe,
-    Progress,
-    Status,
-)
-from qapla.board.stored import Journal, Model, RunRecord
+from qapla.board.results import Bench, BestModel, BoardRun, History, Probe, Progress, Status
+from qapla.board.stored import RunRecord
 from qapla.engine.examples import Examples, text_hash
 from qapla.engine.export import Export, prepare
 from qapla.errors import QaplaError
@@ -127,8 +120,10 @@ class Board:
         """Everything the board keeps of its run, finished or not."""
         status = self.status()
         record = self._record()
-        examples, journal, model = self._examples_of(record), self._journal(), self._model()
-        tokens = {int(status.token, 16), *(part.token for part in (journal, model) if part)}
+        examples, history = self._examples_of(record), self._read_if_present("history")
+        journal = stored.parse_history(history) if history else None
+        best, model = self._best_model()
+        tokens = {int(status.token, 16), *map(stored.token_of, filter(None, (history, best)))}
         if tokens != {record.token}:
             raise QaplaError("The board began another run while it was being read. Pull again.")
         can_train = status.stage == "training" and status.state != "foreign"
@@ -248,17 +243,11 @@ class Board:
         examples: Examples = task_of(recipe).from_image(self.read("text"))
         return examples
 
-    def _journal(self) -> Journal | None:
-        history = self._read_if_present("history")
-        return stored.parse_history(history) if history else None
-
-    def _model(self) -> Model | None:
+    def _best_model(self) -> tuple[bytes, BestModel | None]:
         for _ in range(_MODEL_ATTEMPTS):  # a better model may replace it half way through
-            try:
-                model = self._read_if_present("best")
-                return stored.parse_model(model) if model else None
-            except stored.Damaged:
-                continue
+            with contextlib.suppress(stored.Damaged):
+                best = self._read_if_present("best")
+                return best, stored.parse_model(best) if best else None
         raise QaplaError(
             "The board's best model is damaged, or changes faster than it can be read.\n"
             "Pull again when the run has ended, or use `qapla pull --from-flash`."

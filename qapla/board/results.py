@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,18 +31,18 @@ class Instructions:
     busier_core: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Outcome:
     """How far a run has got, according to its status or its newest checkpoint."""
 
     state: str  # docs/protocol.md lists the states
     step: int = 0
-    test_bpc: float | None = None
+    test_bpc: float | None = None  # None until the run has ended
     diverged_step: int | None = None
     seconds: float = 0.0
     resumed_from_step: int | None = None
-    instructions: Instructions | None = None
-    notes: tuple[str, ...] = ()
+    instructions: Instructions | None = None  # on the xtensa board only
+    notes: tuple[str, ...] = ()  # messages for the user
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +116,8 @@ class Progress:
 class History:
     """The training loss in nats: a row a step, thinned in very long runs."""
 
-    steps: NDArray[np.int64]
-    losses: NDArray[np.float32]
+    steps: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    losses: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
 
 
 @dataclass(frozen=True)
@@ -133,33 +133,42 @@ class Sample:
     text: str
 
 
-@dataclass(frozen=True, eq=False)
-class BoardRun:
-    """Everything that a board keeps of its run, pulled over serial or read from its flash."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Setup:
+    """What is fixed when a run begins."""
 
     kind: str
-    profile: str
-    firmware: str
-    layout_hash: str  # the first 8 digits
+    profile: str = ""
+    firmware: str = ""
     recipe: Recipe  # with the settings in force
+    continued: bool = False  # it began from an earlier run's model, so its seed does not repeat it
+    memory_bytes: int = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Journal:
+    """The history file, sorted by kind of record."""
+
+    history: History = field(default_factory=History)
+    evaluations: tuple[Evaluation, ...] = ()
+    samples: tuple[Sample, ...] = ()  # from the best model, at the end
+    stage_samples: tuple[Sample, ...] = ()  # taken during training
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BestModel:
+    """All None before the first evaluation."""
+
+    weights: NDArray[np.float32] | None = None  # laid out flat
+    best_step: int | None = None
+    val_bpc: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoardRun(Setup, Outcome, Journal, BestModel):
+    """Everything that a board keeps of its run. Its state is training, finished or diverged."""
+
     examples: Examples
-    continued: bool  # it began from an earlier run's model, so its seed alone does not repeat it
-    memory_bytes: int
-    state: str  # training, finished or diverged
-    step: int
-    history: History
-    evaluations: tuple[Evaluation, ...]
-    samples: tuple[Sample, ...]  # from the best model, at the end
-    stage_samples: tuple[Sample, ...]  # taken during training
-    weights: NDArray[np.float32] | None  # the best model, laid out flat; None before any evaluation
-    best_step: int | None
-    val_bpc: float | None
-    test_bpc: float | None  # None until the run has ended
-    diverged_step: int | None
-    seconds: float
-    resumed_from_step: int | None
-    instructions: Instructions | None  # on the xtensa board only
-    notes: tuple[str, ...]  # messages for the user
 
 
 @dataclass(frozen=True)

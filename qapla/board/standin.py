@@ -5,7 +5,6 @@ import hashlib
 import select
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -164,15 +163,12 @@ def wait_for_board(storage: Path) -> None:
 
 
 @contextmanager
-def start_standin(
-    kind: str, export: Export, storage: Path, *, flags: Sequence[str] = ()
-) -> Iterator[Board]:
+def start_standin(kind: str, export: Export, storage: Path) -> Iterator[Board]:
     """A board that waits for `start`, and keeps to the limits of the export's profile.
 
-    `storage` is its flash, and outlasts it. The program is the same for every recipe, and is
-    compiled with `flags`.
+    `storage` is its flash, and outlasts it. The program is the same for every recipe.
     """
-    with BoardProcess(standin_command(kind, None, flags=flags), storage) as process:
+    with BoardProcess(standin_command(kind), storage) as process:
         opener = partial(open_port, process.port)
         link = Link(kind, opener, patience=_PATIENCE_SECONDS, exit_report=process.exit_report)
         with Board(link, export) as board:
@@ -180,32 +176,21 @@ def start_standin(
             yield board
 
 
-def launch_standin(
-    kind: str, first: Export | None, storage: Path, options: Sequence[str] = ("--wait",)
-) -> BoardProcess:
-    """The board alone, with its port not yet open. `options` are the virtual board's."""
-    return BoardProcess(standin_command(kind, first, options), storage)
-
-
 def standin_command(
-    kind: str, first: Export | None, options: Sequence[str] = ("--wait",), flags: Sequence[str] = ()
+    kind: str, headers: Sequence[Path] = (), options: Sequence[str] = ("--wait",)
 ) -> list[str]:
-    """Builds the board, and gives the command that runs it on the working directory."""
-    program = build_standin(kind, first, flags)
+    """Build the board, and return the command that runs it on the working directory.
+
+    An export's `headers` build a first model in, as on a chip. `options` are the virtual board's.
+    """
+    if kind not in STANDINS:
+        raise QaplaError(f"There is no stand-in board {kind!r}. Use {' or '.join(STANDINS)}.")
+    build = build_xtensa if kind == "xtensa" else build_host
+    program = build(standin_sources(kind), headers=headers)
     firmware = hashlib.sha256(program.read_bytes()).hexdigest()[:16]
     if kind == "xtensa":
         return qemu_command(program, firmware)
     return [str(program), ".", "--firmware", firmware, *options]
-
-
-def build_standin(kind: str, first: Export | None = None, flags: Sequence[str] = ()) -> Path:
-    """With `first`, it has a first model and text built in, as a chip's image does."""
-    if kind not in STANDINS:
-        raise QaplaError(f"There is no stand-in board {kind!r}. Use {' or '.join(STANDINS)}.")
-    build = build_xtensa if kind == "xtensa" else build_host
-    with tempfile.TemporaryDirectory(prefix="qapla-") as scratch:
-        headers = [first.write(Path(scratch))] if first else []
-        return build(standin_sources(kind), headers=headers, flags=flags)
 
 
 def standin_sources(kind: str) -> list[Path]:

@@ -8,13 +8,24 @@ import math
 import struct
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qapla.board.results import BoardRun, Evaluation, History, Instructions, Outcome, Sample, finite
+from qapla.board.results import (
+    BestModel,
+    BoardRun,
+    Evaluation,
+    History,
+    Instructions,
+    Journal,
+    Outcome,
+    Sample,
+    Setup,
+    finite,
+)
 from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.model.layout import make_layout
@@ -23,8 +34,7 @@ from qapla.tasks import task_of
 
 # The newest format of each kind. Only the board uses what format 2 added to a run record.
 _VERSIONS = {b"QPRN": 2, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1}
-_START = struct.Struct("<4sII")  # magic, version, run token
-_RUN = struct.Struct("<12x4I7I8xIIff80x")
+_RUN = struct.Struct("<16xI8xII12xI12xIIff80x")
 _MODEL = struct.Struct("<32xIf8x")
 _CHECKPOINT = struct.Struct("<32x3IffI3IIIfII4Q40x")
 _RECORD = struct.Struct("<I4s")
@@ -39,65 +49,34 @@ class Damaged(QaplaError):
         super().__init__(f"The board's {what} {why}.")
 
 
-@dataclass(frozen=True)
-class RunRecord:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunRecord(Setup):
     token: int
-    layout_hash: str
     text_hash: int
     text_slot: int
-    continued: bool
-    memory_bytes: int
-    kind: str
-    profile: str
-    firmware: str
-    recipe: Recipe
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    token: int
-    step: int
-    val_bpc: float | None
-    weights: NDArray[np.float32]
-
-
-@dataclass(frozen=True, eq=False)
-class Checkpoint:
-    token: int
-    step: int
-    stage: str
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Checkpoint(Outcome):
     best_step: int
     val_bpc: float | None
-    test_bpc: float | None
-    diverged_step: int | None
     history_bytes: int
     history_crc: int
-    milliseconds: int
-    resumed_from_step: int | None
     holds_best_model: bool
-    instructions: Instructions
     floats: NDArray[np.float32]
 
 
-@dataclass(frozen=True, eq=False)
-class Journal:
-    """The history file, sorted by kind of record."""
-
-    token: int
-    history: History
-    evaluations: tuple[Evaluation, ...]
-    stage_samples: tuple[Sample, ...]
-    samples: tuple[Sample, ...]
+_Part = TypeVar("_Part", Checkpoint, Journal, BestModel)
 
 
-_Part = TypeVar("_Part", Checkpoint, Journal, Model)
+def token_of(data: bytes) -> int:
+    """Identifies the run that a stored file belongs to."""
+    return int.from_bytes(data[8:12], "little")
 
 
 def parse_run(data: bytes) -> RunRecord:
-    token = _check(data, b"QPRN", "run record", _RUN.size)
-    layout, text, _, _, flags, slot, _, _, _, memory, _, seed, steps, rate, muon_rate = (
-        _RUN.unpack_from(data)
-    )
+    _check(data, b"QPRN", "run record", _RUN.size)
+    text_hash, flags, text_slot, memory, seed, steps, rate, muon_rate = _RUN.unpack_from(data)
     try:
         about = json.loads(data[_RUN.size : -4])
         kind, profile, firmware = (str(about[key]) for key in ("kind", "profile", "firmware"))
@@ -111,36 +90,43 @@ def parse_run(data: bytes) -> RunRecord:
         learning_rate=_as_entered(rate, exported.learning_rate),
         muon_rate=_as_entered(muon_rate, exported.muon_rate),
     )
-    continued = bool(flags & _CONTINUED)
     return RunRecord(
-        token, f"{layout:08x}", text, slot, continued, memory, kind, profile, firmware, recipe
+        token=token_of(data),
+        text_hash=text_hash,
+        text_slot=text_slot,
+        kind=kind,
+        profile=profile,
+        firmware=firmware,
+        recipe=recipe,
+        continued=bool(flags & _CONTINUED),
+        memory_bytes=memory,
     )
 
 
-def parse_model(data: bytes) -> Model:
-    token = _check(data, b"QPMD", "best model", _MODEL.size)
+def parse_model(data: bytes) -> BestModel:
+    _check(data, b"QPMD", "best model", _MODEL.size)
     step, val_bpc = _MODEL.unpack_from(data)
-    return Model(token, step, finite(val_bpc), _floats(data, _MODEL.size, "best model"))
+    weights = _floats(data, _MODEL.size, "best model")
+    return BestModel(weights=weights, best_step=step, val_bpc=finite(val_bpc))
 
 
 def parse_checkpoint(data: bytes) -> Checkpoint:
-    token = _check(data, b"QPCK", "checkpoint", _CHECKPOINT.size)
-    fields = _CHECKPOINT.unpack_from(data)
-    step, stage, best_step, val_bpc, test_bpc, diverged_step, history_bytes, crc = fields[:8]
-    milliseconds, _, _, resumed_from_step, holds_best_model, *counts = fields[9:]
+    _check(data, b"QPCK", "checkpoint", _CHECKPOINT.size)
+    values = _CHECKPOINT.unpack_from(data)
+    step, stage, best_step, val_bpc, test_bpc, diverged_step, history_bytes, crc = values[:8]
+    milliseconds, _, _, resumed_from_step, holds_best_model, *counts = values[9:]
     if stage >= len(_STAGES):
         raise Damaged("checkpoint")
     return Checkpoint(
-        token=token,
+        state=_STAGES[stage],
         step=step,
-        stage=_STAGES[stage],
         best_step=best_step,
         val_bpc=finite(val_bpc),
         test_bpc=finite(test_bpc),
         diverged_step=diverged_step or None,
         history_bytes=history_bytes,
         history_crc=crc,
-        milliseconds=milliseconds,
+        seconds=milliseconds / 1000,
         resumed_from_step=resumed_from_step or None,
         holds_best_model=bool(holds_best_model),
         instructions=Instructions(*counts),
@@ -150,7 +136,7 @@ def parse_checkpoint(data: bytes) -> Checkpoint:
 
 def parse_history(data: bytes) -> Journal:
     """Reads up to the first record that is torn or out of order, as a power cut may leave one."""
-    token = _check_start(data, b"QPHI", "history", _HISTORY_HEADER)
+    _check_start(data, b"QPHI", "history", _HISTORY_HEADER)
     values: dict[int, dict[int, bytes]] = {_LOSS: {}, _VALIDATION: {}, _TIME: {}}
     samples: dict[int, list[Sample]] = {_SAMPLE: [], _FINAL_SAMPLE: []}
     at, last_step = _HISTORY_HEADER, 1
@@ -173,9 +159,11 @@ def parse_history(data: bytes) -> Journal:
         Evaluation(step, struct.unpack("<f", bits)[0], times.get(step, math.nan))
         for step, bits in values[_VALIDATION].items()
     )
-    history = History(np.array(list(values[_LOSS]), np.int64), losses)
     return Journal(
-        token, history, evaluations, tuple(samples[_SAMPLE]), tuple(samples[_FINAL_SAMPLE])
+        history=History(np.array(list(values[_LOSS]), np.int64), losses),
+        evaluations=evaluations,
+        samples=tuple(samples[_FINAL_SAMPLE]),
+        stage_samples=tuple(samples[_SAMPLE]),
     )
 
 
@@ -184,20 +172,18 @@ def _as_entered(rate: float, exported: float) -> float:
     return exported if np.float32(exported) == rate else float(str(np.float32(rate)))
 
 
-def _check_start(data: bytes, magic: bytes, what: str, header_size: int) -> int:
+def _check_start(data: bytes, magic: bytes, what: str, header_size: int) -> None:
     if len(data) < header_size or data[:4] != magic:
         raise Damaged(what)
-    _, version, token = _START.unpack_from(data)
+    version = int.from_bytes(data[4:8], "little")
     if not 1 <= version <= (newest := _VERSIONS[magic]):
         raise Damaged(what, f"has format {version}, and this program reads {newest}. Update qapla")
-    return int(token)
 
 
-def _check(data: bytes, magic: bytes, what: str, header_size: int) -> int:
-    token = _check_start(data, magic, what, header_size + 4)
+def _check(data: bytes, magic: bytes, what: str, header_size: int) -> None:
+    _check_start(data, magic, what, header_size + 4)
     if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
         raise Damaged(what)
-    return token
 
 
 def _floats(data: bytes, header_size: int, what: str) -> NDArray[np.float32]:
@@ -218,73 +204,43 @@ def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
     examples = task_of(record.recipe).from_image(image or b"")
     notes: list[str] = []
 
-    def read(data: bytes | None, parse: Callable[[bytes], _Part]) -> _Part | None:
+    def read(data: bytes, parse: Callable[[bytes], _Part]) -> _Part | None:
         try:
             part = parse(data) if data else None
         except Damaged as damage:
             notes.append(f"{damage} It was left out.")
             return None
-        return part if part and part.token == record.token else None  # else an earlier run's
+        return part if token_of(data) == record.token else None  # else an earlier run's
 
-    saves = [read(files.get(f"checkpoint{slot}"), parse_checkpoint) for slot in (0, 1)]
-    checkpoints = sorted(filter(None, saves), key=lambda c: (-c.step, c.stage == "training"))
-    newest = checkpoints[0] if checkpoints else None
-    history = _valid_history(files.get("history", b""), checkpoints, notes)
-    journal = read(history, parse_history)
-    model = read(files.get("best"), parse_model)
-    if newest and newest.holds_best_model:
-        model = _model_within(newest, record)
-    return assemble(record, examples, journal, model, _outcome(newest, record, notes))
+    saves = [read(files.get(f"checkpoint{slot}", b""), parse_checkpoint) for slot in (0, 1)]
+    checkpoints = sorted(filter(None, saves), key=lambda c: (-c.step, c.state == "training"))
+    journal = read(_valid_history(files.get("history", b""), checkpoints, notes), parse_history)
+    model = read(files.get("best", b""), parse_model)
+    if checkpoints and checkpoints[0].holds_best_model:
+        model = _model_within(checkpoints[0], record.recipe)
+    outcome = checkpoints[0] if checkpoints else Outcome(state="training")
+    instructions = outcome.instructions if record.kind == "xtensa" else None
+    outcome = replace(outcome, instructions=instructions, notes=tuple(notes))
+    return assemble(record, examples, journal, model, outcome)
 
 
 def assemble(
     record: RunRecord,
     examples: Examples,
     journal: Journal | None,
-    model: Model | None,
+    model: BestModel | None,
     outcome: Outcome,
 ) -> BoardRun:
-    history = journal.history if journal else History(np.zeros(0, np.int64), np.zeros(0, "f4"))
-    return BoardRun(
-        kind=record.kind,
-        profile=record.profile,
-        firmware=record.firmware,
-        layout_hash=record.layout_hash,
-        recipe=record.recipe,
-        examples=examples,
-        continued=record.continued,
-        memory_bytes=record.memory_bytes,
-        state=outcome.state,
-        step=max(outcome.step, int(history.steps.max(initial=0))),
-        history=history,
-        evaluations=journal.evaluations if journal else (),
-        samples=journal.samples if journal else (),
-        stage_samples=journal.stage_samples if journal else (),
-        weights=model.weights if model else None,
-        best_step=model.step if model else None,
-        val_bpc=model.val_bpc if model else None,
-        test_bpc=outcome.test_bpc,
-        diverged_step=outcome.diverged_step,
-        seconds=outcome.seconds,
-        resumed_from_step=outcome.resumed_from_step,
-        instructions=outcome.instructions,
-        notes=outcome.notes,
-    )
-
-
-def _outcome(checkpoint: Checkpoint | None, record: RunRecord, notes: list[str]) -> Outcome:
-    if checkpoint is None:
-        return Outcome("training", notes=tuple(notes))
-    return Outcome(
-        state=checkpoint.stage,
-        step=checkpoint.step,
-        test_bpc=checkpoint.test_bpc,
-        diverged_step=checkpoint.diverged_step,
-        seconds=checkpoint.milliseconds / 1000,
-        resumed_from_step=checkpoint.resumed_from_step,
-        instructions=checkpoint.instructions if record.kind == "xtensa" else None,
-        notes=tuple(notes),
-    )
+    """The run whose parts these are. Its history may reach beyond its last checkpoint."""
+    parts = {Setup: record, Outcome: outcome, Journal: journal, BestModel: model}
+    values = {
+        field.name: getattr(part, field.name)
+        for kind, part in parts.items()
+        for field in fields(kind)
+        if part
+    }
+    run = BoardRun(examples=examples, **values)
+    return replace(run, step=int(run.history.steps.max(initial=run.step)))
 
 
 def _valid_history(history: bytes, newest_first: list[Checkpoint], notes: list[str]) -> bytes:
@@ -297,7 +253,7 @@ def _valid_history(history: bytes, newest_first: list[Checkpoint], notes: list[s
     return history[:size]
 
 
-def _model_within(checkpoint: Checkpoint, record: RunRecord) -> Model:
-    count = make_layout(record.recipe).parameters
-    weights = checkpoint.floats[-count:] if record.recipe.average else checkpoint.floats[:count]
-    return Model(checkpoint.token, checkpoint.best_step, checkpoint.val_bpc, weights)
+def _model_within(checkpoint: Checkpoint, recipe: Recipe) -> BestModel:
+    count = make_layout(recipe).parameters
+    weights = checkpoint.floats[-count:] if recipe.average else checkpoint.floats[:count]
+    return BestModel(weights=weights, best_step=checkpoint.best_step, val_bpc=checkpoint.val_bpc)

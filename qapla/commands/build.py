@@ -133,7 +133,7 @@ def flash(
     if build_only:
         wiring = rewiring.over(Wiring())
         export = export_for(options.profile)
-        built = build_image(export, wiring.display, probe=wiring.probe)
+        built = build_image(export, wiring)
         return {**export_fields(export, options), **built.summary(), "flashed": False}
     done = install(
         board, export_for, options.profile, rewiring, overwrite=options.overwrite, force=force

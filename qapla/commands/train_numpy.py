@@ -92,13 +92,8 @@ def _train(trainer: Trainer, corpus: Corpus) -> BoardRun:
         test_bpc = model.bits_per_char(encode(corpus.test), best) if corpus.test else None
     return BoardRun(
         kind=names.NUMPY_ONLY,
-        profile="",
-        firmware="",
-        layout_hash=trainer.layout.sha256[:8],
         recipe=recipe,
         examples=corpus,
-        continued=False,
-        memory_bytes=0,
         state="diverged" if trainer.diverged else "finished",
         step=trainer.steps_done,
         history=History(np.arange(1, trainer.steps_done + 1), done.losses.astype(np.float32)),
@@ -111,7 +106,4 @@ def _train(trainer: Trainer, corpus: Corpus) -> BoardRun:
         test_bpc=test_bpc,
         diverged_step=done.diverged_at,
         seconds=time.monotonic() - start,
-        resumed_from_step=None,
-        instructions=None,
-        notes=(),
     )

@@ -5,7 +5,6 @@ import stat
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 from urllib.parse import urljoin
@@ -20,6 +19,7 @@ from dulwich.repo import MemoryRepo
 
 from qapla.errors import QaplaError
 from qapla.progress import progress
+from qapla.toolchain.idf_release import Archive, Unreachable
 
 TIMEOUT_SECONDS = 60
 RETRY_PAUSES = (1.0, 4.0, 15.0)  # seconds
@@ -36,18 +36,6 @@ _NETWORK_ERRORS = (
 _CONTENT_ERRORS = (ValueError, KeyError, AssertionError, ChecksumMismatch, zlib.error)
 
 _T = TypeVar("_T")
-
-
-class Unreachable(QaplaError):
-    """A server cannot be reached, or refuses the request."""
-
-
-@dataclass(frozen=True)
-class Archive:
-    url: str
-    name: str
-    size: int
-    sha256: str
 
 
 def download(archive: Archive, folder: Path) -> None:

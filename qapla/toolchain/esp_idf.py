@@ -1,14 +1,16 @@
-"""Finds the user's ESP-IDF, or installs the pinned release in the cache."""
+"""Finds the user's ESP-IDF, or installs the pinned release in the cache.
+
+Every command imports this module, so only the steps that download import the slow `download`.
+"""
 
 import errno
 import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +19,11 @@ from filelock import FileLock, Timeout
 
 from qapla.errors import QaplaError
 from qapla.files import write_text
-from qapla.progress import say as say_on_stderr
+from qapla.progress import say
 from qapla.resources import cache_dir
 from qapla.toolchain import idf_release as release
-from qapla.toolchain.download import Unreachable, check_out, download
-
-Say = Callable[[str], None]
+from qapla.toolchain.idf_release import Unreachable
+from qapla.toolchain.process import run
 
 SOURCES_MB, PACKAGES_MB = 30, 20
 UNPACKED_BYTES = 2 * 10**9  # with room for a build
@@ -69,14 +70,14 @@ class EspIdf:
         return [str(self.python), str(self.root / "tools" / "idf.py")]
 
 
-def esp_idf(say: Say = say_on_stderr) -> EspIdf:
+def esp_idf() -> EspIdf:
     """An ESP-IDF that is ready to build. The first call may download it."""
     if root := os.environ.get("IDF_PATH"):
         try:
             return _users_own(Path(root))
         except _Unsuitable as reason:
             say(f"{reason} qapla will use its own copy, and leave yours unchanged.")
-    return _install(say)
+    return _install()
 
 
 def chip_cache_dir(*parts: str) -> Path:
@@ -157,7 +158,7 @@ def _exported_environment(
     }
 
 
-def _install(say: Say) -> EspIdf:
+def _install() -> EspIdf:
     """Run the steps that are not done yet, so that an interrupted installation resumes."""
     home = chip_cache_dir(f"idf-{release.VERSION}")
     # The Python packages come first: they are small, and do not exist for every Python.
@@ -173,20 +174,22 @@ def _install(say: Say) -> EspIdf:
         marker = home / f"{name}.done"
         return marker.is_file() and marker.read_text(encoding="utf-8") == steps[name][1]
 
-    with _explaining_errors(home), _locked(home, say):
+    with _explaining_errors(home), _locked(home):
         if not python.is_file():  # the Python that the venv was made from has been removed
             (home / "python.done").unlink(missing_ok=True)
         if not is_done("sources"):
-            _plan(home, say)
+            _plan(home)
         for name, (step, inputs) in steps.items():
             if not is_done(name):
-                step(home, say)
+                step(home)
                 write_text(home / f"{name}.done", inputs)
     return EspIdf(home / "sources", release.VERSION, python, _environment(home), users_own=False)
 
 
-def _plan(home: Path, say: Say) -> None:
+def _plan(home: Path) -> None:
     """Fetch the lists of tools and packages, announce the download, and check the disk space."""
+    from qapla.toolchain.download import check_out
+
     say(f"Building for the chip needs ESP-IDF {release.VERSION}. Installing it in {home}")
     lists = (release.TOOLS_FILE, release.REQUIREMENTS_FILE)
     check_out(*release.IDF, home / "sources", lambda path: path in lists)
@@ -201,7 +204,7 @@ def _plan(home: Path, say: Say) -> None:
         )
 
 
-def _install_python(home: Path, say: Say) -> None:
+def _install_python(home: Path) -> None:
     say("Installing ESP-IDF's Python packages in a virtual environment of their own.")
     venv, wheels = home / "python", home / "wheels"
     _run("Creating a virtual environment", home, sys.executable, "-m", "venv", "--clear", venv)
@@ -240,7 +243,9 @@ def _explain_pip(failure: _Failed) -> QaplaError:
     )
 
 
-def _install_sources(home: Path, say: Say) -> None:
+def _install_sources(home: Path) -> None:
+    from qapla.toolchain.download import check_out
+
     say("Downloading ESP-IDF's sources.")
     sources = home / "sources"
     check_out(*release.IDF, sources, release.is_needed)
@@ -248,7 +253,9 @@ def _install_sources(home: Path, say: Say) -> None:
     write_text(sources / "version.txt", f"v{release.VERSION}\n")
 
 
-def _install_tools(home: Path, say: Say) -> None:
+def _install_tools(home: Path) -> None:
+    from qapla.toolchain.download import download
+
     # idf_tools.py's own download has no timeout, but it uses any archive that it finds in `dist`.
     for tool in release.listed_tools(home / "sources"):
         download(tool.archive, home / "dist")
@@ -273,24 +280,15 @@ def _environment(home: Path) -> dict[str, str]:
 
 
 def _run(what: str, home: Path, *command: str | Path) -> None:
-    result = subprocess.run(
-        command,
-        env=_environment(home),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
-    if result.returncode and f"[Errno {errno.ENOSPC}]" in result.stdout:
+    status, output = run(command, _environment(home))
+    if status and f"[Errno {errno.ENOSPC}]" in output:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    if result.returncode:
-        raise _Failed(what, result.stdout)
+    if status:
+        raise _Failed(what, output)
 
 
 @contextmanager
-def _locked(home: Path, say: Say) -> Iterator[None]:
+def _locked(home: Path) -> Iterator[None]:
     lock = FileLock(home / "lock")
     try:
         held = lock.acquire(timeout=1)

@@ -3,21 +3,18 @@
 import hashlib
 import json
 import re
-import subprocess
-import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from filelock import FileLock
 
 from qapla.errors import QaplaError
-from qapla.progress import progress
+from qapla.progress import progress, say
 from qapla.resources import firmware_dir
-from qapla.toolchain.esp_idf import EspIdf, Say, chip_cache_dir, esp_idf
+from qapla.toolchain.esp_idf import EspIdf, chip_cache_dir, esp_idf
+from qapla.toolchain.process import run
 
 BUILD_SECONDS = 3600
 PORT = "firmware/ports/esp32s3"
@@ -36,14 +33,12 @@ class Build:
     warnings: tuple[str, ...]
 
 
-def build_firmware(
-    profile: str, headers: Mapping[str, str], variables: Mapping[str, str], say: Say
-) -> Build:
+def build_firmware(profile: str, headers: Mapping[str, str], variables: Mapping[str, str]) -> Build:
     """Build with these generated headers and CMake variables.
 
     Each profile has a folder in the cache, which keeps its objects for the next build.
     """
-    idf = esp_idf(say)
+    idf = esp_idf()
     # CMake remembers its tools, so each ESP-IDF has build folders of its own.
     maker = hashlib.sha256(repr((idf.command, idf.version)).encode()).hexdigest()[:4]
     root = chip_cache_dir("esp32s3", f"{profile}-{maker}")
@@ -106,47 +101,24 @@ def header_files(headers: Mapping[str, str]) -> dict[str, bytes]:
 
 def _run(idf: EspIdf, arguments: Sequence[str], log: Path) -> str:
     began = time.monotonic()
-    with (
-        log.open("wb") as file,
-        subprocess.Popen(
-            [*idf.command, *arguments],
-            env=idf.environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        ) as process,
-        progress(1, "ESP-IDF", "file") as bar,
-    ):
-        deadline = threading.Timer(BUILD_SECONDS, _stop, [process.pid])
-        deadline.start()
-        try:
-            for line in process.stdout or ():
-                file.write(line)
-                # The bootloader's build, which is smaller, counts in the middle of the firmware's.
-                if (count := re.match(rb"\[(\d+)/(\d+)\]", line)) and int(count[1]) > bar.n:
-                    bar.total = int(count[2])
-                    bar.update(int(count[1]) - bar.n)
-            process.wait()
-        finally:
-            deadline.cancel()
-            if process.poll() is None:
-                _stop(process.pid)
-    output = _COLOURS.sub("", log.read_text(encoding="utf-8", errors="replace"))
-    if process.returncode and time.monotonic() - began >= BUILD_SECONDS:
+    with log.open("w", encoding="utf-8") as file, progress(1, "ESP-IDF", "file") as bar:
+
+        def on_line(line: str) -> None:
+            file.write(line)
+            # The bootloader's build, which is smaller, counts in the middle of the firmware's.
+            if (count := re.match(r"\[(\d+)/(\d+)\]", line)) and int(count[1]) > bar.n:
+                bar.total = int(count[2])
+                bar.update(int(count[1]) - bar.n)
+
+        status, output = run([*idf.command, *arguments], idf.environment, BUILD_SECONDS, on_line)
+    output = _COLOURS.sub("", output)
+    if status and time.monotonic() - began >= BUILD_SECONDS:
         raise QaplaError(
             f"ESP-IDF had not finished after an hour; see {log}\nTry again to resume the build."
         )
-    if process.returncode:
+    if status:
         raise _explain(output, log)
     return output
-
-
-def _stop(pid: int) -> None:
-    """Kill idf.py and its ninja, which would otherwise keep building without the lock."""
-    with suppress(psutil.Error):
-        for process in [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]:
-            with suppress(psutil.Error):
-                process.kill()
 
 
 def _explain(output: str, log: Path) -> QaplaError:

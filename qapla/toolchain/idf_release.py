@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from qapla.errors import QaplaError
-from qapla.toolchain.download import Archive
 
 VERSION = "5.5.5"
 OLDEST_USABLE, FIRST_UNUSABLE = (5, 5, 2), (5, 6, 0)
@@ -58,6 +57,18 @@ _BUILDS = {
     "Windows-AMD64": ("win64",),
     "Windows-ARM64": ("win-arm64", "win64"),
 }
+
+
+class Unreachable(QaplaError):
+    """A server cannot be reached, or refuses the request."""
+
+
+@dataclass(frozen=True)
+class Archive:
+    url: str
+    name: str
+    size: int
+    sha256: str
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from qapla.board import NoAnswer, launch_standin
+from qapla.board import NoAnswer
 from qapla.board.frames import Decoder
 from support.bad_cable import BadCable, Faults
 from support.boards import (
@@ -15,6 +15,7 @@ from support.boards import (
     everything,
     finish,
     impatient_board,
+    launch_standin,
     train,
     wait_for_step,
 )

@@ -6,15 +6,24 @@ import subprocess
 import numpy as np
 import pytest
 
-from qapla.board import Diverged, Refused, connect, launch_standin, start_standin
-from qapla.board.standin import standin_command
+from qapla.board import Diverged, Refused, connect, start_standin
 from qapla.board.stored import parse_history, parse_model
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
 from qapla.tasks.text.engine import HostEngine
 from qapla.tasks.text.formats import alphabet_from_image
-from support.boards import AWKWARD_WORDS, TINY, awkward_corpus, bits, everything, finish, train
+from support.boards import (
+    AWKWARD_WORDS,
+    TINY,
+    awkward_corpus,
+    bits,
+    command_with,
+    everything,
+    finish,
+    launch_standin,
+    train,
+)
 
 
 def host_losses(recipe, corpus):
@@ -77,7 +86,7 @@ def test_a_board_on_a_terminal_device(tiny_export, undisturbed_run, tmp_path):
 
     far_end, device = os.openpty()
     tty.setraw(device)
-    command = standin_command("virtual", tiny_export)
+    command = command_with("virtual", tiny_export)
     with subprocess.Popen(command, stdin=far_end, stdout=far_end, cwd=tmp_path) as process:
         try:
             with connect(os.ttyname(device)) as board:

@@ -6,10 +6,18 @@ import sys
 import psutil
 import pytest
 
-from qapla.board import NoAnswer, connect, launch_standin, standin, start_standin
-from qapla.board.standin import standin_command
+from qapla.board import NoAnswer, connect, standin, start_standin
 from qapla.errors import QaplaError
-from support.boards import TINY, bits, ever_longer, finish, train, wait_for_step
+from support.boards import (
+    TINY,
+    bits,
+    command_with,
+    ever_longer,
+    finish,
+    launch_standin,
+    train,
+    wait_for_step,
+)
 from support.xtensa import needs_xtensa
 
 each_kind = pytest.mark.parametrize("kind", ["virtual", pytest.param("xtensa", marks=needs_xtensa)])
@@ -38,7 +46,7 @@ def board_pid(storage):
 @each_kind
 @pytest.mark.parametrize("state", ["idle", "training"])
 def test_a_board_dies_with_its_parent(tiny_export, tmp_path, kind, state):
-    command = [sys.executable, "-c", PARENT, tmp_path, state, *standin_command(kind, tiny_export)]
+    command = [sys.executable, "-c", PARENT, tmp_path, state, *command_with(kind, tiny_export)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         orphan = psutil.Process(int(parent.stdout.readline()))
         parent.kill()

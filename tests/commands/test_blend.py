@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from qapla.board import launch_standin, start_standin
+from qapla.board import start_standin
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
@@ -16,7 +16,15 @@ from qapla.tasks import load_recipe
 from qapla.tasks.text.baselines import standing
 from qapla.tasks.text.engine import HostEngine
 from qapla.tasks.text.load import corpus_from_text
-from support.boards import awkward_corpus, bits, ever_longer, finish, train, wait_for_step
+from support.boards import (
+    awkward_corpus,
+    bits,
+    ever_longer,
+    finish,
+    launch_standin,
+    train,
+    wait_for_step,
+)
 from support.commands import qapla, write_notebook
 
 

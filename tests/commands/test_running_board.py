@@ -5,12 +5,12 @@ import shutil
 import numpy as np
 import pytest
 
-from qapla.board import launch_standin
 from qapla.board.chip import Installed, Rewiring
 from qapla.commands.request import Location
 from qapla.engine.export import prepare
 from qapla.runs import Run
 from qapla.tasks.text.engine import HostEngine
+from support.boards import launch_standin
 from support.commands import contents, qapla, refusal, write_notebook
 
 
@@ -52,7 +52,7 @@ def test_pull_makes_the_folder_that_training_does_from_the_board_alone(board, tr
 
 
 def test_train_on_a_port_sends_a_new_model_without_compiling_and_resumes(board, tiny, monkeypatch):
-    monkeypatch.delattr("qapla.board.standin.build_standin")
+    monkeypatch.delattr("qapla.board.standin.standin_command")
     command = ("train", "--recipe", tiny, *board, "--seed", 8, "--set", "width=24")
     qapla(*command, "--out", "first")
     run = Run("first")

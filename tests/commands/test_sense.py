@@ -5,13 +5,14 @@ import re
 import numpy as np
 import pytest
 
-from qapla.board import connect, launch_standin
+from qapla.board import connect
 from qapla.board.standin import SENSOR_FILE
 from qapla.errors import QaplaError
 from qapla.runs import Run
 from qapla.tasks.machine import simulated_machine
 from qapla.tasks.machine.frames import MachineReadings
 from qapla.tasks.readings.engine import ReadingsEngine
+from support.boards import launch_standin
 from support.commands import qapla, refusal
 
 SHORT = ("--steps", 20)
@@ -64,7 +65,7 @@ def test_a_board_on_a_port_is_left_to_it_and_pulled_later(tmp_path):
 
 
 def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
-    def build_image(export, display, **wiring):
+    def build_image(export, wiring):
         assert export.examples.wanted == 24 * 30
         raise QaplaError("far enough")
 

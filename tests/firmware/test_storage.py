@@ -134,7 +134,7 @@ def test_full_flash_is_reported_and_training_continues(program, tmp_path, undist
         assert blocks < 4  # with any room to spare, history comes before checkpoints
     if status["storage"] == "full":
         assert "full" in status["notices"]["storage"]
-        assert (model.step, model.val_bpc) in undisturbed["validation"]
+        assert (model.best_step, model.val_bpc) in undisturbed["validation"]
     else:
         assert blocks > 12
         assert flash.outcome() == undisturbed
@@ -191,7 +191,7 @@ def test_a_short_run_writes_its_results_after_its_last_sample(boot, flash):
         board.run()
     assert [event["step"] for event in board.seen("checkpoint")] == ["64"]
     last = parse_checkpoint(flash.files()["checkpoint0"])
-    assert (last.stage, last.floats.size) == ("finished", 0)
+    assert (last.state, last.floats.size) == ("finished", 0)
 
 
 def test_no_checkpoint_is_saved_just_before_the_end(boot, flash):

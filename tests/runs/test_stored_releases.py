@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from qapla import Run, generate, score
-from qapla.board import launch_standin
+from support.boards import launch_standin
 from support.commands import qapla, wait_until
 from support.own_layers import Swish
 

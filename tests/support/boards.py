@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import random
 import socket
+import tempfile
 import threading
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from qapla.board import Board
 from qapla.board.frames import REPLY, Decoder, Frame, encode
 from qapla.board.link import Link
 from qapla.board.ports import open_port
+from qapla.board.standin import BoardProcess, standin_command
 from qapla.model.recipe import Recipe
 from qapla.tasks.text.load import corpus_from_text
 
@@ -38,6 +41,17 @@ def awkward_corpus(seed=0, words=AWKWARD_WORDS, lines=200, **options):
     choose = random.Random(seed).choices
     text = "\n".join(" ".join(choose(words, k=4)) for _ in range(lines))
     return corpus_from_text(text, 'awkward "@%" č', **options)
+
+
+def command_with(kind, first, options=("--wait",)):
+    """Runs a stand-in that has the export `first` built in, if there is one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return standin_command(kind, [first.write(Path(scratch))] if first else [], options)
+
+
+def launch_standin(kind, first, storage, options=("--wait",)):
+    """The board alone, with its port not yet open."""
+    return BoardProcess(command_with(kind, first, options), storage)
 
 
 def finish(board):

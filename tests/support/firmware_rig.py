@@ -111,9 +111,8 @@ class Rig:
         replies = []
         for line in self._process.stdout:
             if line.startswith(b"#"):
-                self.operations, *self.flash_work, self.ms, self.longest_unfed_ms, self.frames = (
-                    map(int, line.split()[1:])
-                )
+                counts = map(int, line.split()[1:])
+                self.operations, self.ms, self.longest_unfed_ms, self.frames = counts
                 return replies
             if line.startswith(b"$"):
                 self.packets.append(bytes.fromhex(line[1:].decode()))

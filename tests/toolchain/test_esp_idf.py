@@ -14,8 +14,9 @@ from qapla.errors import QaplaError
 from qapla.toolchain import download
 from qapla.toolchain import esp_idf as installer
 from qapla.toolchain import idf_release as release
-from qapla.toolchain.download import Archive, check_out
+from qapla.toolchain.download import check_out
 from qapla.toolchain.esp_idf import esp_idf, python_in
+from qapla.toolchain.idf_release import Archive
 from support import made_up_idf
 
 COMPILER = "/xtensa-esp-elf.tar"
@@ -59,7 +60,7 @@ def published(server, chip_cache, monkeypatch):
 def quickly(published, monkeypatch):
     """The same, without the seconds that a real venv takes."""
 
-    def link_python(home, say):
+    def link_python(home):
         python_in(home / "python").parent.mkdir(parents=True)
         python_in(home / "python").symlink_to(sys.executable)
 
@@ -68,10 +69,10 @@ def quickly(published, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_computer_with_only_python_installs_it(published, chip_cache, monkeypatch):
-    said = []
-    idf = esp_idf(said.append)
-    assert "downloads about 51 MB" in said[1] and "xtensa-esp-elf 0.3" in said[1]
+def test_a_computer_with_only_python_installs_it(published, chip_cache, monkeypatch, capsys):
+    idf = esp_idf()
+    said = capsys.readouterr().err
+    assert "51 MB" in said and "xtensa-esp-elf 0.3" in said
     assert (idf.root / "components/heap/tlsf/tlsf.c").read_bytes() == b"allocator"
     assert (idf.root / release.LITTLEFS_FOLDER / "lfs.c").is_file()
     assert not (idf.root / "docs").exists()
@@ -159,17 +160,15 @@ def test_too_little_room_is_refused_before_the_downloads(quickly, monkeypatch):
 
 
 def test_a_disk_that_fills_while_unpacking_leaves_no_half_tool(quickly, monkeypatch):
-    def fill_up(command, env, **_):
+    def fill_up(command, env):
         Path(env["IDF_TOOLS_PATH"], "tools/cmake/1.0").mkdir(parents=True)
-        return subprocess.CompletedProcess(command, 1, "OSError: [Errno 28] No space left")
+        return 1, "OSError: [Errno 28] No space left"
 
     with (
         monkeypatch.context() as patch,
         pytest.raises(QaplaError, match=r"(?s)No space.*QAPLA_CACHE"),
     ):
-        patch.setattr(
-            installer, "subprocess", type("Full", (), vars(subprocess) | {"run": fill_up})
-        )
+        patch.setattr(installer, "run", fill_up)
         esp_idf()
     assert (esp_idf().root.parent / "tools/cmake/1.0/bin/cmake").is_file()
     assert quickly.log.count((COMPILER, b"")) == 1
@@ -254,14 +253,15 @@ def test_the_users_own_is_found_without_the_path(quickly, fake_idf, monkeypatch)
     ("fault", "message"),
     [((5, 5, 1), "version 5.5.1"), ((6, 0, 0), "version 6.0.0"), (None, "no Python environment")],
 )
-def test_an_unsuitable_one_is_named_and_left_alone(quickly, fake_idf, monkeypatch, fault, message):
+def test_an_unsuitable_one_is_named_and_left_alone(
+    quickly, fake_idf, monkeypatch, capsys, fault, message
+):
     if fault:
         made_up_idf.write_files(fake_idf, made_up_idf.sources({}, fault))
     else:
         monkeypatch.delenv("IDF_PYTHON_ENV_PATH")
-    said = []
-    idf = esp_idf(said.append)
-    assert message in said[0] and not idf.users_own
+    idf = esp_idf()
+    assert message in capsys.readouterr().err and not idf.users_own
     assert idf.environment["IDF_PATH"] == str(idf.root) != str(fake_idf)
 
 
@@ -296,3 +296,9 @@ def test_such_a_folder_is_refused_by_name_if_it_was_asked_for(chip_cache, monkey
     monkeypatch.setattr(installer, "sys", type("Windows", (), {"platform": "win32"}))
     with pytest.raises(QaplaError, match=r"my caché.*no spaces"):
         installer.chip_cache_dir()
+
+
+def test_the_downloaders_are_not_imported_until_they_are_needed():
+    code = "import sys, qapla.board.chip; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"requests", "pooch", "dulwich"}.isdisjoint(imported)

@@ -30,14 +30,14 @@ def test_a_failed_build_names_the_cause(fake_idf, monkeypatch, said, message):
     monkeypatch.setenv("FAKE_IDF_SAYS", said)
     monkeypatch.setenv("FAKE_IDF_FAILS", "1")
     with pytest.raises(QaplaError, match=message):
-        build_firmware("N4", {}, {}, print)
+        build_firmware("N4", {}, {})
 
 
 def test_a_build_that_hangs_is_stopped_whole(fake_idf, monkeypatch):
     monkeypatch.setenv("FAKE_IDF_HANGS", "1")
     monkeypatch.setattr("qapla.toolchain.idf_build.BUILD_SECONDS", 1)
     with pytest.raises(QaplaError, match="had not finished"):
-        build_firmware("N4", {}, {}, print)
+        build_firmware("N4", {}, {})
 
 
 def test_staging_copies_every_source_and_touches_only_changes(own_firmware, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import qapla
 from qapla.board.chip import Display, Wiring, build_image, read_merged
-from qapla.board.chip.image import Region
+from qapla.board.chip.image import APP_ADDRESS, Region
 from qapla.board.chip.loader import Loader
 from qapla.engine.export import prepare
 from qapla.engine.memory import PROFILES
@@ -41,21 +41,21 @@ DISPLAYS = {
 @pytest.mark.parametrize("profile", PROFILES.values(), ids=PROFILES)
 def test_the_port_links_fits_and_can_be_flashed(profile, klingon):
     export = prepare(QUICK, klingon, profile)
-    image = build_image(export, DISPLAYS.get(profile.name))
+    wiring = Wiring(DISPLAYS.get(profile.name, Display()))
+    image = build_image(export, wiring)
 
     firmware = read_merged(image.merged)
     assert (firmware.name, firmware.profile) == (image.firmware, profile.name)
-    wiring = Wiring(DISPLAYS.get(profile.name, Display()))
     assert firmware.wiring.cmake_variables() == wiring.cmake_variables()
     assert image.warnings == ()
     for layer in ("engine", "data", "app"):  # so no libm, no double, no division
         assert library_calls(image.elf, layer) <= {"memcmp", "memcpy", "memmove", "memset"}
     assert internal_bytes_for_a_run(image.elf) >= profile.internal_bytes + SPARE_BYTES
-    code_bytes = image.app_bytes - len(klingon.image())
+    code_bytes = image.summary()["app_bytes"] - len(klingon.image())
     assert code_bytes + profile.corpus_bytes <= profile.app_partition_bytes
     files_at = profile.flash_bytes - profile.storage_bytes
     assert firmware.storage == Region(files_at, profile.storage_bytes)
-    for part in (image.parts[0], image.app):
+    for part in (image.parts[0], image.parts[APP_ADDRESS]):
         info = image_info(part)
         assert "ESP32-S3" in info and f"Flash size: {profile.flash_bytes >> 20}MB" in info
         assert info.count("(valid)") == 2

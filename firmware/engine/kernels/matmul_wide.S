@@ -37,8 +37,7 @@
     ee.stf.128.\form \x3, \x2, \x1, \x0, \at, \by
     .endm
 #else
-/* The same in plain instructions, for QEMU. Those beyond the chip's one are executed
- * QP_EMULATE_WIDE_LOADS times over, as no-ops, so the counts for 1 and 2 give the count for 0. */
+/* The same in plain instructions, for QEMU. */
     .macro emulate move, low_bits, form, at, by, floats:vararg
     srli    spare, \at, \low_bits
     slli    spare, spare, \low_bits
@@ -50,9 +49,6 @@
     .else
     add     \at, \at, \by
     .endif
-    .rept (2 + (1 << \low_bits) / 4) * (QP_EMULATE_WIDE_LOADS - 1)
-    nop.n
-    .endr
     .endm
     .macro load2 operands:vararg
     emulate lsip, 3, \operands

@@ -1,14 +1,12 @@
 """A real ESP32-S3: building for it, flashing it and reading its flash."""
 
 from qapla.board.chip.dump import files_in_dump, read_partition
-from qapla.board.chip.flashing import ASK_SECONDS, Installed, install, install_image
-from qapla.board.chip.image import Image, build_image, read_merged
+from qapla.board.chip.flashing import Installed, install, install_image
+from qapla.board.chip.image import build_image, read_merged
 from qapla.board.chip.wiring import Display, Rewiring, SoilProbe, Wiring
 
 __all__ = [
-    "ASK_SECONDS",
     "Display",
-    "Image",
     "Installed",
     "Rewiring",
     "SoilProbe",

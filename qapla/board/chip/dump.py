@@ -8,8 +8,7 @@ from importlib.util import find_spec
 from qapla.board.chip.image import TABLE_ADDRESS, TABLE_BYTES, Region, storage_region
 from qapla.board.chip.loader import MIB, Loader, download_mode
 from qapla.errors import QaplaError
-from qapla.progress import say as say_on_stderr
-from qapla.toolchain.esp_idf import Say
+from qapla.progress import say
 
 BLOCK_BYTES = 4096
 ROOT_BYTES = 2 * BLOCK_BYTES
@@ -43,7 +42,7 @@ def empty_volume(region: Region) -> bytes:
     return commit.ljust(ROOT_BYTES, b"\xff")
 
 
-def read_partition(port: str, *, say: Say = say_on_stderr) -> bytes:
+def read_partition(port: str) -> bytes:
     """Dump the storage partition. This resets the board, which then resumes from its checkpoint."""
     _require_littlefs()  # now, and not after minutes of reading
     with download_mode(port) as loader:

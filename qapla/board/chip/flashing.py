@@ -34,8 +34,8 @@ from qapla.board.results import OldFirmware, Status
 from qapla.engine.export import Export
 from qapla.engine.memory import PROFILES, find_profile
 from qapla.errors import QaplaError
-from qapla.progress import say as say_on_stderr
-from qapla.toolchain.esp_idf import Say, esp_idf
+from qapla.progress import say
+from qapla.toolchain.esp_idf import esp_idf
 
 ASK_SECONDS = 10.0  # a board is silent during a pass and an update, seconds for a large model
 BOOT_SECONDS = 30.0
@@ -58,7 +58,6 @@ def install(
     any_model: bool = False,
     overwrite: bool = False,
     force: bool = False,
-    say: Say = say_on_stderr,
 ) -> Installed:
     """Check the chip, build for it, flash it and see that it starts.
 
@@ -77,14 +76,14 @@ def install(
     if running and present and profile in (None, present) and not force:
         export = export_for(present)
         wiring = rewiring.over(_present_wiring(_label(running), rewiring, export))
-        wanted = firmware_name(export, wiring.display, wiring.probe)
+        wanted = firmware_name(export, wiring)
         if running.firmware == wanted or (any_model and serves_for(running.firmware, wanted)):
             say(f"The board on {port} has this firmware already.")
             return Installed(port, export, running.firmware, flashed=False)
         if any_model and not overwrite:
             _refuse_to_interrupt_run(port, running, export)
 
-    esp_idf(say)  # now, before the board has been stopped
+    esp_idf()  # now, before the board has been stopped
     with download_mode(port) as loader:
         chip = loader.inspect()
         chosen = _choose_profile(chip, profile, present, force)
@@ -94,8 +93,8 @@ def install(
         if wiring is None:
             label = _label(running) if running else read_label(loader.read(LABEL_REGION))
             wiring = rewiring.over(_present_wiring(label, rewiring, export))
-        image = build_image(export, wiring.display, probe=wiring.probe, say=say)
-        port = _write(loader, read_merged(image.merged), overwrite, say)
+        image = build_image(export, wiring)
+        port = _write(loader, read_merged(image.merged), overwrite)
     return Installed(port, export, image.firmware, flashed=True)
 
 
@@ -106,7 +105,6 @@ def install_image(
     *,
     overwrite: bool = False,
     force: bool = False,
-    say: Say = say_on_stderr,
 ) -> tuple[str, bool]:
     """Flash firmware that was built elsewhere. Return the port, and whether anything was written.
 
@@ -125,7 +123,7 @@ def install_image(
             rewiring = rewiring or Rewiring()
             kept = rewiring.over(_present_wiring(label, rewiring, None))
             _refuse_to_lose_wiring(kept, firmware.wiring or Wiring())
-        return _write(loader, firmware, overwrite, say), True
+        return _write(loader, firmware, overwrite), True
 
 
 def _label(status: Status) -> Label:
@@ -171,7 +169,7 @@ def _refuse_to_lose_wiring(kept: Wiring, image: Wiring) -> None:
         )
 
 
-def _write(loader: Loader, firmware: Firmware, overwrite: bool, say: Say) -> str:
+def _write(loader: Loader, firmware: Firmware, overwrite: bool) -> str:
     """Flash the firmware and see it start. Returns the port's name by then."""
     volume = _prepare_storage(loader, firmware, overwrite)
     say(f"Flashing {len(firmware.parts[APP_ADDRESS]):,} bytes.")
@@ -203,8 +201,8 @@ def _refuse_to_interrupt_run(port: str, running: Status, export: Export) -> None
     if run.get("replaceable") == "0" and not export.layout.sha256.startswith(run.get("layout", "")):
         raise QaplaError(
             f"The board on {port} holds a run of another model, at step {running.step:,} of "
-            f"{running.steps:,}, that has not been collected. Nothing was written.\n"
-            "Collect it with `qapla pull` once it has finished, or replace it with --overwrite."
+            f"{running.steps:,}, that has not been pulled. Nothing was written.\n"
+            "Save it with `qapla pull` once it has finished, or replace it with --overwrite."
         )
 
 
@@ -220,15 +218,14 @@ def _choose_profile(chip: Chip, asked: str | None, present: str | None, force: b
 def _prepare_storage(loader: Loader, firmware: Firmware, overwrite: bool) -> dict[int, bytes]:
     """An empty volume to write over what other firmware left, unless a volume of ours is there."""
     old, new = stored_region(loader), firmware.storage
-    if old in (None, new):
-        return {} if holds_volume(loader, new) else {new.address: empty_volume(new)}
-    if not overwrite:
+    has_moved = old not in (None, new)
+    if has_moved and not overwrite:
         raise QaplaError(
             f"The profile {firmware.profile} keeps its files elsewhere in flash than the board's "
             "present firmware, so the stored run would be lost. Nothing was written.\n"
-            "Collect it with `qapla pull` if you want it, then flash with --overwrite."
+            "Save it with `qapla pull` if you want it, then flash with --overwrite."
         )
-    return {new.address: empty_volume(new)}
+    return {new.address: empty_volume(new)} if has_moved or not holds_volume(loader, new) else {}
 
 
 def _ask(port: str) -> Status | None:

@@ -7,15 +7,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from qapla.board.chip.wiring import KINDS, Display, SoilProbe, Wiring, is_octal
+from qapla.board.chip.wiring import KINDS, Display, SoilProbe, Wiring
 from qapla.engine.export import Export
 from qapla.engine.memory import PROFILES
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
-from qapla.progress import say as say_on_stderr
-from qapla.toolchain.esp_idf import Say, chip_cache_dir
+from qapla.toolchain.esp_idf import chip_cache_dir
 from qapla.toolchain.idf_build import build_firmware, header_files, source_files
 
 APP_ADDRESS = 0x10000
@@ -52,7 +50,8 @@ LABEL_REGION = Region(APP_ADDRESS, _DESCRIPTION.size)
 _MOST_BYTES = max(profile.flash_bytes for profile in PROFILES.values())
 
 
-class Label(NamedTuple):
+@dataclass(frozen=True)
+class Label:
     """How firmware identifies itself, in its status and at the start of its application."""
 
     name: str
@@ -70,28 +69,9 @@ def read_label(app: bytes) -> Label | None:
 
 
 @dataclass(frozen=True)
-class Firmware:
-    name: str  # that the board will report
-    profile: str
+class Firmware(Label):
     parts: Mapping[int, bytes]  # bootloader, partition table and application, by flash address
-
-    @property
-    def wiring(self) -> Wiring | None:
-        label = read_label(self.parts[APP_ADDRESS])
-        return label.wiring if label else None
-
-    @property
-    def storage(self) -> Region:
-        region = storage_region(self.parts[TABLE_ADDRESS])
-        assert region is not None
-        return region
-
-    def merged(self) -> bytes:
-        """The flash from address 0 to the application's end, as `esptool merge-bin` lays it out."""
-        flash = b""
-        for address, data in sorted(self.parts.items()):
-            flash = flash.ljust(address, b"\xff") + data
-        return flash
+    storage: Region
 
 
 def read_merged(path: Path) -> Firmware:
@@ -117,7 +97,7 @@ def read_merged(path: Path) -> Firmware:
             "Nothing was written. Use the image of this release."
         )
     parts = {0: bootloader, TABLE_ADDRESS: table, APP_ADDRESS: app}
-    return Firmware(label.name, label.profile, parts)
+    return Firmware(label.name, label.profile, label.wiring, parts, storage)
 
 
 @dataclass(frozen=True)
@@ -132,20 +112,13 @@ class Image:
     elf: Path  # for decoding a panic's backtrace, until this profile is built again
     warnings: tuple[str, ...]
 
-    @property
-    def app(self) -> Path:
-        return self.parts[max(self.parts)]
-
-    @property
-    def app_bytes(self) -> int:
-        return self.app.stat().st_size
-
     def summary(self) -> dict[str, object]:
+        app = self.parts[APP_ADDRESS]
         return {
             "firmware": self.firmware,
             "profile": self.profile,
-            "app": str(self.app),
-            "app_bytes": self.app_bytes,
+            "app": str(app),
+            "app_bytes": app.stat().st_size,
             "parts": {hex(address): str(path) for address, path in sorted(self.parts.items())},
             "image": str(self.merged),
             "project": str(self.project),
@@ -154,38 +127,29 @@ class Image:
         }
 
 
-def build_image(
-    export: Export,
-    display: Display | None = None,
-    *,
-    probe: SoilProbe | None = None,
-    say: Say = say_on_stderr,
-) -> Image:
+def build_image(export: Export, wiring: Wiring) -> Image:
     """Build the firmware for this model and wiring, and keep its binaries in the cache."""
-    display, profile = display or Display(), export.profile.name
-    if is_octal(export.profile.psram_bytes):
-        display.refuse_octal_psram_pins()
-    for caution in display.cautions():
-        say(caution)
-    name = firmware_name(export, display, probe)
-    variables = Wiring(display, probe or SoilProbe()).cmake_variables() | {"QAPLA_FIRMWARE": name}
-    build = build_firmware(profile, export.headers(), variables, say)
+    wiring.display.check_module(export.profile.psram_bytes)
+    name, profile = firmware_name(export, wiring), export.profile.name
+    variables = wiring.cmake_variables() | {"QAPLA_FIRMWARE": name}
+    build = build_firmware(profile, export.headers(), variables)
 
     folder = chip_cache_dir("esp32s3", "images", name)
-    parts, contents = {}, {}
-    for address, (file_name, data) in build.files.items():
-        parts[address], contents[address] = folder / file_name, data
+    parts, flash = {}, b""
+    for address, (file_name, data) in sorted(build.files.items()):
+        parts[address] = folder / file_name
         write_bytes(parts[address], data)
+        flash = flash.ljust(address, b"\xff") + data  # as `esptool merge-bin` lays it out
     merged = folder / f"qapla-{profile}.bin"
-    write_bytes(merged, Firmware(name, profile, contents).merged())
+    write_bytes(merged, flash)
     return Image(name, profile, parts, merged, build.project, build.elf, build.warnings)
 
 
-def firmware_name(export: Export, display: Display, probe: SoilProbe | None = None) -> str:
+def firmware_name(export: Export, wiring: Wiring) -> str:
     """Known without building: 8 hex digits each for the code, the wiring and the first model."""
     code = _digest({**source_files(), "": export.profile.name.encode()})
-    wiring = Wiring(display, probe or SoilProbe()).cmake_variables()
-    return code + _digest({"": repr(wiring).encode()}) + _digest(header_files(export.headers()))
+    pins = _digest({"": repr(wiring.cmake_variables()).encode()})
+    return code + pins + _digest(header_files(export.headers()))
 
 
 def serves_for(running: str, wanted: str) -> bool:

@@ -2,10 +2,8 @@
 
 import os
 import re
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +17,7 @@ from qapla.engine.memory import PROFILES, Profile, find_profile
 from qapla.errors import QaplaError
 from qapla.progress import progress
 from qapla.toolchain.cache import cached
+from qapla.toolchain.process import run
 
 MIB = 1 << 20
 BAUD_RATE = "460800"  # what every bridge manages; ESPTOOL_BAUD overrides it
@@ -31,6 +30,7 @@ RENAMING_SECONDS = 2.0
 # pass through, as a request for download mode until then.
 SETTINGS = "[esptool]\ncustom_hard_reset_sequence = R0|D0|W0.1|R1|W0.2|R0|W0.2\n"
 SLOWEST_BYTES_PER_SECOND = 4_000  # a third of what 115,200 baud carries
+_PERCENT_LINE = re.compile(r"^.*?(\d+)\.\d%.*\n?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -188,32 +188,16 @@ def _run(port: str, arguments: Sequence[str], size: int) -> tuple[int, str]:
     environment = {"ESPTOOL_BAUD": BAUD_RATE, **os.environ, **plain_text}
     environment["ESPTOOL_CFGFILE"] = str(settings)
     environment.pop("FORCE_COLOR", None)  # a notebook's kernel sets it
-    lines = []
-    with (
-        subprocess.Popen(
-            [sys.executable, "-u", "-m", "esptool", "--port", port, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            env=environment,
-        ) as process,
-        progress(100, "esptool", "%") as bar,
-    ):
-        deadline = threading.Timer(CONNECT_SECONDS + size / SLOWEST_BYTES_PER_SECOND, process.kill)
-        deadline.start()
-        try:
-            for line in process.stdout or ():
-                if percent := re.search(r"(\d+)\.\d%", line):
-                    bar.update(int(percent[1]) - bar.n)
-                else:
-                    lines.append(line)
-            process.wait()
-        finally:
-            deadline.cancel()
-            process.kill()
-    return process.returncode, "".join(lines)
+    command = [sys.executable, "-u", "-m", "esptool", "--port", port, *arguments]
+    with progress(100, "esptool", "%") as bar:
+
+        def on_line(line: str) -> None:
+            if percent := _PERCENT_LINE.match(line):
+                bar.update(int(percent[1]) - bar.n)
+
+        seconds = CONNECT_SECONDS + size / SLOWEST_BYTES_PER_SECOND
+        status, report = run(command, environment, seconds, on_line)
+    return status, _PERCENT_LINE.sub("", report)
 
 
 def _explain(port: str, report: str) -> QaplaError:

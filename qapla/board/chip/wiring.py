@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from qapla.errors import QaplaError
+from qapla.progress import say
 
 CONTROLLERS = ("sh1106", "ssd1306", "none")
 SDA, SCL = 8, 9
@@ -25,12 +26,11 @@ class Extras(NamedTuple):
     sensor_bus: tuple[int, int] | None = None  # SDA and SCL, where the display's are out of reach
 
 
-@dataclass(frozen=True)
-class _Board:
+class _Board(NamedTuple):
     controller: str
     sda: int
     scl: int
-    extras: Extras = field(default_factory=Extras)
+    extras: Extras = Extras()
 
 
 BOARDS = {
@@ -92,34 +92,18 @@ class Display:
     def controller(self) -> str:
         return BOARDS[self.kind].controller if self.kind in BOARDS else self.kind
 
-    def cautions(self) -> list[str]:
-        return [
-            f"GPIO {pin} is at 1.8 V on WROOM-2, R8V and R16V modules, where a display's 3.3 V "
-            "would harm it. On those, choose another pin."
-            for pin in (self.sda, self.scl)
-            if self.kind != "none" and pin in (47, 48)
-        ]
-
-    def refuse_octal_psram_pins(self) -> None:
+    def check_module(self, psram_bytes: int) -> None:
+        """Refuse the pins that this module's PSRAM takes, and warn of those that may be unsafe."""
         for pin in (self.sda, self.scl, self.extras.power):
-            if pin in _OCTAL_PSRAM_PINS:
+            if is_octal(psram_bytes) and pin in _OCTAL_PSRAM_PINS:
                 raise QaplaError(
                     f"The display cannot use GPIO {pin}: octal PSRAM takes 33 to 37.\n{_FREE}"
                 )
-
-    def cmake_variables(self) -> dict[str, str]:
-        sensor_sda, sensor_scl = self.extras.sensor_bus or (self.sda, self.scl)
-        variables = {
-            "QAPLA_DISPLAY": self.controller,
-            "QAPLA_SDA": self.sda,
-            "QAPLA_SCL": self.scl,
-            "QAPLA_DISPLAY_OFFSET": self.column_offset,
-            "QAPLA_DISPLAY_RESET": self.extras.reset,
-            "QAPLA_DISPLAY_POWER": self.extras.power,
-            "QAPLA_SENSOR_SDA": sensor_sda,
-            "QAPLA_SENSOR_SCL": sensor_scl,
-        }
-        return {name: "" if value is None else str(value) for name, value in variables.items()}
+            if self.kind != "none" and pin in (47, 48):
+                say(
+                    f"GPIO {pin} is at 1.8 V on WROOM-2, R8V and R16V modules, where a display's "
+                    "3.3 V would harm it. On those, choose another pin."
+                )
 
 
 @dataclass(frozen=True)
@@ -152,10 +136,6 @@ class SoilProbe:
             )
         return self.pin or free[0]
 
-    def cmake_variables(self, display: Display) -> dict[str, str]:
-        values = {"PIN": self.pin_beside(display), "DRY": self.dry_mv, "WET": self.wet_mv}
-        return {f"QAPLA_SOIL_{name}": str(int(value)) for name, value in values.items()}
-
 
 @dataclass(frozen=True)
 class Wiring:
@@ -184,7 +164,22 @@ class Wiring:
             return None
 
     def cmake_variables(self) -> dict[str, str]:
-        return self.display.cmake_variables() | self.probe.cmake_variables(self.display)
+        display, probe = self.display, self.probe
+        sensor_sda, sensor_scl = display.extras.sensor_bus or (display.sda, display.scl)
+        variables = {
+            "QAPLA_DISPLAY": display.controller,
+            "QAPLA_SDA": display.sda,
+            "QAPLA_SCL": display.scl,
+            "QAPLA_DISPLAY_OFFSET": display.column_offset,
+            "QAPLA_DISPLAY_RESET": display.extras.reset,
+            "QAPLA_DISPLAY_POWER": display.extras.power,
+            "QAPLA_SENSOR_SDA": sensor_sda,
+            "QAPLA_SENSOR_SCL": sensor_scl,
+            "QAPLA_SOIL_PIN": int(probe.pin_beside(display)),
+            "QAPLA_SOIL_DRY": int(probe.dry_mv),
+            "QAPLA_SOIL_WET": int(probe.wet_mv),
+        }
+        return {name: "" if value is None else str(value) for name, value in variables.items()}
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from qapla.board.chip import (
     Display,
     Rewiring,
     SoilProbe,
+    Wiring,
     build_image,
     files_in_dump,
     flashing,
@@ -22,6 +23,7 @@ from qapla.board.chip.dump import empty_volume
 from qapla.board.chip.image import _digest, display_in
 from qapla.board.chip.loader import Chip, Loader, _run, download_mode
 from qapla.board.frames import Decoder
+from qapla.commands.request import resolve
 from qapla.engine.export import prepare
 from qapla.errors import QaplaError
 from qapla.options import Options
@@ -84,9 +86,9 @@ def answer_status(chip, connection):
             connection.sendall(reply(request, *lines.items()))
 
 
-def preload(chip, export, display=None, probe=None):
+def preload(chip, export, *parts):
     """As if it had been flashed before, and had trained since."""
-    firmware = read_merged(build_image(export, display, probe=probe).merged)
+    firmware = read_merged(build_image(export, Wiring(*parts)).merged)
     files = firmware.storage
     chip.flash[files.address :] = b"\x5a" * (len(chip.flash) - files.address)
     for address, data in {**firmware.parts, files.address: empty_volume(files)}.items():
@@ -133,7 +135,7 @@ def test_a_new_board_gets_each_part_at_its_address_and_nothing_else(attach, expo
     assert resets == ["default-reset", "hard-reset"]
     assert files_in_dump(bytes(chip.flash)) == {}
     expected[FILES : FILES + 8192] = chip.flash[FILES : FILES + 8192]
-    parts = build_image(installed.export, display).parts
+    parts = build_image(installed.export, Wiring(display)).parts
     for address, path in parts.items():
         expected[address : address + path.stat().st_size] = path.read_bytes()
     assert sorted(parts) == [0x0, 0x8000, APP]
@@ -168,7 +170,7 @@ def test_a_run_that_nobody_has_collected_is_not_stopped_for_a_new_one(attach, ex
     preload(chip, exports("N16R8"))
     age(chip)
     chip.run |= {"replaceable": 0, "layout": exports("N16R8").layout.sha256[:8]}
-    with pytest.raises(QaplaError, match=r"(?s)not been collected.*--overwrite"):
+    with pytest.raises(QaplaError, match="--overwrite"):
         install(chip.port, lambda name: exports(name, feed_forward=32), any_model=True)
     assert chip.sessions == 0
 
@@ -202,7 +204,7 @@ def test_flashing_again_keeps_the_wiring(wired, small_recipe, tmp_path, monkeypa
 
 
 def test_run_and_sweep_state_no_wiring_to_their_notebook(small_recipe):
-    parameters = make_request(Options(recipe=small_recipe, scl=9)).parameters()
+    parameters = resolve(Options(recipe=small_recipe, scl=9)).parameters()
     stated = [parameters[name] for name in ("display", "sda", "scl", "display_offset")]
     assert stated == [None, None, 9, None]
 
@@ -251,7 +253,7 @@ def test_an_unrecorded_probe_has_to_be_stated_once(attach, exports):
 
 @pytest.mark.parametrize("consent", [{"force": True}, {"display": "devkitc", **USUAL_PROBE}])
 def test_an_image_brings_defaults_only_when_told(wired, exports, consent):
-    image = build_image(exports("N8R2")).merged
+    image = build_image(exports("N8R2"), Wiring()).merged
     with pytest.raises(QaplaError, match=r"(?s)sda 17.*soil_pin 7, soil_dry 2450.*--force"):
         qapla.flash(image=image, board=wired.port)
     assert wired.writes == []
@@ -259,7 +261,7 @@ def test_an_image_brings_defaults_only_when_told(wired, exports, consent):
 
 
 def test_an_image_that_was_built_for_the_wiring_needs_no_more(wired, exports):
-    image = build_image(exports("N8R2"), HELTEC[0], probe=SoilProbe(7, 2500, 1020)).merged
+    image = build_image(exports("N8R2"), Wiring(HELTEC[0], SoilProbe(7, 2500, 1020))).merged
     assert qapla.flash(image=image, board=wired.port)["flashed"]
 
 
@@ -336,7 +338,7 @@ def test_the_wrong_board_is_refused_before_anything_is_written(attach, exports, 
 
 
 def test_an_image_is_flashed_with_esptool_alone(attach, exports, monkeypatch):
-    chip, image = attach(), build_image(exports("N8R8"))
+    chip, image = attach(), build_image(exports("N8R8"), Wiring())
     monkeypatch.delenv("IDF_PATH")
     done = qapla.flash(image=image.merged, board=chip.port)
     assert done == {
@@ -364,14 +366,14 @@ def test_an_image_is_flashed_with_esptool_alone(attach, exports, monkeypatch):
 )
 def test_the_wrong_image_is_refused(attach, exports, tmp_path, change, options, message):
     chip, file = attach(flash_bytes=8 * MIB, psram_bytes=2 * MIB), tmp_path / "image.bin"
-    file.write_bytes(change(build_image(exports("N16R8")).merged.read_bytes()))
+    file.write_bytes(change(build_image(exports("N16R8"), Wiring()).merged.read_bytes()))
     with pytest.raises(QaplaError, match=message):
         qapla.flash(image=file, board=chip.port, **options)
     assert chip.writes == []
 
 
 def test_esp_idf_is_installed_before_the_chip_is_reset(attach, exports, monkeypatch):
-    def offline(say):
+    def offline():
         raise QaplaError("Could not download")
 
     chip = attach()

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from qapla.board.chip import Display, SoilProbe, build_image, read_merged
+from qapla.board.chip import Display, SoilProbe, Wiring, build_image, read_merged
 from qapla.board.chip.image import Region, firmware_name, serves_for
 from qapla.board.chip.loader import MIB, Chip, best_profile, check_profile
 from qapla.engine.export import prepare
@@ -46,23 +46,23 @@ def test_a_profile_for_other_memories_is_refused():
 
 def test_a_build_reports_its_parts_and_warnings(fake_idf, small_export, monkeypatch):
     monkeypatch.setenv("FAKE_IDF_SAYS", "a.c:1:2: \x1b[01;35m\x1b[Kwarning: \x1b[m\x1b[Kunused")
-    image = build_image(small_export)
+    image = build_image(small_export, Wiring())
     assert read_merged(image.merged).storage == Region(0x480000, 0xB80000)
     assert image.summary()["warnings"] == ["a.c:1:2: warning: unused"]
-    assert image.firmware.encode() in image.app.read_bytes()
+    assert image.firmware.encode() in image.merged.read_bytes()
     assert not image.project.is_relative_to(firmware_dir())
 
 
 def test_the_name_follows_all_that_goes_into_the_image(own_firmware, small_export):
     def name(export=small_export, **display):
-        return firmware_name(export, Display(**display))
+        return firmware_name(export, Wiring(Display(**display)))
 
     first = name()
     (own_firmware / "ports/esp32s3/build").mkdir()
     (own_firmware / "ports/esp32s3/build/sdkconfig.h").write_text("left by idf.py")
     assert name() == first
     assert not serves_for(first, name(sda=4))
-    assert not serves_for(first, firmware_name(small_export, Display(), SoilProbe(7)))
+    assert not serves_for(first, firmware_name(small_export, Wiring(probe=SoilProbe(7))))
     assert name(kind="xiao") == name(kind="ssd1306", sda=5, scl=6)
     other_model = name(prepare(small_export.recipe.replace(seed=7), small_export.examples))
     assert other_model != first and serves_for(first, other_model)

@@ -29,7 +29,7 @@ def test_impossible_wiring_is_refused(settings, message):
 @pytest.mark.parametrize("display", [Display(sda=35), Display("heltec-v3")], ids=["sda", "power"])
 def test_octal_psram_keeps_its_pins(fake_idf, small_export, display):
     with pytest.raises(QaplaError, match="octal PSRAM"):
-        build_image(small_export, display)
+        build_image(small_export, Wiring(display))
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_octal_psram_keeps_its_pins(fake_idf, small_export, display):
     ],
 )
 def test_a_named_board_brings_its_wiring(board, wiring):
-    assert list(Display(board).cmake_variables().values()) == wiring
+    assert list(Wiring(Display(board)).cmake_variables().values())[:8] == wiring
 
 
 @pytest.mark.parametrize(
@@ -56,12 +56,12 @@ def test_a_named_board_brings_its_wiring(board, wiring):
 )
 def test_a_soil_probe_that_could_not_be_read_is_refused(settings, message):
     with pytest.raises(QaplaError, match=message):
-        SoilProbe(**settings).cmake_variables(Display())
+        Wiring(probe=SoilProbe(**settings)).cmake_variables()
 
 
 def test_the_soil_probe_gives_way_to_the_display():
-    assert SoilProbe().cmake_variables(Display())["QAPLA_SOIL_PIN"] == "4"
-    assert SoilProbe().cmake_variables(Display(sda=4, scl=5))["QAPLA_SOIL_PIN"] == "2"
+    assert Wiring().cmake_variables()["QAPLA_SOIL_PIN"] == "4"
+    assert Wiring(Display(sda=4, scl=5)).cmake_variables()["QAPLA_SOIL_PIN"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_the_soil_probe_gives_way_to_the_display():
 )
 def test_only_what_is_stated_changes(fake_idf, small_export, display, stated, changes):
     export = prepare(small_export.recipe, small_export.examples, "N4")
-    recorded = read_merged(build_image(export, display).merged).wiring
+    recorded = read_merged(build_image(export, Wiring(display)).merged).wiring
     changed = {f"QAPLA_{name}": value for name, value in changes.items()}
     after = Rewiring(**stated).over(recorded)
     assert after.cmake_variables() == Wiring(display).cmake_variables() | changed
@@ -99,7 +99,6 @@ def test_a_probe_on_a_chosen_pin_does_not_give_way():
 
 
 @pytest.mark.parametrize(("pin", "warned"), [(48, True), (42, False)])
-def test_pins_that_may_be_at_1_8_volts_are_pointed_out(fake_idf, small_export, pin, warned):
-    said = []
-    build_image(small_export, Display(scl=pin), say=said.append)
-    assert (f"GPIO {pin} is at 1.8 V" in "".join(said)) == warned
+def test_pins_that_may_be_at_1_8_volts_are_pointed_out(fake_idf, small_export, capsys, pin, warned):
+    build_image(small_export, Wiring(Display(scl=pin)))
+    assert ("1.8 V" in capsys.readouterr().err) == warned

@@ -14,7 +14,7 @@
 /* Typical for the chip's flash. */
 enum { ERASE_US = 70000, PROGRAM_US_A_BYTE = 3 };
 
-uint32_t flash_operations, flash_erases, flash_bytes;
+uint32_t flash_operations;
 uint64_t flash_microseconds;
 
 static uint8_t *cells;
@@ -43,8 +43,6 @@ static int operate(uint8_t *target, const uint8_t *bytes, uint32_t size) {
         fflush(stdout);
         _exit(0);
     }
-    flash_erases += !bytes;
-    flash_bytes += bytes ? size : 0;
     flash_microseconds += bytes ? size * PROGRAM_US_A_BYTE : ERASE_US;
     return 0;
 }

@@ -8,7 +8,6 @@ typedef enum { TEAR_NOTHING_DONE, TEAR_PREFIX, TEAR_RANDOM_BITS } tear;
 
 /* What the flash has done, and the simulated time that took. */
 extern uint32_t flash_operations;
-extern uint32_t flash_erases, flash_bytes; /* blocks erased and bytes programmed */
 extern uint64_t flash_microseconds;
 
 void flash_attach(const char *path);

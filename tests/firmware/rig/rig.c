@@ -1,6 +1,6 @@
 /* A port that a test steps through: the chip's storage code on simulated flash, with a simulated
  * clock. Orders come on standard input, one a line, and each is answered by what the board sent
- * meanwhile and a line "# operations erases bytes milliseconds watchdog-gap frames-shown". */
+ * meanwhile and a line "# operations milliseconds watchdog-gap frames-shown". */
 #include "app/app.h"
 #include "flash.h"
 #include "ports/host/host.h"
@@ -158,8 +158,8 @@ int main(int count, char **arguments) {
         if (sscanf(line, "%15s %u %u", order, &a, &b) != 3)
             abort();
         obey(order, a, b);
-        printf("# %u %u %u %u %u %u\n", flash_operations, flash_erases, flash_bytes,
-               (uint32_t)(now_us() / 1000), (uint32_t)(longest_unfed_us / 1000), frames_shown);
+        printf("# %u %u %u %u\n", flash_operations, (uint32_t)(now_us() / 1000),
+               (uint32_t)(longest_unfed_us / 1000), frames_shown);
         fflush(stdout);
     }
     return 0;
