@@ -213,13 +213,13 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, list[Any]]:
     """The values that flags such as `width=32,64` give to each key."""
     values: dict[str, list[Any]] = {}
     for assignment in assignments:
-        key, equals, listed = str(assignment).partition("=")
+        key, equals, text = str(assignment).partition("=")
         if not equals:
             raise QaplaError(
                 f"--set gives no value for {assignment!r}.\n"
                 "Write it like --set width=64 or, in a sweep, --set width=32,64."
             )
-        words = filter(None, (word.strip(" \"'") for word in listed.strip("[] ").split(",")))
+        words = filter(None, (word.strip(" \"'") for word in text.strip("[] ").split(",")))
         values.setdefault(key.strip(), []).extend(map(_typed, words))
     return values
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -11,7 +10,6 @@ from typing import Annotated, Any
 from typer import Argument
 
 from qapla.board import STANDINS, Board, Status, connect, start_standin
-from qapla.board.chip import install
 from qapla.board.frames import escaped
 from qapla.board.results import optional_float
 from qapla.board.standin import SENSOR_FILE
@@ -31,9 +29,8 @@ from qapla.commands.request import (
     choose_recipe,
     find_board,
     input_files,
-    rewiring_of,
 )
-from qapla.commands.train import finish, refuse_diverged, start
+from qapla.commands.train import finish, ready_chip, refuse_diverged, start
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
@@ -145,15 +142,7 @@ def sense(
         )
     chosen = plan.fit(chosen)
     if kind == CHIP:
-        export_for = partial(prepare, chosen, plan)
-        port = install(
-            port,
-            export_for,
-            options.profile,
-            rewiring_of(options),
-            any_model=True,
-            overwrite=options.overwrite,
-        ).port
+        port = ready_chip(port, chosen, plan, options).port
     with connect(port) as board:
         board.start(chosen, plan, overwrite=options.overwrite)
         say("The board is collecting, and needs no host. `qapla monitor` shows what it finds.")

@@ -118,10 +118,10 @@ def _changes(given: Mapping[str, Any] | Sequence[str] | str | None) -> dict[str,
     if isinstance(given, Mapping):
         return dict(given)
     values = parse_assignments(given if isinstance(given, list | tuple) else [str(given)])
-    for key, listed in values.items():
-        if len(listed) != 1:
+    for key, choices in values.items():
+        if len(choices) != 1:
             raise QaplaError(
-                f"--set gives {len(listed) or 'no'} values for `{key}`, and a run takes one.\n"
+                f"--set gives {len(choices) or 'no'} values for `{key}`, and a run takes one.\n"
                 "`qapla sweep` trains a run for each of several."
             )
     return {key: value for key, (value,) in values.items()}
@@ -129,7 +129,7 @@ def _changes(given: Mapping[str, Any] | Sequence[str] | str | None) -> dict[str,
 
 def choose_examples(recipe: Recipe, options: Options) -> Examples:
     """Those of the user's files or of a run's folder, or the task's default ones."""
-    task = task_of(recipe)
+    task: Task[Examples] = task_of(recipe)
     source = task.options[0]
     for name in options.stated(name for name in DATA if name not in task.options):
         users = [
@@ -143,23 +143,18 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
     if isinstance(given := getattr(options, source), Examples):
         return given
     paths = options.files(source)
-    runs = [run for path in paths if (run := _run_at(path))]
-    examples: Examples
-    if not runs:
-        examples = task.read(recipe, options)
-    elif paths[1:]:
+    if not (runs := [run for path in paths if (run := _run_at(path))]):
+        return task.read(recipe, options)
+    if paths[1:]:
         raise QaplaError(
             f"{runs[0]} is split already, so it cannot be combined with another {flag_of(source)}."
         )
-    else:
-        stored = _examples_in(runs[0], task)
-        stored.fit(recipe)  # refuses another task's
-        examples = task.reuse(stored, options)
-        # A run keeps its own split when it resumes, and when the chain passes RUN/text.
-        is_out = options.out and runs[0].resolve() == Path(options.out).expanduser().resolve()
-        if is_out or paths != runs:
-            return stored
-    return examples
+    stored = _examples_in(runs[0], task)
+    stored.fit(recipe)  # refuses another task's
+    reused = task.reuse(stored, options)  # refuses options that would split them again
+    # A run keeps its own split when it resumes, and when the chain passes RUN/text.
+    is_out = options.out and runs[0].resolve() == Path(options.out).expanduser().resolve()
+    return stored if is_out or paths != runs else reused
 
 
 def _run_at(path: Path) -> Path | None:
@@ -168,7 +163,7 @@ def _run_at(path: Path) -> Path | None:
     return next(filter(_is_marked, [path, path.parent] if is_examples else [path]), None)
 
 
-def _examples_in(run: Path, task: Task[Any]) -> Examples:
+def _examples_in(run: Path, task: Task[Examples]) -> Examples:
     if stored := stored_identity(run):
         return read_examples(run, task_of(stored.recipe), stored.corpus_sha256)
     # The manifest is damaged. The examples may still be valid, or else `Run` gives the error.

@@ -1,15 +1,16 @@
 """Training a run on a board, from the export to its folder."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qapla.board import Board, Diverged, connect, start_standin
-from qapla.board.chip import install
+from qapla.board.chip import Installed, install
 from qapla.commands.attach import showing_transfers, watch
-from qapla.commands.request import CHIP, Request, resolve
+from qapla.commands.request import CHIP, Request, resolve, rewiring_of
 from qapla.engine.examples import Examples
-from qapla.engine.export import Export, prepare
+from qapla.engine.export import prepare
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
 from qapla.options import Options, RecipeSource
@@ -97,23 +98,19 @@ def refuse_diverged(run: Run) -> Run:
 
 def _ready_board(request: Request, folder: Path) -> AbstractContextManager[Board]:
     """A board that runs this release's firmware. The headers for it go into the folder."""
-    export, options, (kind, port) = request.export, request.options, request.board
-
-    def export_for(profile: str) -> Export:
-        inputs = request.recipe, request.examples, profile
-        return request.export if request.export.is_for(*inputs) else prepare(*inputs)
-
+    export, (kind, port) = request.export, request.board
     if port and kind == CHIP:  # a stand-in that someone else started cannot be flashed
-        installed = install(
-            port,
-            export_for,
-            options.profile,
-            request.rewiring,
-            any_model=True,
-            overwrite=options.overwrite,
-        )
+        installed = ready_chip(port, request.recipe, request.examples, request.options)
         port, export = installed.port, installed.export
     export.write(folder / names.HEADERS)
     if port:
         return connect(port, export=export)
     return start_standin(kind, export, folder / names.BOARD_FLASH)
+
+
+def ready_chip(port: str, recipe: Recipe, examples: Examples, options: Options) -> Installed:
+    """Flash the chip, unless its firmware can already be sent this model."""
+    export_for, rewiring = partial(prepare, recipe, examples), rewiring_of(options)
+    return install(
+        port, export_for, options.profile, rewiring, any_model=True, overwrite=options.overwrite
+    )

@@ -187,9 +187,9 @@ class UncheckedRun(Run):
         return None
 
 
-def read_examples(run: Path, task: Task[Any], digest: str) -> Examples:
+def read_examples(run: Path, task: Task[Examples], digest: str) -> Examples:
     """The examples in a run's folder, which must have that hash."""
-    examples: Examples = task.load(run / task.folder)
+    examples = task.load(run / task.folder)
     if examples.sha256 != digest:
         raise QaplaError(
             f"The {task.folder} that this run learned from cannot be found in {run / task.folder}."
