@@ -39,7 +39,7 @@ class Divergence:
             "unrepeatable": "Replayed, the board agrees with the host. "
             "A fault that does not repeat points to power, memory or a restored checkpoint.",
         }
-        return f"The curves part at step {self.loss_step:,}. {finding[self.stage]}"
+        return f"The losses first differ at step {self.loss_step:,}. {finding[self.stage]}"
 
 
 def locate_divergence(board: Board, recipe: Recipe, examples: Examples) -> Divergence | None:

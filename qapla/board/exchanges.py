@@ -146,15 +146,16 @@ def follow_run(link: Link, read_status: Callable[[], Status]) -> Iterator[Progre
     while True:
         if status.token != first.token:
             raise QaplaError("The board's run was replaced by another while it was followed.")
+        notes = "\n".join(status.notes)
         if status.state in _STOPPED_STATES:
-            raise QaplaError(f"{status.problem}\n{_STOPPED_STATES[status.state]}".strip())
+            raise QaplaError(f"{notes}\n{_STOPPED_STATES[status.state]}".strip())
         reported.add(status.divergence)  # the error below reports it
         news = tuple(note for note in (*status.notes, *_collected(status)) if note not in reported)
         reported.update(news)
         progress = Progress(status.step, status.steps, status.loss, status.val_bpc)
         yield replace(progress, messages=news)
         if status.state == "diverged":
-            raise Diverged(status.problem or f"The run diverged at step {status.diverged_step}.")
+            raise Diverged(notes or f"The run diverged at step {status.diverged_step}.")
         if status.state == "finished":
             return
         for event in _events_until_status_is_due(link, ("step", "validation", "sample", "boot")):

@@ -63,11 +63,6 @@ class Status(Outcome):
     divergence: str = ""  # the note that reports divergence; it appears before the run ends
 
     @property
-    def problem(self) -> str:
-        """Empty when all is well."""
-        return "\n".join(self.notes)
-
-    @property
     def stage(self) -> str:
         """Training, finished or diverged, even if the state is `paused` or `foreign`."""
         if self.state == "diverged" or self.diverged_step:

@@ -6,7 +6,6 @@ import os
 import platform
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from pathlib import Path
 from qapla.errors import QaplaError
 from qapla.resources import firmware_dir
 from qapla.toolchain.cache import cached, compile_all
+from qapla.toolchain.process import output_of
 
 # Only explicit fmaf may fuse. The other two let loops vectorise, and change no result.
 EXACT_FLAGS = ("-std=c11", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math")
@@ -25,6 +25,8 @@ SANITIZER_FLAGS = ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-r
 _WINDOWS = sys.platform == "win32"
 _LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 _ZIG = (sys.executable, "-m", "ziglang", "cc")
+_ADVICE = "Set QAPLA_CC to try another C compiler; QAPLA_CC=zig names the one that qapla installed."
+_run = functools.partial(output_of, advice=_ADVICE)
 
 
 @dataclass(frozen=True)
@@ -114,15 +116,10 @@ def _find_compiler(asked: str, search_path: str) -> Compiler:
 
 def _macros(command: list[str]) -> str | None:
     try:
-        result = subprocess.run(
-            [*command, "-dM", "-E", "-x", "c", "-"],
-            input=b"#include <stdlib.h>\n",
-            capture_output=True,
-            check=True,
-        )
-    except (OSError, subprocess.CalledProcessError):
+        macros = _run([*command, "-dM", "-E", "-x", "c", "-"], "#include <stdlib.h>\n")
+    except (QaplaError, OSError):
         return None
-    return "\n".join(sorted(result.stdout.decode(errors="replace").splitlines()))
+    return "\n".join(sorted(macros.splitlines()))
 
 
 def _builds_for_this_computer(command: list[str], identity: str) -> bool:
@@ -141,13 +138,3 @@ def _builds_for_this_computer(command: list[str], identity: str) -> bool:
     except (QaplaError, OSError):
         return False
     return True
-
-
-def _run(command: Sequence[str | Path]) -> str:
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if result.returncode:
-        raise QaplaError(
-            f"The C compiler ({command[0]}) failed:\n{result.stderr.strip()[-4000:]}\n"
-            "Set QAPLA_CC to try another; QAPLA_CC=zig names the one installed with qapla."
-        )
-    return result.stdout

@@ -1,4 +1,4 @@
-"""Runs a slow tool, such as pip, idf.py or esptool, and follows its output."""
+"""Runs other programs: compilers, and slow tools such as pip, idf.py and esptool."""
 
 import subprocess
 import threading
@@ -7,6 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from qapla.errors import QaplaError
+
+
+def output_of(command: Sequence[str | Path], text: str = "", advice: str = "") -> str:
+    """What a compiler writes for the input `text`. If it fails, the error ends with `advice`."""
+    result = subprocess.run(
+        command, input=text, capture_output=True, encoding="utf-8", errors="replace", check=False
+    )
+    if result.returncode:
+        raise QaplaError(f"{command[0]} failed:\n{result.stderr.strip()[-4000:]}\n{advice}".strip())
+    return result.stdout
 
 
 def run(

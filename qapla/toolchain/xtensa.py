@@ -7,7 +7,6 @@ import functools
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from qapla.errors import QaplaError
 from qapla.resources import firmware_dir
 from qapla.toolchain.cache import cached, compile_all
 from qapla.toolchain.host import EXACT_FLAGS, WARNING_FLAGS, include_folders
+from qapla.toolchain.process import output_of
 
 CLANG = "clang-22"
 ASSEMBLER = "llvm-mc-22"
@@ -88,14 +88,14 @@ def qemu_command(elf: Path, argument: str = "none") -> list[str]:
 
 @functools.cache
 def _versions() -> str:
-    return _run([CLANG, "--version"]) + _run([LINKER, "--version"])
+    return output_of([CLANG, "--version"]) + output_of([LINKER, "--version"])
 
 
 def _compile(source: Path, target: Path, options: Sequence[str]) -> None:
     stage = "-E" if source.suffix == ".S" else "-S"
-    assembly = _run([CLANG, *options, stage, str(source), "-o", "-"])
-    _run(
-        [ASSEMBLER, "-triple=xtensa", "-mcpu=esp32", "-filetype=obj", "-o", str(target)],
+    assembly = output_of([CLANG, *options, stage, source, "-o", "-"])
+    output_of(
+        [ASSEMBLER, "-triple=xtensa", "-mcpu=esp32", "-filetype=obj", "-o", target],
         _move_literals(assembly),
     )
 
@@ -108,11 +108,4 @@ def _move_literals(assembly: str) -> str:
 
 def _link(objects: Sequence[Path], target: Path) -> None:
     options = ["--no-relax", "-z", "noexecstack", "-T", str(_LINKER_SCRIPT)]
-    _run([LINKER, *options, *map(str, objects), "-o", str(target)])
-
-
-def _run(command: list[str], text: str = "") -> str:
-    result = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
-    if result.returncode != 0:
-        raise QaplaError(f"Building for Xtensa failed in {command[0]}:\n{result.stderr.strip()}")
-    return result.stdout
+    output_of([LINKER, *options, *objects, "-o", target])

@@ -175,7 +175,7 @@ def test_overwriting_drops_old_sources_and_keeps_the_users_work(library, tmp_pat
     mine, edited = copy / "src/mine.c", copy / "examples/Train/Train.ino"
     mine.write_text("mine")
     edited.write_text("edited")
-    monkeypatch.setattr("qapla.export.library._FOLDERS", ("engine",))  # as a later release might
+    monkeypatch.setattr("qapla.engine.package._FOLDERS", ("engine",))  # as a later release might
     qapla.library(copy, RUN, overwrite=True)
     assert any(library.glob("src/data/**/*.c")) and not any(copy.glob("src/data/**/*.c"))
     assert mine.read_text() == "mine" and "void setup()" in edited.read_text()
