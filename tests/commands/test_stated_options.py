@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import qapla as api
-from qapla.commands.grid import points_of, without_stated
+from qapla.commands.grid import points_of
 from qapla.commands.request import choose_inputs
 from qapla.options import Options
 from qapla.runs import Run
@@ -79,9 +79,9 @@ def test_a_sweep_has_a_run_for_each_test_file(recordings, workspace):
     assert [run.examples.test.name for run in both.runs] == ["soil2.csv", "soil3.csv"]
 
 
-def test_a_sweeps_option_replaces_the_grids_key():
-    grid = {"split": ["lines"], "shares": ["90/10"], "seed": [1, 2]}
-    assert without_stated(grid, Options(split="stream")) == {"shares": ["90/10"], "seed": [1, 2]}
+def test_a_sweeps_option_replaces_the_grids_key(own_text):
+    with pytest.raises(api.QaplaError, match="zigzag"):
+        api.sweep({"corpus": own_text, "split": "lines"}, split="zigzag")
 
 
 def test_zero_is_a_stated_value():
