@@ -1,5 +1,6 @@
 """From a user's file to its characters, whatever program saved or typed it."""
 
+import math
 import re
 import tomllib
 import unicodedata
@@ -104,7 +105,9 @@ def decode_file(
     if is_marked := data.startswith(_BYTE_ORDER_MARKS):
         fix = "It has a byte-order mark, so it is damaged or cut short. Save it again as UTF-8."
     if is_marked or not encoding:
-        found = chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")
+        # Without the zeros that a crash can leave at the end, which would pass for UTF-16.
+        sample = data[: 4 * math.ceil(len(data.rstrip(b"\0")) / 4)]
+        found = chardet.detect(sample, include_encodings=_UNICODE, no_match_encoding="utf-8")
         encoding = (found["encoding"] or "utf-8").upper()
     try:
         text = data.decode(encoding)

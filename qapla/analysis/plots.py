@@ -88,7 +88,7 @@ def plot_learning(run: Run, with_baseline: bool = False) -> Plot:
         if baseline:
             axes.axhline(baseline.bits, color=style.GREEN, ls="--", lw=1.2, label=baseline.name)
         axes.set_ylabel(run.task.loss_unit)
-    by_step.legend()
+    figure.legend(*by_step.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     steps, validation = evaluations(curve)
     training = training_bits(curve)[np.isin(curve["step"], steps)]
     gap.axhline(0, color=style.GREY, lw=0.8)

@@ -51,7 +51,11 @@ def machine_sections(run: Trained) -> list[object]:
             "healthy one: 1 is perfect, and 0.5 is chance. Two faults are made from the healthy "
             "running. Louder running needs no network. Played backwards, each frame is still "
             "healthy, so only a model of their order can notice."
-            + ("" if test else " To try a real fault, train with a recording of it as `test`.")
+            + (
+                ""
+                if test
+                else " To try a real fault, train again with a recording of it as the test file."
+            )
         ),
     ]
 

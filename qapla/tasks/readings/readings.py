@@ -161,7 +161,7 @@ class Readings(Examples):
         return f"{self.name} ({', '.join(self.recording.columns)})"
 
     def caveats(self) -> list[Finding]:
-        text = "These readings are simulated. To learn your own, train with a file as `readings`."
+        text = "These readings are simulated. To learn your own, train on a file of readings."
         return [Finding(text)] if self.is_simulated else []
 
     def describe(self) -> str:

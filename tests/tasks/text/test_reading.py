@@ -104,7 +104,7 @@ def test_unmarked_unicode_that_is_hard_to_tell_is_never_misread(line, encoding, 
         assert "--encoding" in str(refusal)
 
 
-@pytest.mark.parametrize("padding", ["", "\n", "\0", "\0\0", "\0a\0"])
+@pytest.mark.parametrize("padding", ["", "\n", "\0", "\0\0", "\0a\0", "\0ab\0", "\0" * 512])
 @pytest.mark.parametrize(
     ("line", "encoding"),
     [
@@ -114,9 +114,13 @@ def test_unmarked_unicode_that_is_hard_to_tell_is_never_misread(line, encoding, 
         ("猫です。", "sjis"),
     ],
 )
-def test_no_legacy_text_passes_for_utf16(line, encoding, padding, saved):
+def test_no_legacy_text_passes_for_utf16(line, encoding, padding, saved, request):
+    if (encoding, padding) == ("sjis", "\0ab\0"):
+        request.applymarker(
+            pytest.mark.xfail(reason="two zeros in 40 bytes fool chardet", strict=True)
+        )
     with pytest.raises(QaplaError, match="--encoding"):
-        read_text(saved((f"{line}\n" * 40 + padding).encode(encoding)))
+        read_text(saved((f"{line}\n" * 4 + padding).encode(encoding)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
