@@ -27,8 +27,7 @@ from qapla.course import (
     show,
     style,
 )
-from qapla.model.gradient_check import relative_error
-from qapla.model.layer_check import central_differences
+from qapla.model.gradient_check import central_differences, relative_error
 
 check_parameters()
 style.use_style()

@@ -25,7 +25,7 @@ from qapla.course import (
     explains,
     load_program,
 )
-from qapla.model.layer_check import central_differences
+from qapla.model.gradient_check import central_differences
 
 check_parameters()
 rng = np.random.default_rng(9)

@@ -183,7 +183,7 @@ def _even(
             "unit.\nGive the readings a second, such as --rate 200."
         )
     missing = int(np.isnan(values).any(axis=1).sum())
-    notes += _note("gaps and blanks, around which no window is learned or judged", missing)
+    notes += _note("gaps and blanks, around which no window is learned or scored", missing)
     return Recording(Path(source).name, values, rate, tuple(table.columns), notes=tuple(notes))
 
 

@@ -20,7 +20,7 @@ def to_numbers(cells: "pd.Series[str]", source: str) -> "pd.Series[float]":
     """NaN where a cell is blank. Any other cell that is no number is an error."""
     numbers = _converted(cells)
     if len(wrong := cells[numbers.isna() & cells.notna()]):
-        raise cell_error(source, wrong, "is not a number", "Mend it, or leave the cell empty.")
+        raise cell_error(source, wrong, "is not a number", "Correct it, or leave the cell empty.")
     grouped = cells.str.fullmatch(_GROUPED, na=False)
     others = cells[~grouped].dropna()
     if (
@@ -49,16 +49,18 @@ def doubts(cells: "pd.Series[str]", separator: str) -> list[str]:
 def to_readings(cells: "pd.Series[str]", source: str) -> "pd.Series[float]":
     numbers = to_numbers(cells, source)
     if len(wrong := cells[numbers.abs() > LARGEST]):
-        raise cell_error(source, wrong, f"is beyond {LARGEST:g}", "Mend it, or use larger units.")
+        raise cell_error(
+            source, wrong, f"is beyond {LARGEST:g}", "Correct it, or use larger units."
+        )
     # Among an accelerometer's raw counts, -999 is a reading like any other.
     is_code = numbers.isin(_NO_READING)
     return numbers.mask(is_code & ~(numbers > 2 * numbers[~is_code].min()))
 
 
-def cell_error(source: str, cells: "pd.Series[str]", fault: str, cure: str) -> QaplaError:
+def cell_error(source: str, cells: "pd.Series[str]", fault: str, fix: str) -> QaplaError:
     """About the first of `cells`."""
     where = f"{source}, line {cells.index[0]}, column {cells.name!r}"
-    return QaplaError(f"{where}: {cells.iloc[0][:40]!r} {fault}.\n{cure}")
+    return QaplaError(f"{where}: {cells.iloc[0][:40]!r} {fault}.\n{fix}")
 
 
 def _converted(cells: "pd.Series[str]") -> "pd.Series[float]":

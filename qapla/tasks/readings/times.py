@@ -104,9 +104,9 @@ def _dates(cells: "pd.Series[str]", source: str) -> "pd.Series[float]":
 
 def _days(days: "pd.Series[str]", cells: "pd.Series[str]", source: str) -> "pd.Series[float]":
     """`cells` are those that they were cut from."""
-    cure = "Write dates like 2024-03-31 14:00, or begin the line with #."
+    fix = "Write dates like 2024-03-31 14:00, or begin the line with #."
     if len(days) > _MOST_DAYS:
-        raise cell_error(source, cells, f"is the first of over {_MOST_DAYS:,} dates", cure)
+        raise cell_error(source, cells, f"is the first of over {_MOST_DAYS:,} dates", fix)
     numbers = days.str.extract(r"^\D*(\d\d?)([-/.])(\d\d?)[-/.](\d\d\b)?")
     # As in 24/03/01: of the two ends, the day changes often, and the year hardly ever.
     if is_year_first := numbers[3].nunique() > numbers[0].nunique() + 1:
@@ -121,21 +121,21 @@ def _days(days: "pd.Series[str]", cells: "pd.Series[str]", source: str) -> "pd.S
     ):
         fault = "may have the day first or the month first, and no other date tells"
         raise cell_error(source, cells[days.index[unsure]], fault, "Write dates like 2024-03-31.")
-    sound = days.where(
+    valid = days.where(
         days.str[:_LONGEST].str.contains(_DATE)
         & (days.str.len() < _LONGEST)
         & ~(is_day_first & (second > 12))
     )
     numbered, others = (
         pd.to_datetime(
-            sound, format="mixed", dayfirst=day, yearfirst=is_year_first, errors="coerce", utc=True
+            valid, format="mixed", dayfirst=day, yearfirst=is_year_first, errors="coerce", utc=True
         )
         for day in (is_day_first, False)
     )
     seconds = _since_1970(numbered.where(first.notna(), others))
     if seconds.isna().any():
         raise cell_error(
-            source, cells[days.index[seconds.isna()]], "is not a date like the others", cure
+            source, cells[days.index[seconds.isna()]], "is not a date like the others", fix
         )
     return seconds
 
@@ -208,7 +208,7 @@ def _elapsed(numbers: "pd.Series[float]", name: str) -> "pd.Series[float] | None
 
 
 def _through_restarts(times: Times) -> Times:
-    """Where a count such as millis() begins again, it goes on instead, after a short gap."""
+    """Where a count such as millis() begins again, it continues instead, after a short gap."""
     assert times.seconds is not None
     steps = times.seconds.ffill().diff()
     usual = steps[steps > 0].median()

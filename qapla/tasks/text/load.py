@@ -69,7 +69,7 @@ def load_corpus(
     if earlier and split not in (None, earlier.split):
         raise QaplaError(
             f"The earlier text has --split {earlier.split}, so text that is added to it must too.\n"
-            "Leave --split out, or upload the text afresh instead of continuing."
+            "Leave --split out, or upload the text as a new one, without continuing."
         )
     paths = [Path(file) for file in ([files] if isinstance(files, str | Path) else files)]
     if not paths:
