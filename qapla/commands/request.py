@@ -150,7 +150,6 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
             f"{runs[0]} is split already, so it cannot be combined with another {flag_of(source)}."
         )
     stored = _examples_in(runs[0], task)
-    stored.fit(recipe)  # refuses another task's
     reused = task.reuse(stored, options)  # refuses options that would split them again
     # A run keeps its own split when it resumes, and when the chain passes RUN/text.
     is_out = options.out and runs[0].resolve() == Path(options.out).expanduser().resolve()
@@ -165,7 +164,12 @@ def _run_at(path: Path) -> Path | None:
 
 def _examples_in(run: Path, task: Task[Examples]) -> Examples:
     if stored := stored_identity(run):
-        return read_examples(run, task_of(stored.recipe), stored.corpus_sha256)
+        if (own := task_of(stored.recipe)) is not task:
+            raise QaplaError(
+                f"The run in {run} is of the task {own.name}, and this recipe is for {task.name}.\n"
+                f"Use a recipe such as {own.presets[0].name}, or name other data."
+            )
+        return read_examples(run, task, stored.corpus_sha256)
     # The manifest is damaged. The examples may still be valid, or else `Run` gives the error.
     return task.load(run / task.folder) if (run / task.folder).exists() else Run(run).examples
 

@@ -32,6 +32,8 @@ def test_it_trains_on_its_own_files_and_is_known_again_from_the_board(dna, tmp_p
     pulled = qapla.pull(run.path, out=tmp_path / "pulled")
     assert (pulled.task, pulled.examples) == (dna, run.examples)
     assert "validation, bits per base" in render_report(pulled)
+    with pytest.raises(qapla.QaplaError, match="task dna"):
+        qapla.train("quick", corpus=run.path, out=tmp_path / "as text")
 
 
 def test_a_recipe_cannot_name_a_task_that_its_head_cannot_learn():
