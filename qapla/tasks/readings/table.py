@@ -172,7 +172,7 @@ def _is_one_column(rows: list[list[str]]) -> bool:
 
 
 def _first_reading(lines: dict[int, str], layout: _Layout) -> int | None:
-    """Its line's number. Under a header, a line with one wrong word is a reading to be corrected."""
+    """Its line's number. Under a header, a line with one wrong word is a reading to correct."""
     numbers = [*islice(lines, _SAMPLE_LINES)]
     place = next((n for n, number in enumerate(numbers) if layout.is_data(lines[number])), None)
     if place is None:
