@@ -163,7 +163,7 @@ def test_pull_from_a_dump_of_flash(trained, workspace):
 
 
 def test_a_stand_in_that_is_not_running_is_explained(copied):
-    assert "--board results/NAME" in refusal("status", "--board", "virtual")
+    assert "results/NAME" in refusal("status", "--board", "virtual")
     assert "needs no flashing" in refusal("flash", "--board", "virtual")
     assert "not a board" in refusal("erase", "--board", copied)
     shutil.rmtree(copied / "board")

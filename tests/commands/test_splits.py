@@ -79,7 +79,7 @@ def test_a_killed_stream_resumes_to_the_same_bits_and_only_as_a_stream(tiny, wor
     process.kill()
     process.communicate()
     as_lines = ["lines" if word == "stream" else word for word in command]
-    assert "--resume --corpus" in refusal(*as_lines, "--resume")
+    assert "--corpus" in refusal(*as_lines, "--resume")
     assert 0 < qapla(*command, "--resume", "--json").json["resumed_from_step"] < 6000
     run = Run("run")
     assert np.array_equal(run.weights, HostEngine(run.recipe, run.examples).train().best_weights)

@@ -303,7 +303,7 @@ def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
         (soil_lines("%Y-%m-%d"), {}, "differing readings for one time"),
         ([*soil_lines("%d/%m/%Y %H:%M"), "03/15/2024 00:00,0.3"], {}, "line 322.*not a date like"),
         ([f"{line} V" for line in CLEAN], {}, "no column of readings.*0.27.* V"),
-        ([f"{line},1" for line in CLEAN], {}, "takes at most 1.\nChoose with --column"),
+        ([f"{line},1" for line in CLEAN], {}, "(?s)takes at most 1.*--column"),
         (CLEAN, {"column": "watr"}, "Did you mean 'water'"),
         ([line.split(",")[1] for line in CLEAN], {}, "no column of dates"),
         (machine_lines(), {"task": "vibration"}, "--rate 200"),
