@@ -39,7 +39,10 @@ def text_sections(run: Trained) -> list[object]:
     scores, texts, sentence = standing(run), texts_to_compare(run), example_sentence(corpus)
     blocks: list[object] = [
         Heading("Against counting"),
-        Paragraph("From here on, numpy runs the weights that the board trained."),
+        Paragraph(
+            "Losses are in bits per character (bpc), and lower is better. For these figures, numpy "
+            "runs the weights that the board trained."
+        ),
         scores.table(),
         Paragraph(scores.summary()),
         Heading("Its text, measured"),
