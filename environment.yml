@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - cffi
-  - chardet>=7
+  - chardet>=7.4.3
   - dulwich>=1.0
   - esptool>=5.1
   - filelock
@@ -27,7 +27,7 @@ dependencies:
   - regex
   - requests>=2.33
   - safetensors
-  - tabulate
+  - tabulate>=0.10
   - tomli-w
   - tqdm
   - typer

@@ -34,7 +34,7 @@ class Table:
 
     def __repr__(self) -> str:
         lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
-        return tabulate(lines, tablefmt="plain", disable_numparse=True)
+        return tabulate(lines, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
 
 
 @dataclass(frozen=True, repr=False)

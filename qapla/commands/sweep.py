@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qapla.analysis.group_plots import FORMATS, loss_by_cost, loss_by_value, vector_bytes
-from qapla.analysis.groups import grouped
+from qapla.analysis.groups import Group, grouped
 from qapla.bench.standins import instructions_per_step
 from qapla.chain import stages
 from qapla.chain.execution import Execution, execute_all, usable_cores
@@ -20,7 +20,7 @@ from qapla.errors import QaplaError
 from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import multiply_adds_per_step
 from qapla.model.recipe import Recipe
-from qapla.options import Options
+from qapla.options import Options, listed
 from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import folder_name, locked, plan_clearing, refuse_workspace, results_folder
@@ -111,7 +111,7 @@ def sweep(
         Record(folder).remove([folder / COMPARISON, *sorted((folder / FIGURES).glob("loss_by_*"))])
         if runs := [str(run.path) for run in result.runs]:
             stages.run_notebook(SIDE_BY_SIDE, folder / COMPARISON, {"runs": runs})
-            _write_figures(result, keys)
+            _write_figures(result, _groups(points, result, keys), keys)
         return result
 
 
@@ -204,12 +204,29 @@ def _plain(value: object) -> object:
     return value if is_finite or isinstance(value, int | str) else str(value)
 
 
-def _write_figures(result: Sweep, keys: Sequence[str]) -> None:
+def _groups(points: Sequence[Point], result: Sweep, keys: Sequence[str]) -> list[Group]:
+    """The scored runs, by their value of each key. Different tasks never share a line."""
+    scored = [(p, r) for p, r in zip(points, result.rows, strict=True) if r["val_bpc"] is not None]
+    runs = [Run(result.path / row["run"]) for _, row in scored]
+    columns: dict[str, list[Any]] = {}
+    for key in keys:
+        short = [row["corpus" if key == "readings" else key] for _, row in scored]
+        full = [_in_full(point.values[key]) for point, _ in scored]
+        # Two files can have one name.
+        columns[key] = full if key in SOURCES and len(set(full)) > len(set(short)) else short
+    if len({run.task for run in runs}) > 1:
+        columns["task"] = [run.task.name for run in runs]
+    return grouped(({key: columns[key][i] for key in columns}, run) for i, run in enumerate(runs))
+
+
+def _in_full(value: object) -> str:
+    if isinstance(value, Recipe):
+        return f"{value.name} {sha256(repr(value).encode())[:6]}"
+    return "+".join(map(str, listed(value)))
+
+
+def _write_figures(result: Sweep, groups: Sequence[Group], keys: Sequence[str]) -> None:
     """Each figure is saved with a CSV file of its numbers."""
-    scored = [row for row in result.rows if row["val_bpc"] is not None]
-    groups = grouped(
-        ({key: row[key] for key in keys}, Run(result.path / row["run"])) for row in scored
-    )
     if not groups:
         return
     figures = {key: loss_by_value(groups, key) for key in keys}

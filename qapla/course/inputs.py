@@ -137,7 +137,9 @@ def _stored_runs() -> list[Run]:
     found = []
     for folder in stored_runs():
         try:
-            found.append(Run(folder))
+            run = Run(folder)
+            _ = run.examples, run.curve()  # which are checked only when they are read
+            found.append(run)
         except QaplaError as error:
             cause = str(error).replace(str(folder), folder.name).replace("\n", " ")
             say(f"Left out: {cause}")

@@ -8,7 +8,8 @@ import pytest
 
 import qapla as api
 from qapla.errors import QaplaError
-from support.commands import contents, refusal, toy_notebooks
+from qapla.tasks.soil import simulated_field
+from support.commands import contents, refusal, toy_notebooks, write_notebook
 from support.xtensa import needs_xtensa
 
 
@@ -59,3 +60,19 @@ def test_without_an_emulator_the_axis_says_multiply_adds(tiny, workspace, monkey
         "loss_by_heads",
         "loss_by_multiply_adds",
     }
+
+
+def test_files_of_one_name_are_not_averaged_as_seeds(workspace):
+    toy_notebooks(workspace)
+    train = "import qapla\nqapla.train(recipe, readings=readings, out=out)"
+    write_notebook(workspace, "16_train", train, parameters="recipe = readings = out = None")
+    for seed, name in enumerate(("north", "south")):
+        field = simulated_field(30, seed)
+        lines = map("{},{}\n".format, field.iso_times(), field.values[:, 0])
+        (workspace / name).mkdir()
+        (workspace / name / "log.csv").write_text("time,water\n" + "".join(lines))
+    files = ["north/log.csv", "south/log.csv"]
+    sweep = api.sweep({"recipe": "soil", "steps": 5, "readings": files})
+    assert [(row["readings"], float(row["mean"])) for row in numbers(sweep, "readings")] == [
+        (file, run.manifest["val_bpc"]) for file, run in zip(files, sweep.runs, strict=True)
+    ]

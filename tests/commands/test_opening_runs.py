@@ -31,3 +31,10 @@ def test_a_runs_executed_notebooks_are_no_workspace(copied, monkeypatch):
     assert "a run's folder" in refusal("init", copied)
     monkeypatch.chdir(copied)
     assert notebooks_in_use() == notebooks_dir()
+
+
+def test_a_run_with_a_damaged_history_is_left_out(trained, workspace):
+    for name in ("whole", "cut"):
+        shutil.copytree(trained.path, workspace / "results" / name)
+    (workspace / "results/cut/loss_board.csv").write_text("step,loss\n")
+    assert [run.name for run in open_runs([])] == ["whole"]
