@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -232,7 +233,8 @@ def _write_figures(result: Sweep, groups: Sequence[Group], keys: Sequence[str]) 
     figures = {key: loss_by_value(groups, key) for key in keys}
     try:
         label = "Xtensa instructions in training (emulated)"
-        figures[_COSTS[0]] = loss_by_cost(groups, _instructions, "emulated_instructions", label)
+        per_step = partial(_instructions, emulated={})
+        figures[_COSTS[0]] = loss_by_cost(groups, per_step, "emulated_instructions", label)
     except QaplaError:
         say(
             "Loss is drawn against multiply-adds. Counting instructions needs the xtensa board's "
@@ -249,12 +251,15 @@ def _write_figures(result: Sweep, groups: Sequence[Group], keys: Sequence[str]) 
             write_bytes(_figure_file(result.path, x, kind), vector_bytes(figure, kind))
 
 
-def _instructions(run: Run) -> float:
+def _instructions(run: Run, emulated: dict[tuple[str, str], float]) -> float:
     """The instructions in a step: counted by the run itself, or else over a few emulated steps."""
     if own := run.manifest.get("instructions"):
         return float(own["training"] / run.manifest["steps"])
-    require_tools()
-    return instructions_per_step(run.recipe, Corpus.of(run.examples))
+    # Runs that differ only in their rates or steps cost the same, and emulating takes seconds.
+    if (model := (run.recipe.sha256, run.examples.sha256)) not in emulated:
+        require_tools()
+        emulated[model] = instructions_per_step(run.recipe, Corpus.of(run.examples))
+    return emulated[model]
 
 
 def _recipe_file(folder: Path, point: Point) -> Path:
