@@ -12,6 +12,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
+import numpy as np
 from typer import Option
 
 from qapla.errors import QaplaError
@@ -33,12 +34,6 @@ def flag(metavar: str | None, text: str, *names: str) -> Any:
 
 
 Encoding = Annotated[str | None, flag("NAME", "The text's encoding, if it is not Unicode.")]
-Column = Annotated[
-    str | Sequence[str] | None,
-    list[str],
-    flag("NAME", "A column of the readings, by name or number. May be repeated."),
-]
-Rate = Annotated[float | None, flag("HZ", "Readings a second, if the file has no times.")]
 Out = Annotated[
     str | Path | None, Path, flag("DIR", "The run's folder; a new one in results/ by default.")
 ]
@@ -77,14 +72,31 @@ class Options:
     validation: Annotated[
         str | Path | None, Path, flag("FILE", "Your own validation text, instead of a share.")
     ] = None
-    test: Annotated[
-        str | Path | None, Path, flag("FILE", "Your own test text, or readings to evaluate on.")
-    ] = None
+    test: Annotated[Any, Path, flag("FILE", "Your own test text, or readings to evaluate on.")] = (
+        None
+    )
     readings: Annotated[
         Any, Path, flag("FILE", "Readings to learn from, instead of simulated ones.")
     ] = None
-    column: Column = None
-    rate: Rate = None
+    column: Annotated[
+        str | Sequence[str] | None,
+        list[str],
+        flag("NAME", "A column of the readings, by name or number. May be repeated."),
+    ] = None
+    rate: Annotated[float | None, flag("HZ", "Readings a second, if the file has no clock.")] = None
+    time: Annotated[
+        str | Sequence[str] | None,
+        str,
+        flag("COLUMN", "The readings' clock: a column, several between commas, or none."),
+    ] = None
+    time_format: Annotated[
+        str | None, flag("FORMAT", "That clock's format for strptime, or its unit, such as ms.")
+    ] = None
+    where: Annotated[
+        str | Sequence[str] | None,
+        list[str],
+        flag("COLUMN=VALUE", "Read only the lines that have this value. May be repeated."),
+    ] = None
     collect: Annotated[
         str | None, flag("TIME", "How long a board collects from its sensor: 4m or 42d by default.")
     ] = None
@@ -113,12 +125,18 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, kind in _KINDS.items():
-            value = without_numpy(getattr(self, name))
+            value = getattr(self, name)
+            if name in TABLES and is_table(value):
+                continue
+            value = without_numpy(value)
             if kind is bool:
                 check_flag(name, value)
             elif kind not in (int, float) and type(value) is int:
                 value = str(value)  # papermill passes `-p corpus 1984` on as a number
             object.__setattr__(self, name, value)
+        rate = self.rate
+        if rate is not None and not (isinstance(rate, int | float) and 1e-6 <= rate <= 1e6):
+            raise QaplaError(f"--rate is {rate!r}, but must be readings a second, such as 200.")
         steps = self.checkpoint_every
         if steps is not None and not (isinstance(steps, int) and 1 <= steps < 2**31):
             raise QaplaError(
@@ -137,9 +155,14 @@ class Options:
         """Those of `names` that were given: their value is not None or False. Zero counts."""
         return [n for n in names if all(getattr(self, n) is not unset for unset in (None, False))]
 
+    @property
+    def has_table(self) -> bool:
+        return any(is_table(getattr(self, name)) for name in TABLES)
+
     def files(self, *names: str) -> list[Path]:
         """The paths that those options name; by default, that any input does."""
-        given = (listed(getattr(self, name)) for name in names or INPUTS if name in PATHS)
+        named = (getattr(self, name) for name in names or INPUTS if name in PATHS)
+        given = (listed(value) for value in named if not is_table(value))
         return [
             Path(v).expanduser() for values in given for v in values if isinstance(v, str | Path)
         ]
@@ -162,16 +185,20 @@ _SETTINGS = ("recipe", "set", "steps", "seed")
 _TEXT = ("encoding", "fold_rare", "unwrap", "split", "shares", "validation", "test")
 WIRING = ("display", "sda", "scl", "display_offset")
 _BOARD = ("board", "out", "overwrite", "profile", *WIRING)
-DATA = ("corpus", *_TEXT, "readings", "column", "rate")  # each task reads some of these
+CHOICES = ("column", "rate", "time", "time_format", "where")  # how a table of readings is read
+TABLES = ("readings", "test")  # these take a table in place of a file
+DATA = ("corpus", *_TEXT, "readings", *CHOICES)  # each task reads some of these
 INPUTS = (*_SETTINGS, *DATA)  # they decide a run's result
 TAKEN_BY = {
     "train": (*INPUTS, *_BOARD, "resume", "checkpoint_every"),
     "train_numpy": (*INPUTS, "out", "overwrite"),
     "repeat": (*_BOARD, "resume", "checkpoint_every"),
-    "sweep": (*_TEXT, "column", "rate", *_BOARD, "checkpoint_every"),
+    "sweep": (*_TEXT, *CHOICES, *_BOARD, "checkpoint_every"),
     "export": (*INPUTS, "out", "profile"),
     "flash": (*INPUTS, "collect", *_BOARD),
-    "sense": (*_SETTINGS, "readings", "column", "rate", "collect", *_BOARD),
+    "sense": (*_SETTINGS, "readings", *CHOICES, "collect", *_BOARD),
+    "detect": CHOICES,
+    "forecast": CHOICES,
     "upload": ("steps", "seed", *_TEXT, "out", "overwrite", "checkpoint_every"),
 }
 
@@ -201,6 +228,12 @@ def listed(value: Any) -> list[Any]:
     """The items of a list, or else the one value."""
     value = without_numpy(value)
     return list(map(without_numpy, value)) if isinstance(value, list | tuple | range) else [value]
+
+
+def is_table(value: object) -> bool:
+    """Whether it is a DataFrame, a Series or an array of numbers, in place of a file."""
+    is_array = isinstance(value, np.ndarray) and value.dtype.kind not in "US"
+    return is_array or hasattr(value, "iloc")
 
 
 def check_flag(name: str, value: object) -> None:

@@ -88,7 +88,8 @@ typedef enum {
     QP_SENSOR_OK,
     QP_SENSOR_MISSING, /* the port keeps trying by itself */
     QP_SENSOR_CLIPPING,
-    QP_SENSOR_OVERRUN /* readings were lost, because nobody took them in time */
+    QP_SENSOR_OVERRUN, /* readings were lost, because nobody took them in time */
+    QP_SENSOR_STATE    /* no fault: the last state of a sensor that reports only changes */
 } qp_sensor_status;
 
 /* Asks for readings of that job, channels and rate. A soil probe's first is due at once, and it

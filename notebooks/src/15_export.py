@@ -28,7 +28,10 @@ validation = None  # a file of your own, instead of that share
 test = None  # likewise
 readings = None  # for vibration and soil: a CSV file or a run's folder; None is simulated
 column = None  # of that file, where it has too many
-rate = None  # its readings a second, if it has no times
+rate = None  # its readings a second, if it has no clock
+time = None  # the column of its clock, if that is in doubt
+time_format = None  # that clock's format, such as "%d/%m/%Y %H:%M", or its unit, such as "ms"
+where = None  # one of several sensors in the file, such as "sensor=pot"
 steps = None  # None keeps the recipe's own
 seed = None  # None keeps the recipe's own
 profile = None  # the kind of board; None is an N16R8

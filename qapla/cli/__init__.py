@@ -1,5 +1,6 @@
 """The `qapla` command: for each public call, what it prints."""
 
+import math
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
@@ -114,12 +115,13 @@ def save(**given: Any) -> Output:
     return Output({"file": str(path)}, [f"Saved {path}"])
 
 
-@command(qapla.detect)
+@command(qapla.detect, "detect")
 def detect(**given: Any) -> Output:
     found = qapla.detect(**given)
     lines = [
         f"{found.alarms:,} of {len(found.scores):,} windows raise an alarm. The threshold is "
-        f"{found.threshold:.1f}, and the highest score {max(found.scores):.1f}."
+        f"{found.threshold:.1f}, and the highest score {max(found.scores):.1f}.",
+        f"The windows cover {math.floor(100 * found.judged)}% of the readings.",
     ]
     windows = zip(found.seconds, found.scores, strict=True)
     for is_alarm, spell in groupby(windows, lambda window: window[1] > found.threshold):
@@ -129,7 +131,7 @@ def detect(**given: Any) -> Output:
     return Output(vars(found), lines)
 
 
-@command(qapla.forecast)
+@command(qapla.forecast, "forecast")
 def forecast(**given: Any) -> Output:
     """Forecast a field's water content from its last reading, or with --json from every one."""
     found = qapla.forecast(**given)
@@ -138,9 +140,10 @@ def forecast(**given: Any) -> Output:
         (f"in {hours} hours", f"{values[last]:.5g}", f"{found.spreads[hours][last]:.2g}")
         for hours, values in found.forecasts.items()
     ]
-    return Output(
-        vars(found), columns([(f"from {found.times[last]}", "forecast", "expected error"), *rows])
-    )
+    lines = columns([(f"from {found.times[last]}", "forecast", "expected error"), *rows])
+    if later := len(found.times) - 1 - last:
+        lines.append(f"Hours after that, none of which has a valid reading: {later:,}")
+    return Output(vars(found), lines)
 
 
 @command(options="sweep", interrupted="Repeat the command to resume. What is finished is skipped.")

@@ -135,10 +135,10 @@ def sense(
     kind, port = find_board(options.board)
     if port is None:
         return _replay(kind, chosen, options)
-    if options.stated(("readings", "column", "out")):
+    if options.stated(("readings", "column", "time", "time_format", "where", "out")):
         raise QaplaError(
             "A board on a port reads its own sensor, and keeps its run until `qapla pull`.\n"
-            "--readings, --column and --out are for --board virtual or xtensa."
+            "--readings, its options and --out are for --board virtual or xtensa."
         )
     chosen = plan.fit(chosen)
     if kind == CHIP:
@@ -171,7 +171,10 @@ def _replay(kind: str, recipe: Recipe, options: Options) -> Run:
             pulled = board.pull()
     say(f"The replay is over, after {readings.describe_verdicts(status.sensor)}.")
     collected = Readings.of(pulled.examples)
-    named = replace(collected.recording, name=readings.name)
+    labels = ("name", "columns", "notes", "choices", "holds")
+    named = replace(
+        collected.recording, **{key: getattr(readings.recording, key) for key in labels}
+    )
     examples = replace(collected, recording=named, is_simulated=readings.is_simulated)
     wanted = Claim(recipe, examples, kind, options.overwrite, reads=input_files(options))
     return refuse_diverged(

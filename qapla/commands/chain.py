@@ -12,7 +12,7 @@ from qapla.commands.train import train_request
 from qapla.errors import QaplaError
 from qapla.files import Record
 from qapla.model.presets import DEFAULT
-from qapla.options import INPUTS, Options, RecipeSource
+from qapla.options import Options, RecipeSource
 from qapla.progress import say, say_notes
 from qapla.runs import Run, names
 from qapla.runs.claim import claim, folder_name, locked
@@ -20,7 +20,6 @@ from qapla.runs.curves import Curve
 from qapla.runs.manifest import run_record
 from qapla.runs.run import is_complete
 from qapla.runs.saving import save_inputs
-from qapla.tasks import task_of
 
 
 def run(recipe: RecipeSource = DEFAULT, **keywords: Any) -> Run:
@@ -31,18 +30,14 @@ def run(recipe: RecipeSource = DEFAULT, **keywords: Any) -> Run:
 def run_request(request: Request) -> Run:
     from qapla.chain import sources, stages  # papermill is slow to import
 
-    options, examples, task = request.options, request.examples, task_of(request.recipe)
+    options, examples = request.options, request.examples
     before, training, after = stages.notebooks_for(request.recipe)
     wanted = request.wanted(stages.executed_names([*before, training, *after]))
     with claim(options.out, wanted, request.name) as folder:
         say(f"Writing to {folder}")
         say_notes(examples.name, examples.notes)
         save_inputs(folder, request.recipe, examples)
-        # The notebooks get the resolved inputs, so no file of the user's is read again.
-        stored = {name: getattr(Options(), name) for name in INPUTS}
-        stored |= {"recipe": str(folder / names.RECIPE), "out": str(folder)}
-        stored |= {} if examples.is_default else {task.options[0]: str(folder / task.folder)}
-        offered, is_trained = request.parameters(**stored), is_complete(folder)
+        offered, is_trained = request.saved_parameters(folder), is_complete(folder)
         # Nothing is flashed or trained until every derivation has passed its checks.
         stages.execute_stage(before, folder, offered, skip_done=options.resume)
     # This one calls `train`, which locks the folder itself.

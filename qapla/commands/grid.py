@@ -14,13 +14,13 @@ from qapla.errors import QaplaError
 from qapla.model.own_layers import refuse_own_layers
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
-from qapla.options import Options, listed, parse_assignments
+from qapla.options import CHOICES, TABLES, Options, is_table, listed, parse_assignments
 from qapla.progress import say, say_notes
 from qapla.tasks import ALL_PRESETS, load_recipe, refuse_options, task_of
 from qapla.tasks.text import KLINGON
 
 SOURCES = ("recipe", "corpus", "readings")
-READING = ("split", "shares", "validation", "test", "column", "rate")
+READING = ("split", "shares", "validation", "test", *CHOICES)
 _NOT_FIELDS = SOURCES + READING  # a grid's other keys are the recipe's
 MAX_POINTS = 10_000
 
@@ -65,7 +65,9 @@ def read_grid(path: str | Path) -> Grid:
 
 def as_grid(values: Mapping[str, Any]) -> Grid:
     """Every value as a list, once the keys are known to be a grid's."""
-    grid = {key: listed(value) for key, value in values.items()}
+    grid = {
+        key: _sources(value) if key in TABLES else listed(value) for key, value in values.items()
+    }
     for key, choices in grid.items():
         if key == "base":
             raise QaplaError("A grid has no key 'base'.\nName its recipes with `recipe`.")
@@ -75,6 +77,12 @@ def as_grid(values: Mapping[str, Any]) -> Grid:
         if not choices:
             raise QaplaError(f"The grid lists no value for `{key}`.\nList some, or leave it out.")
     return grid
+
+
+def _sources(value: Any) -> list[Any]:
+    """As `listed`, but an array is one table of readings."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [source for item in items for source in ([item] if is_table(item) else listed(item))]
 
 
 def points_of(grid: Grid, options: Options) -> list[Point]:
@@ -93,7 +101,7 @@ def points_of(grid: Grid, options: Options) -> list[Point]:
         )
         try:
             recipe = _recipe_of(values)
-            if (key := repr((data, task_of(recipe).name, recipe.symbols))) not in read:
+            if (key := repr((_identities(data), task_of(recipe).name, recipe.symbols))) not in read:
                 read[key] = choose_examples(recipe, point.options)
                 say_notes(read[key].name, read[key].notes)
             # The board is looked for only once some run can start.
@@ -107,10 +115,17 @@ def points_of(grid: Grid, options: Options) -> list[Point]:
 def _data_options(values: Mapping[str, Any]) -> dict[str, Any]:
     """The options that say what a point learns from. A list of files is one text."""
     options = {key: values[key] for key in READING if key in values}
-    if "readings" in values:
-        options["readings"] = Path(str(values["readings"])).expanduser().resolve()
+    if (readings := values.get("readings")) is not None:
+        options["readings"] = (
+            readings if is_table(readings) else Path(str(readings)).expanduser().resolve()
+        )
     files = [Path(str(file)).expanduser().resolve() for file in listed(values["corpus"])]
     return options | {"corpus": None if values["corpus"] in (None, KLINGON) else files}
+
+
+def _identities(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A table's repr shows only its ends."""
+    return {key: id(value) if is_table(value) else value for key, value in data.items()}
 
 
 def _recipe_of(values: Mapping[str, Any]) -> Recipe:

@@ -20,7 +20,7 @@ from qapla.files import replacing, sha256
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import Absent, with_layers
 from qapla.model.recipe import Recipe
-from qapla.options import Column, Encoding, Rate, flag
+from qapla.options import Encoding, Options, flag
 from qapla.progress import say_notes
 from qapla.runs import Run
 from qapla.tasks.machine import MachineTask
@@ -33,7 +33,7 @@ from qapla.tasks.text.engine import text_model_for
 from qapla.tasks.text.overlap import TrainingText
 
 RunFolder = Annotated[Run | str | Path, Path, Argument(metavar="RUN", help="A run's folder.")]
-ReadingsFile = Annotated[str | Path, Path, Argument(metavar="FILE", help="The readings, as CSV.")]
+ReadingsFile = Annotated[Any, Path, Argument(metavar="FILE", help="The readings, as CSV.")]
 
 
 def generate(
@@ -122,20 +122,16 @@ def score(
     return Score(bits, len(text), bits * math.log(2), skipped, int(seen.sum()))
 
 
-def detect(
-    run: RunFolder, file: ReadingsFile, *, column: Column = None, rate: Rate = None
-) -> Detection:
+def detect(run: RunFolder, file: ReadingsFile, **keywords: Any) -> Detection:
     """Say where a machine's vibration is unlike the healthy running that a run learned."""
     run = Run.of(run)
-    return detect_in(run, *MachineTask().open(run, file, column, rate))
+    return detect_in(run, *MachineTask().open(run, file, Options.of("detect", **keywords)))
 
 
-def forecast(
-    run: RunFolder, file: ReadingsFile, *, column: Column = None, rate: Rate = None
-) -> Forecast:
+def forecast(run: RunFolder, file: ReadingsFile, **keywords: Any) -> Forecast:
     """Forecast a field's water content, at each hour from the readings up to then."""
     run = Run.of(run)
-    return forecast_from(run, *SoilTask().open(run, file, column, rate))
+    return forecast_from(run, *SoilTask().open(run, file, Options.of("forecast", **keywords)))
 
 
 def save(

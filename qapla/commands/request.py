@@ -13,7 +13,7 @@ from qapla.engine.examples import Examples
 from qapla.engine.export import Export, prepare
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
-from qapla.options import DATA, WIRING, Options, flag_of, parse_assignments
+from qapla.options import DATA, INPUTS, WIRING, Options, flag_of, parse_assignments
 from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim
@@ -70,6 +70,14 @@ class Request:
         }
         wiring = {name: getattr(self.rewiring, name) for name in WIRING}
         return self.options.as_parameters() | changes | in_force | wiring
+
+    def saved_parameters(self, folder: Path) -> dict[str, object]:
+        """Those for inputs that are saved in the run's folder, so that no file is read again."""
+        task = task_of(self.recipe)
+        saved = {name: getattr(Options(), name) for name in INPUTS}
+        saved |= {"recipe": str(folder / names.RECIPE), "out": str(folder)}
+        saved |= {} if self.examples.is_default else {task.options[0]: str(folder / task.folder)}
+        return self.parameters(**saved)
 
 
 def resolve(options: Options, inputs: tuple[Recipe, Examples] | None = None) -> Request:
@@ -139,6 +147,10 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
             f"The recipe {recipe.name!r} learns from {task.folder}, so it has no use for "
             f"{flag_of(name)}.\n"
             f"Give its files with {flag_of(source)}, or choose another recipe: {', '.join(users)}."
+        )
+    if options.has_table and "readings" not in task.options:
+        raise QaplaError(
+            f"The recipe {recipe.name!r} learns from {task.folder}, so `test` must be a file."
         )
     if isinstance(given := getattr(options, source), Examples):
         return given

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qapla.analysis.group_plots import FORMATS, loss_by_cost, loss_by_value, vector_bytes
 from qapla.analysis.groups import Group, grouped
 from qapla.bench.standins import instructions_per_step
@@ -21,13 +23,20 @@ from qapla.errors import QaplaError
 from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import multiply_adds_per_step
 from qapla.model.recipe import Recipe
-from qapla.options import Options, listed
+from qapla.options import Options, is_table, listed
 from qapla.progress import say
 from qapla.runs import Run, names
-from qapla.runs.claim import folder_name, locked, plan_clearing, refuse_workspace, results_folder
+from qapla.runs.claim import (
+    claim,
+    folder_name,
+    locked,
+    plan_clearing,
+    refuse_workspace,
+    results_folder,
+)
 from qapla.runs.manifest import has_ended, is_run_folder
 from qapla.runs.run import UncheckedRun
-from qapla.runs.saving import save_recipe
+from qapla.runs.saving import save_inputs, save_recipe
 from qapla.tables import table_to_csv
 from qapla.tasks import task_of
 from qapla.tasks.text import KLINGON
@@ -158,7 +167,10 @@ def _executions(points: list[Point], folder: Path, jobs: int) -> dict[Execution,
         output = folder / names.NOTEBOOKS / f"{notebook.name}-{name}.ipynb"
         files = {"recipe": str(_recipe_file(folder, first)), "out": str(folder / first.name)}
         environment = {"QAPLA_THREADS": "1"} if jobs > 1 else {}
-        return Execution(notebook, output, first.resolved.parameters(**files), environment)
+        parameters = first.resolved.parameters(**files)
+        if first.options.has_table:
+            parameters = first.resolved.saved_parameters(folder / first.name)
+        return Execution(notebook, output, parameters, environment)
 
     return {execution(*key, group[0]): group for key, group in served.items()}
 
@@ -171,6 +183,9 @@ def _train(served: dict[Execution, list[Point]], folder: Path, jobs: int, overwr
     trained = {each: group[0] for each, group in served.items() if each.name == TRAINING}
     for point in trained.values():
         save_recipe(point.resolved.recipe, _recipe_file(folder, point))
+        if point.options.has_table:  # a notebook's parameters can only name files
+            with claim(folder / point.name, point.resolved.wanted()) as place:
+                save_inputs(place, point.resolved.recipe, point.resolved.examples)
     shared = [each for each in served if each not in trained]
     execute_all([e for e in shared if overwrite or not e.succeeded_before()], None, on_failure)
     execute_all([e for e in trained if trained[e].status == "waiting"], jobs, on_failure)
@@ -202,6 +217,8 @@ def _row(point: Point, folder: Path, kind: str) -> dict[str, Any]:
 def _plain(value: object) -> object:
     """A value of the grid, even a refused one, as JSON can hold it."""
     is_finite = isinstance(value, float) and math.isfinite(value)
+    if is_table(value):
+        return _in_full(value)
     return value if is_finite or isinstance(value, int | str) else str(value)
 
 
@@ -223,6 +240,8 @@ def _groups(points: Sequence[Point], result: Sweep, keys: Sequence[str]) -> list
 def _in_full(value: object) -> str:
     if isinstance(value, Recipe):
         return f"{value.name} {sha256(repr(value).encode())[:6]}"
+    if is_table(value):
+        return f"table {sha256(repr(np.asarray(value).tolist()).encode())[:6]}"
     return "+".join(map(str, listed(value)))
 
 

@@ -78,6 +78,10 @@ class Examples(Dataset, ABC):
     def manifest_keys(self) -> dict[str, Any]:
         return {"format": self.format, "corpus": self.name, "split": None}
 
+    def manifest_notes(self) -> dict[str, list[str]]:
+        """What the manifest and the report say of how they were read."""
+        return {}
+
     def metadata(self) -> dict[str, str]:
         """What a saved model needs beside its weights."""
         return {}

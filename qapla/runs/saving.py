@@ -84,6 +84,8 @@ def save_run(
     save_inputs(folder, pulled.recipe, pulled.examples)
     is_numpy = pulled.kind == names.NUMPY_ONLY
     manifest = _manifest(pulled)
+    # A board does not give back how its examples were read.
+    manifest |= (saved_examples(folder, pulled.recipe) or pulled.examples).manifest_notes()
     if is_numpy:
         manifest |= {"format": names.NUMPY_FORMAT, "memory_bytes": None, "firmware_hash": None}
         manifest["numpy_only"] = {"layers": layer_shapes(pulled.recipe), "optimiser": optimiser}

@@ -1,5 +1,6 @@
 """Training on readings, and `detect` and `forecast`, as a user does it."""
 
+import html
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qapla as api
@@ -67,7 +69,7 @@ def test_detect(machine, files):
     healthy, faulty = (
         qapla("detect", machine.path, files[n], "--json").json for n in ("later", "faulty")
     )
-    assert healthy.keys() == {"seconds", "scores", "threshold", "alarms"}
+    assert healthy.keys() == {"seconds", "scores", "threshold", "alarms", "judged", "read"}
     assert healthy["seconds"] == pytest.approx(5.6 + 1.28 * np.arange(len(healthy["scores"])))
     assert 30 - 1.28 < healthy["seconds"][-1] <= 30
     assert (healthy["alarms"], faulty["alarms"]) == (0, len(faulty["scores"]))
@@ -79,6 +81,83 @@ def test_detect(machine, files):
 def test_a_short_or_stuck_recording_is_not_called_healthy(machine, workspace, spoil):
     file = write_csv(workspace / "x.csv", spoil(simulated_machine(30)))
     assert "5.6 seconds" in refusal("detect", machine.path, file)
+
+
+def test_lone_blanks_are_bridged_and_a_verdict_says_how_much_it_covers(machine, workspace):
+    later = simulated_machine(60, seed=4)
+    whole = api.detect(machine, later.values)
+    lone = api.detect(machine, with_gaps(later, np.s_[600::600, 0]).values)
+    assert (lone.seconds, lone.alarms) == (whole.seconds, 0) and lone.judged == whole.judged > 0.98
+    file = write_csv(workspace / "x.csv", with_gaps(later, np.s_[4000:7000]))
+    assert qapla("detect", machine.path, file, "--json").json["judged"] == pytest.approx(
+        0.73, abs=0.02
+    )
+    assert re.search("cover 7[1-5]%", qapla("detect", machine.path, file).out)
+    write_csv(file, with_gaps(later, np.s_[3000::600], np.s_[3001::600]))
+    assert re.search("Only 2.%", refusal("detect", machine.path, file))
+
+
+def test_the_seconds_of_a_verdict_include_the_gaps_of_the_clock(machine):
+    values = simulated_machine(60, seed=4).values
+    seconds = np.arange(len(values)) / 200
+    found = api.detect(machine, np.c_[seconds + 100 * (seconds >= 30), values], time="1")
+    assert 160 - 1.28 < found.seconds[-1] <= 160
+    assert not [each for each in found.seconds if 30 < each < 135]
+
+
+@pytest.mark.parametrize(
+    ("scales", "hint"),
+    [(9.81, "m/s² against g"), ((1, 0, 1), "'y' does not move in 100%"), (1, None)],
+)
+def test_what_looks_like_a_mistake_is_scored_with_a_note(machine, workspace, scales, hint):
+    later = simulated_machine(30, seed=4)
+    file = write_csv(workspace / "x.csv", replace(later, values=later.values * scales))
+    found = api.detect(machine, file)
+    assert "an assumed 200 Hz" in found.read
+    assert (hint in found.read and found.alarms > 0) if hint else "looks like" not in found.read
+
+
+def test_the_training_file_is_refused_as_the_test(files, workspace):
+    copy = shutil.copy(files["field"], workspace / "copy.csv")
+    assert "--test" in refusal(
+        "train", "--recipe", "soil", "--readings", files["field"], "--test", copy
+    )
+
+
+def test_a_run_remembers_how_its_file_was_read_and_says_what_it_read(workspace):
+    def write(name, hours):
+        times = pd.to_datetime(FIELD.times[:hours], unit="s").strftime("%m/%d/%Y %H:%M")
+        pot = pd.DataFrame({"at": times, "probe": "pot", "water": FIELD.values[:hours, 0]})
+        pd.concat([pot, pot.assign(probe="bed", water=pot.water + 1)]).to_csv(name, index=False)
+        return name
+
+    train = ("train", "--recipe", "soil", "--readings", write("all.csv", 1200), "--out", "run")
+    assert "--where 'probe=bed'" in refusal(*train)
+    printed = qapla(*train, "--where", "probe=bed", "--time-format", "%m/%d/%Y %H:%M").err
+    (said,) = Run("run").manifest["read"]
+    assert "where probe is bed: 1,195 hourly readings" in said and f"all.csv: {said}\n" in printed
+    assert said in html.unescape(render_report(Run("run")))
+    week = qapla("forecast", "run", write("week.csv", 168), "--json").json
+    assert week["times"][-1] == "2024-01-07T23:00:00" and week["forecasts"]["24"][-1] > 1
+    assert api.forecast("run", "week.csv", where="probe=pot").forecasts["24"][-1] < 1
+    other = api.forecast("run", write_csv(workspace / "other.csv", FIELD[:168]))
+    assert other.times == week["times"]
+
+
+def test_a_table_stands_for_a_file_in_every_call(field, files):
+    table = pd.read_csv(files["field"], index_col="time", parse_dates=True)
+    run = api.train("soil", readings=table)
+    assert run.manifest["weights_sha256"] == field.manifest["weights_sha256"]
+    assert api.forecast(run, table).forecasts == api.forecast(field, files["field"]).forecasts
+    grid = {"recipe": "soil", "readings": [FIELD.values, FIELD.values[::-1]]}
+    first, second = api.sweep(grid, rate=1 / 3600).runs
+    assert (
+        first.manifest["weights_sha256"]
+        == run.manifest["weights_sha256"]
+        != second.manifest["weights_sha256"]
+    )
+    with pytest.raises(api.QaplaError, match="must be a file"):
+        api.train(test=table)
 
 
 def test_forecast(field, files):

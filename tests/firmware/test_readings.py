@@ -3,6 +3,7 @@
 import random
 import struct
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine import simulated_machine
 from qapla.tasks.machine.frames import readings_in
 from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil.forecaster import forecast_from
 from support.firmware_build import build_rig
 from support.firmware_rig import TEARS, Flash, PowerCut, Rig, patched
 from support.mutation import with_odd_field
@@ -153,6 +155,26 @@ def test_a_faulty_sensor_is_reported_and_never_learned(bare_program, flash, task
     frames = assert_is_the_hosts(flash, task)[0].examples.frames
     missing = np.flatnonzero(np.isnan(frames.reshape(len(frames), -1)[:, 0]))
     assert missing.tolist() == list(range(100, 180)) if task == "soil" else len(missing) == 1
+
+
+@pytest.mark.parametrize("holds", [False, True])
+def test_the_host_finds_the_faults_of_a_probe_that_a_board_finds(bare_program, flash, holds):
+    """In what is collected, in its last hour, and while the board forecasts."""
+    soil, plan, values = SENSOR_TASKS["soil"], collection("soil"), RECORDINGS["soil"].values.copy()
+    values[[0, 50, 51, plan.wanted - 1, 400, -1], 0] = 0, 6999, 6999, 0, 65535, 0
+    values[100:180], values[500:600] = values[100], values[500]
+    recording = soil.checked(replace(RECORDINGS["soil"], values=values, holds=holds))
+    flash.write({"sensor": soil.split(recording).replayed()})
+    with Rig(bare_program, flash) as board:
+        start(board, "soil", plan)
+        board.run()
+    run, _ = assert_is_the_hosts(flash, "soil")
+    np.testing.assert_array_equal(run.examples.frames, recording.values[: plan.wanted, 0])
+    assert np.isnan(run.examples.frames).sum() == (4 if holds else 84)
+    expected = forecast_from(run, run.examples, recording).forecasts["24"][plan.wanted :]
+    sent = [values[2] for _, values in unpacked(board.packets, FORECAST)]
+    assert sent == np.float32([value for value in expected if value is not None]).tolist()
+    assert expected.count(None) == (2 if holds else 2 + 29) and 0.1 < min(sent) < max(sent) < 0.5
 
 
 @each_task

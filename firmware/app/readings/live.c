@@ -1,20 +1,14 @@
 #include "live.h"
 
 enum {
-    BATCH = 32,         /* readings, which is too few to complete two frames of vibration */
-    KEPT_TOGETHER = 16, /* frames of vibration: 5 s, for one erase */
-    STUCK_HOURS = 72
+    BATCH = 32,        /* readings, which is too few to complete two frames of vibration */
+    KEPT_TOGETHER = 16 /* frames of vibration: 5 s, for one erase */
 };
 
 static const uint32_t file_start[] = {QP_MAGIC('Q', 'P', 'F', 'R'), 1};
 
 static bool is_soil(const qp_live *live) {
     return live->recording->job == QP_JOB_SOIL;
-}
-
-static qp_frame missing_frame(const qp_live *live) {
-    return is_soil(live) ? (qp_frame){.water = __builtin_nanf("")}
-                         : (qp_frame){.bands = {INT16_MIN}};
 }
 
 /* Appends the new frames, or writes them all if none count as kept. */
@@ -50,16 +44,33 @@ static void add(qp_live *live, qp_run *run, const qp_frame *frame) {
     keep(live, run);
 }
 
+static void take_back(qp_live *live, uint32_t hours) {
+    qp_frames_take_back(&live->frames, hours);
+    if (hours)
+        live->kept = 0;
+}
+
+static qp_live_news add_hour(qp_live *live, qp_run *run, float water, bool is_state) {
+    take_back(live, qp_probe_add(&live->probe, water, is_state));
+    add(live, run, &(qp_frame){.water = live->probe.is_stuck ? __builtin_nanf("") : water});
+    return QP_LIVE_FRAME;
+}
+
 /* No window of vibration may span a gap, and one missing frame sees to that. Each hour counts. */
 static qp_live_news add_gap(qp_live *live, qp_run *run) {
     const qp_frames *frames = &live->frames;
-    if (!is_soil(live) &&
-        (!frames->count ||
-         qp_frame_is_missing(run->model, qp_frames_at(frames, frames->count - 1))))
+    if (is_soil(live))
+        return add_hour(live, run, __builtin_nanf(""), false);
+    if (!frames->count || qp_frame_is_missing(run->model, qp_frames_at(frames, frames->count - 1)))
         return QP_LIVE_BUSY;
-    qp_frame missing = missing_frame(live);
-    add(live, run, &missing);
+    add(live, run, &(qp_frame){.bands = {INT16_MIN}});
     return QP_LIVE_FRAME;
+}
+
+/* Hours that were checked before a reset show what is usual for the probe. */
+static void recall_probe(qp_live *live, const qp_frames *hours) {
+    for (uint32_t i = 0; is_soil(live) && hours && i < hours->count; i++)
+        qp_probe_add(&live->probe, qp_frames_at(hours, i)->water, true);
 }
 
 static void read_kept(qp_live *live, qp_run *run) {
@@ -82,10 +93,13 @@ void qp_live_open(qp_live *live, qp_run *run, uint32_t capacity, bool is_kept,
     qp_framer_init(&live->framer, run->model, live->recording);
     live->is_open = true;
     live->is_kept = is_kept;
-    live->kept = live->same_hours = 0;
+    live->kept = 0;
+    live->probe = (qp_probe){0};
     live->fault = QP_NO_FAULT;
     if (is_kept && run->is_stored)
         read_kept(live, run);
+    recall_probe(live, earlier);
+    recall_probe(live, &live->frames);
     /* The board has no clock that outlasts its power, so any time away counts as one frame. */
     if (live->kept && live->kept < capacity)
         add_gap(live, run);
@@ -94,26 +108,11 @@ void qp_live_open(qp_live *live, qp_run *run, uint32_t capacity, bool is_kept,
     qp_port_sensor_start(live->recording);
 }
 
-/* A real probe's noise never gives the same bits for days. Those days are taken back. */
-static bool soil_is_stuck(qp_live *live, float water) {
-    float *hours = (void *)live->memory;
-    uint32_t count = live->frames.count;
-    bool is_same = live->same_hours && qp_bits_of(water) == qp_bits_of(live->last_water);
-    live->same_hours = is_same ? live->same_hours + 1 : 1;
-    live->last_water = water;
-    if (live->same_hours == STUCK_HOURS) {
-        for (uint32_t i = count; i && count - i < STUCK_HOURS && hours[i - 1] == water; i--)
-            hours[i - 1] = missing_frame(live).water;
-        live->kept = 0;
-    }
-    return live->same_hours >= STUCK_HOURS;
-}
-
 qp_live_news qp_live_advance(qp_live *live, qp_run *run) {
     float values[BATCH * QP_MOST_CHANNELS];
     uint32_t count = 0;
     qp_sensor_status status = qp_port_sensor_read(values, is_soil(live) ? 1 : BATCH, &count);
-    if (status != QP_SENSOR_OK) {
+    if (status != QP_SENSOR_OK && status != QP_SENSOR_STATE) {
         live->fault = status == QP_SENSOR_OVERRUN ? live->fault : (qp_fault)status;
         qp_framer_init(&live->framer, run->model, live->recording);
         qp_live_news news = count || !is_soil(live) ? add_gap(live, run) : QP_LIVE_NOTHING;
@@ -124,14 +123,24 @@ qp_live_news qp_live_advance(qp_live *live, qp_run *run) {
         if (!qp_framer_add(&live->framer, values + i * live->recording->channels))
             continue;
         const qp_frame *frame = &live->framer.frame;
-        bool is_stuck = is_soil(live) ? soil_is_stuck(live, frame->water)
-                                      : qp_frame_is_missing(run->model, frame);
-        live->fault = is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT;
-        if (!is_stuck)
+        bool is_stuck;
+        if (is_soil(live)) {
+            news = add_hour(live, run, frame->water, status == QP_SENSOR_STATE);
+            is_stuck = live->probe.is_stuck;
+        } else if ((is_stuck = qp_frame_is_missing(run->model, frame))) {
+            news = add_gap(live, run);
+        } else {
             add(live, run, frame);
-        news = is_stuck ? add_gap(live, run) : QP_LIVE_FRAME;
+            news = QP_LIVE_FRAME;
+        }
+        live->fault = is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT;
     }
     return news;
+}
+
+void qp_live_drop_doubtful(qp_live *live) {
+    if (live->probe.is_doubtful)
+        take_back(live, live->probe.hours);
 }
 
 uint32_t qp_live_present(const qp_live *live) {

@@ -13,8 +13,8 @@ typedef struct {
     uint8_t *memory;
     const qp_recording *recording;
     bool is_open, is_kept; /* in flash */
-    uint32_t kept, same_hours;
-    float last_water;
+    uint32_t kept;
+    qp_probe probe;
     qp_fault fault;
 } qp_live;
 
@@ -27,6 +27,9 @@ void qp_live_open(qp_live *live, qp_run *run, uint32_t capacity, bool is_kept,
 
 /* Takes a few readings. When the frames are full, the older half makes room. */
 qp_live_news qp_live_advance(qp_live *live, qp_run *run);
+
+/* Before the frames are learned: a soil reading that is still in doubt becomes missing. */
+void qp_live_drop_doubtful(qp_live *live);
 
 /* How many frames are not missing. */
 uint32_t qp_live_present(const qp_live *live);

@@ -137,9 +137,11 @@ static bool collect(qp_run *run) {
         qp_live_open(&state->live, run, wanted, true, NULL);
     if (news == QP_LIVE_FRAME && !state->live.fault)
         qp_show_collected(run, state->live.frames.count, wanted);
+    bool is_full = news == QP_LIVE_FRAME && state->live.frames.count == wanted;
+    if (is_full)
+        qp_live_drop_doubtful(&state->live);
     /* If these will not do, the older half goes and it keeps collecting. */
-    state->is_ready = news == QP_LIVE_FRAME && state->live.frames.count == wanted &&
-                      2 * qp_live_present(&state->live) >= wanted &&
+    state->is_ready = is_full && 2 * qp_live_present(&state->live) >= wanted &&
                       qp_readings_init(&state->readings, &state->live.frames, NULL) == QP_OK;
     return news == QP_LIVE_NOTHING;
 }
@@ -189,7 +191,8 @@ static void evaluate(qp_readings_state *state, qp_run *run) {
     qp_outlook outlook;
     qp_verdict verdict;
     if (is_soil(state)) {
-        if (qp_forecast(&outlook, &run->engine, weights, scaling, frames))
+        if (!state->live.probe.is_doubtful &&
+            qp_forecast(&outlook, &run->engine, weights, scaling, frames))
             qp_send_forecast(&state->sent, run, &outlook,
                              qp_frames_at(frames, frames->count - 1)->water);
     } else if (++state->since_verdict >= QP_VERDICT_FRAMES &&

@@ -401,6 +401,24 @@ void qp_frames_add(qp_frames *frames, const qp_frame *frame);
 /* Frame 0 is the oldest. Only qp_frame_bytes of it may be read. */
 const qp_frame *qp_frames_at(const qp_frames *frames, uint32_t index);
 
+/* Finds a soil probe's dropouts, and whether it is stuck. It starts as all zeros. Only the first
+ * three fields are for the caller, to read. */
+typedef struct {
+    bool is_stuck;    /* the latest hour counts as missing */
+    bool is_doubtful; /* keep the latest hour, but forecast nothing until another confirms it */
+    uint32_t hours;   /* since the reading last changed: these are the doubtful ones */
+    uint32_t repeats, spells, readings;
+    float latest, valid, lowest, highest, steps;
+} qp_probe;
+
+/* Takes each hour's reading, missing or not, before it joins the frames. Returns how many of the
+ * hours before it have turned out to be wrong. `is_state` says that the sensor reports only
+ * changes, so that a reading which holds is not stuck. */
+uint32_t qp_probe_add(qp_probe *probe, float water, bool is_state);
+
+/* Makes so many of soil's latest frames missing. */
+void qp_frames_take_back(qp_frames *frames, uint32_t hours);
+
 /* How many of the latest frames qp_detect or qp_forecast looks at. */
 uint32_t qp_frames_recalled(const qp_model *model);
 

@@ -1,5 +1,6 @@
 """A machine: learning its healthy vibration, and raising an alarm at anything else."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -60,6 +61,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
 
     def split(self, recording: Recording, test: Recording | None = None) -> MachineReadings:
         """Holds back the last fifth."""
+        recording, test = replace(recording, times=None), test and replace(test, times=None)
         learned = len(recording) - len(recording) // 5
         fitting = MOST_VALUES // recording.values.shape[1]
         spectra = _spectra_for(recording[max(learned - fitting, 0) : learned])

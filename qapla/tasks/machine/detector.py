@@ -1,5 +1,6 @@
 """The alarm, as the firmware's C raises it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
-from qapla.progress import say
 from qapla.tasks.machine.frames import MachineReadings, readings_in
 from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.readings.readings import Recording
 from qapla.tasks.task import Trained
 
 MEASURES = ("surprise", "distance", "shift", "loudness")
+LEAST_JUDGED = 0.5
 
 
 class Verdicts(NamedTuple):
@@ -29,6 +30,11 @@ class Verdicts(NamedTuple):
     def alarms(self) -> NDArray[np.bool_]:
         return ~(self.scores <= self.threshold)
 
+    def share_of(self, frames: int, context: int) -> float:
+        """How much of so many frames lies in a window. Each has one before its first row."""
+        covered = self.ends[:, None] - np.arange(context + 1)
+        return len(np.unique(covered)) / max(frames, 1)
+
 
 @dataclass(frozen=True)
 class Detection:
@@ -36,6 +42,8 @@ class Detection:
     scores: list[float]  # how unusual each is
     threshold: float
     alarms: int  # how many scores are above it
+    judged: float  # the share of the recording that lies in a window
+    read: str  # what was read
 
 
 class Detector(ReadingsEngine):
@@ -64,15 +72,26 @@ def detect_in(run: Trained, readings: MachineReadings, recording: Recording) -> 
     engine = Detector(run.recipe, readings)
     frames = engine.frames_of(recording)
     verdicts = engine.detect(frames, run.weights)
+    needed = (
+        f"A window needs {readings.seconds(run.recipe.context + 1):.3g} seconds with no gap, "
+        "from a sensor that is not stuck."
+    )
     if not len(verdicts.ends):
+        raise QaplaError(f"{recording.name} holds no window to score.\n{needed}")
+    judged, alarms = verdicts.share_of(len(frames), run.recipe.context), int(verdicts.alarms.sum())
+    if judged < LEAST_JUDGED:
         raise QaplaError(
-            f"{recording.name} holds no window to score.\nOne needs "
-            f"{readings.seconds(run.recipe.context + 1):.3g} seconds with no reading missing, "
-            "from a sensor that is not stuck."
+            f"Only {math.floor(100 * judged)}% of {recording.name} could be judged, which is too "
+            f"little. There, {alarms:,} of {len(verdicts.ends):,} windows raise an alarm.\n{needed}"
         )
-    if missing := int(np.isnan(frames[:, 0]).sum()):
-        say(f"{recording.name}: frames not scored, for a gap or a stuck sensor: {missing:,}")
-    seconds = [readings_in(int(end), readings.spectra) / recording.rate for end in verdicts.ends]
+    ends = np.array([readings_in(int(end), readings.spectra) for end in verdicts.ends])
+    times, rate = recording.times, recording.rate
+    seconds = ends / rate if times is None else times[ends - 1] + 1 / rate
     return Detection(
-        seconds, verdicts.scores.tolist(), verdicts.threshold, int(verdicts.alarms.sum())
+        seconds.tolist(),
+        verdicts.scores.tolist(),
+        verdicts.threshold,
+        alarms,
+        judged,
+        recording.summary,
     )

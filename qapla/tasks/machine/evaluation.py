@@ -15,6 +15,7 @@ from qapla.tasks.task import MODEL, Trained
 
 TIE = 0.01  # in area under the ROC curve
 _LOUDER = 1.25
+_MOSTLY = 0.9
 _MOST_FALSE_ALARMS = 0.05
 _AMPLE_FRAMES = 400  # with fewer, the least spreads are over an eighth wider
 
@@ -26,6 +27,7 @@ class Stretch(NamedTuple):
     frames: Floats
     verdicts: Verdicts
     scores: dict[str, Floats]  # for each of the verdicts' windows
+    judged: float  # the share of its frames that lie in a window
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,9 @@ class Evaluation:
         # An area of 1 says nothing of whether the fault reaches the threshold.
         if self.test and len(raised := self.test.verdicts.alarms):
             said[0] += f" Alarms in the {self.test.name}: {raised.sum()} of {len(raised)}."
+        for stretch in filter(None, (self.healthy, self.test)):
+            if stretch.judged < _MOSTLY and np.isnan(stretch.frames).any():
+                said[0] += f" Only {stretch.judged:.0%} of the {stretch.name} could be judged."
         for contrast, areas in self.areas().items():
             ours, theirs = areas[MODEL], {name: a for name, a in areas.items() if name != MODEL}
             name, best = max(theirs.items(), key=lambda item: item[1])
@@ -104,7 +109,13 @@ def evaluate(run: Trained) -> Evaluation:
         verdicts = engine.detect(frames, run.weights)
         theirs = baseline_scores(engine.learned, frames, verdicts.ends, run.recipe.context)
         ours = verdicts.scores.astype(np.float64)
-        return Stretch(name, frames, verdicts, {MODEL: ours, **theirs})
+        return Stretch(
+            name,
+            frames,
+            verdicts,
+            {MODEL: ours, **theirs},
+            verdicts.share_of(len(frames), run.recipe.context),
+        )
 
     def at_equal_rms(name: str, frames: Floats) -> Stretch:
         return stretch(name, frames + 2 * np.log(rms(engine.learned) / rms(frames)))

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,10 +46,15 @@ class Recording:
     values: NDArray[np.float32] = field(repr=False)
     rate: float  # readings a second
     columns: tuple[str, ...]
-    # For soil: when each reading was taken, in seconds since 1970.
+    # When each reading was taken: for soil in seconds since 1970, and for a machine whose clock
+    # has gaps in seconds from the first.
     times: NDArray[np.float64] | None = field(default=None, repr=False)
     is_utc: bool = False  # otherwise the times are the logger's own, in no stated zone
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was read, and then what was left out
+    choices: Mapping[str, Any] = field(default_factory=dict)  # the options that later files inherit
+    holds: bool = False  # its sensor reports only changes
+    # As the sensor gave them, before its faults became missing values. A run does not keep these.
+    raw: NDArray[np.float32] | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -60,7 +65,17 @@ class Recording:
 
     def __getitem__(self, span: slice) -> Self:
         times = None if self.times is None else self.times[span]
-        return replace(self, values=self.values[span], times=times)
+        raw = None if self.raw is None else self.raw[span]
+        return replace(self, values=self.values[span], times=times, raw=raw)
+
+    @property
+    def summary(self) -> str:
+        """What was read, in one line."""
+        return "; ".join(self.notes)
+
+    @property
+    def unchecked(self) -> NDArray[np.float32]:
+        return self.values if self.raw is None else self.raw
 
     def iso_times(self) -> list[str]:
         assert self.times is not None
@@ -154,7 +169,13 @@ class Readings(Examples):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        return self.recording.notes
+        said = [self.recording.summary] * bool(self.recording.notes)
+        if self.test and self.test.notes:
+            said.append(f"for the test, {self.test.name}: {self.test.summary}")
+        return tuple(said)
+
+    def manifest_notes(self) -> dict[str, list[str]]:
+        return {"read": list(self.notes)}
 
     @property
     def label(self) -> str:
@@ -289,8 +310,9 @@ class Readings(Examples):
 
     def replayed(self) -> bytes:
         """What a stand-in's sensor gives: all of them, and then any test recording."""
-        parts = [part.values for part in (self.recording, self.test) if part]
-        whole = replace(self.recording, values=np.concatenate(parts))
+        parts = [part.unchecked for part in (self.recording, self.test) if part]
+        rate = 0 if self.recording.holds else self.recording.rate  # as ports/replay takes it
+        whole = replace(self.recording, values=np.concatenate(parts), rate=rate, raw=None)
         return replace(self, recording=whole, learned=len(whole)).raw_bytes()
 
     def image(self) -> bytes:

@@ -1,233 +1,159 @@
-"""From a file, as a logger or a spreadsheet saved it, to named columns of cells.
+"""A user's table, from a file, a DataFrame or an array, as named columns of numbers and words."""
 
-pandas reads the cells. This finds what it must be told: the separator, and which lines to read.
-"""
-
-import csv
-import io
-import re
-from collections import Counter
-from itertools import islice, zip_longest
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from random import Random
-from statistics import median_high
-from typing import NamedTuple
+from typing import Any
 
-import chardet
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from qapla.errors import QaplaError
+from qapla.options import listed
+from qapla.tasks.readings.layout import BLANK, MAX_COLUMNS, distinct, read_cells
 
-MIB = 1 << 20
-MAX_FILE_BYTES = 64 * MIB
-MAX_COLUMNS = 256
-
-_WHITE_SPACE = " "
-_SEPARATORS = ("\t", ";", "|", ",", _WHITE_SPACE)  # a comma may be a decimal mark beside the first
-_SAMPLE_LINES = 400
-_SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#n/a")
-_LOGGER_ERRORS = ("err", "error", "ovf", "unavailable", "unknown", "inf", "-inf", "∞")
-_BLANKS = {*_SHEET_ERRORS, *_LOGGER_ERRORS, "", "-", "--", "?", "na", "n/a", "nan", "null", "none"}
-# Digits with their punctuation, as in a number, a date or a time, and then perhaps a unit.
-_VALUE = re.compile(r"[-+−'(]?[.,]?\d[-+−\d\s.,:/'’TZeE)]*(%|[AP]M|UTC)?", re.IGNORECASE)
-_HAS_NUMBER = re.compile(r"(^|[\t;|,])\W{0,4}\d")
-_PRINTED_LIST = re.compile(r"^[(\[](?=[^,\n]*, )([^()\[\]\n]*)[)\]](?=\r?$)", re.MULTILINE)
-# The kinds of cell, from the least like a reading to the most.
-_BLANK, _WORDS, _HAS_DIGITS, _IS_VALUE = range(4)
+LARGEST = 1e12
+_NO_READING = (-99, -99.9, -999, -999.9, -9999, -99999, -6999, -7999)  # what loggers write for none
+_NUMBER = (  # with its label and its unit, as in "X: 0.98 g"
+    r"^(?P<label>[^\W\d][^:=]*[:=]|)\s*'?"
+    r"(?P<number>[-+−(]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?(?:[-)]$)?)\s*"
+    r"(?P<unit>(?!.*\d\d)(?:[^\W\d]|[%°])\S*|)$"
+)
+_NEGATIVE = r"^[−(]([^)]*)\)?$|^(.*)-$"  # as typesetters and accountants write it
+_THOUSANDS = r"[\s'’](?=\d{3}\b)|\.(?=\d{3}[\d.]{0,20},)|,(?=\d{3}[\d,]{0,20}\.)"
 
 
-class Table(NamedTuple):
-    source: str
-    cells: pd.DataFrame  # stripped strings, or NA where blank; indexed by line number
-    separator: str
-    notes: list[str]
+class Table:
+    """`cells` holds numbers, words and NaN. `numbers` has the columns that are mostly numbers."""
 
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, str | Path):
+            self.source, self.name, self._line = str(source), Path(source).name, "line"
+            parts, lines, doubts = read_cells(Path(source).expanduser())
+        else:
+            self.name = "DataFrame" if isinstance(source, pd.DataFrame) else "array"
+            self.source, self._line = f"The {self.name}", "row"
+            parts, lines, doubts = [_cells_of(source)], range(len(source)), {}
+        self._hold(pd.concat(pd.DataFrame({n: _converted(p[n]) for n in p}) for p in parts), lines)
+        self.notes = [self._noted(what, lines) for what, lines in doubts.items() if lines]
 
-class _Layout(NamedTuple):
-    separator: str
-    kinds: list[int]  # the usual one of each column
+    def _hold(self, cells: pd.DataFrame, lines: ArrayLike) -> None:
+        self.cells, self.names = cells.reset_index(drop=True), list(cells.columns)
+        self._lines = np.asarray(lines)
+        numbers = ((name, pd.to_numeric(self.cells[name], errors="coerce")) for name in self.names)
+        self.numbers = {n: column for n, column in numbers if 2 * column.count() > cells[n].count()}
 
-    def misfits(self, line: str) -> int:
-        """How many of its cells are words where other lines have numbers."""
-        pairs = zip(map(_kind, _split(line, self.separator)), self.kinds, strict=False)
-        return sum(_BLANK < kind < usual for kind, usual in pairs)
-
-    def is_data(self, line: str) -> bool:
-        row = _split(line, self.separator)
-        is_full = len(row) > len(self.kinds) // 2 and max(map(_kind, row)) >= _HAS_DIGITS
-        return is_full and not self.misfits(line)
-
-
-def read_table(path: str | Path) -> Table:
-    """Without a header, the columns are named "1", "2" and so on."""
-    text = _read_text(Path(path).expanduser())
-    text = text.replace(" -> ", "\t" if "\t" in text else ",")  # after a serial monitor's clock
-    text = _PRINTED_LIST.sub(r"\1", text)  # as MicroPython prints three axes
-    lines = {n: s for n, s in enumerate(text.splitlines(), 1) if s.strip(' \t,;|"\xa0\x1a')}
-    plain = {number: line for number, line in lines.items() if not _is_comment(line)}
-    layout = _find_layout([*plain.values()])
-    separator, width = layout.separator, len(layout.kinds)
-    if width > MAX_COLUMNS:
-        raise QaplaError(
-            f"{path} has {width:,} columns, and the limit is {MAX_COLUMNS}.\n"
-            "Put each reading on a line of its own."
-        )
-    start = _first_reading(plain, layout)
-    if start is None:
-        raise QaplaError(
-            f"{path} holds no readings: no line near its start is a row of numbers.\n"
-            "Give a CSV file with a reading on each line."
-        )
-    above = [line for number, line in lines.items() if number < start][-_SAMPLE_LINES:]
-    repeated = set(above)  # a logger writes its header again when it restarts
-    rows = {number: line for number, line in plain.items() if number >= start}
-    # In one column, a word may stand for a reading, and to drop it would shift the rest.
-    skipped = [
-        number
-        for number, line in rows.items()
-        if line in repeated or (width > 1 and not _HAS_NUMBER.search(line) and layout.misfits(line))
-    ]
-    last = max(rows)
-    if last > start and text[-1] not in "\r\n" and len(_split(rows[last], separator)) < width:
-        skipped.append(last)  # the power failed as it was written
-    for number in skipped:
-        rows.pop(number, None)
-    cells = _parse(rows, separator, width, str(path))
-    cells.columns = pd.Index(_names(above, separator, width))
-    notes = [
-        f"lines that are no readings, left out from line {n} on: {len({*skipped}):,}"
-        for n in skipped[:1]
-    ]
-    if width == 1 and (empty := sum(number not in lines for number in range(start, last))):
-        notes.append(f"empty lines, left out (write NaN for a missing reading): {empty:,}")
-    return Table(str(path), cells.dropna(axis="columns", how="all"), separator, notes)
-
-
-def _read_text(path: Path) -> str:
-    if path.is_dir():
-        raise QaplaError(f"{path} is a folder that holds no readings. Name a CSV file.")
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise QaplaError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise QaplaError(
-            f"{path} is too large: the limit is {MAX_FILE_BYTES // MIB} MiB.\nUse a part of it."
-        )
-    # Only names and comments can hold more than ASCII, so a wrong guess changes no reading.
-    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-    found = chardet.detect(data.rstrip(b"\0"), include_encodings=encodings)["encoding"] or "utf-8"
-    text = data.decode(found, "replace").rstrip("\0")  # a card that lost power ends in zeros
-    if "\0" in text:
-        raise QaplaError(f"{path} is not a text file.\nSave or export it as CSV.")
-    return text
-
-
-def _is_comment(line: str) -> bool:
-    start = line.lstrip(' \t"')
-    return start.startswith(("#", "//", "%")) and not start.lower().startswith(_SHEET_ERRORS)
-
-
-def _kind(cell: str) -> int:
-    if cell.lower() in _BLANKS:
-        return _BLANK
-    return (
-        _IS_VALUE if _VALUE.fullmatch(cell) else _HAS_DIGITS if re.search(r"\d", cell) else _WORDS
-    )
-
-
-def _split(line: str, separator: str) -> list[str]:
-    try:
-        fields = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        fields = [line]
-    return [field.strip() for field in fields]
-
-
-def _find_layout(lines: list[str]) -> _Layout:
-    """The separator and the columns on which most lines agree."""
-    # Evenly spaced lines could all be the message that follows each reading.
-    sample = lines[:2] + Random(0).sample(lines[2:], min(len(lines[2:]), _SAMPLE_LINES))
-    for separator in _SEPARATORS:
-        split = [_split(line, separator) for line in sample]
-        rows = [row for row in split if any(map(_VALUE.fullmatch, row))]
-        widths = Counter(map(len, rows))
-        usual = max(widths, key=widths.__getitem__, default=1)
-        is_common = 4 * widths[usual] >= sum(bool(_HAS_NUMBER.search(line)) for line in sample)
-        if usual > 1 and is_common and not (separator == "," and _is_one_column(split)):
-            width = max(w for w, count in widths.items() if 10 * count >= widths[usual])
-            columns = [*zip_longest(*(map(_kind, row) for row in rows))][:width]
-            return _Layout(separator, [median_high([*filter(None, c)] or [0]) for c in columns])
-    return _Layout(";", [_IS_VALUE])
-
-
-def _is_one_column(rows: list[list[str]]) -> bool:
-    """Whether the comma in rows such as 0,0474 is a decimal mark."""
-    pairs = [row for row in rows if len(row) > 1 and _VALUE.fullmatch(row[0])]
-    if not all(re.fullmatch(r"[-−]?\d+,\d+", ",".join(pair)) for pair in pairs):
-        return False
-    has_one_name = len(rows[0]) == 1 and rows[1:2] == pairs[:1]
-    return has_one_name or any(re.match(r"0\d", right) for _, right in pairs)
-
-
-def _first_reading(lines: dict[int, str], layout: _Layout) -> int | None:
-    """Its line's number. Under a header, a line with one wrong word is a reading to correct."""
-    numbers = [*islice(lines, _SAMPLE_LINES)]
-    place = next((n for n, number in enumerate(numbers) if layout.is_data(lines[number])), None)
-    if place is None:
-        return None
-    if place > 1 and layout.misfits(lines[numbers[place - 2]]) > 1:
-        before = lines[numbers[place - 1]]
-        place -= layout.misfits(before) == 1 and bool(_HAS_NUMBER.search(before))
-    return numbers[place]
-
-
-def _names(above: list[str], separator: str, width: int) -> list[str]:
-    """From the line above the readings that is most like a header, even if it is a comment."""
-
-    def likeness(line: str) -> tuple[bool, int, bool]:
-        row = _split(line.lstrip("#/% "), separator)
-        names_a_time = any(re.match(r"_?(time|date)", name, re.IGNORECASE) for name in row)
-        named = len({name for name in row[:width] if _kind(name) in (_WORDS, _HAS_DIGITS)})
-        return names_a_time and named > width // 2, named, not _is_comment(line)
-
-    fitting = [s for s in above if abs(len(_split(s.lstrip("#/% "), separator)) - width) <= 1]
-    if width == 1:  # any title would fit
-        fitting = [line for line in fitting if not _is_comment(line)][-1:]
-    header = _split(max(fitting, key=likeness).lstrip("#/% "), separator) if fitting else []
-    if len(header) == width - 1 and separator == _WHITE_SPACE:  # a date and a time under one name
-        header.insert(1, "time")
-    if len(header) == width + 1 and header[0].startswith(";"):  # a label, as in ";Headers,t,x"
-        del header[0]
-    names: list[str] = []
-    for place, name in enumerate([*header, *[""] * width][:width], 1):
-        name = name if name and name not in names else str(place)
-        names.append(name + "'" * (name in names))
-    return names
-
-
-def _parse(rows: dict[int, str], separator: str, width: int, source: str) -> pd.DataFrame:
-    for number, line in rows.items():
-        is_odd = line.count(separator) >= width or line.count('"') % 2
-        if is_odd and (line.count('"') % 2 or any(_split(line, separator)[width:])):
+    def keep(self, name: str, values: list[str]) -> None:
+        """Only the lines that have one of these values in that column."""
+        is_kept = self.cells[name].isin([*values, *_converted(pd.Series(values)).dropna()])
+        if not is_kept.any():
             raise QaplaError(
-                f"{source}, line {number}: {line[:60]!r} does not split into the {width} "
-                "column(s) of the lines around it.\nMend the line, or begin it with #."
+                f"{self.source} has no {self._line} where {name} is {' or '.join(values)}.\n"
+                f"Give --where one of: {some(self.cells[name].drop_duplicates(), 12)}"
             )
-    cells = pd.read_csv(
-        io.StringIO("\n".join(rows.values())),
-        sep=r"\s+" if separator == _WHITE_SPACE else separator,
-        header=None,
-        names=range(width),
-        usecols=range(width),
-        dtype=str,
-        keep_default_na=False,
-        skipinitialspace=True,
-        skip_blank_lines=False,
+        self._hold(self.cells[is_kept], self._lines[is_kept])
+
+    def find(self, asked: str | Sequence[str] | None) -> list[str]:
+        """The columns that an option gives, by name or by number."""
+        known = {str(place): name for place, name in enumerate(self.names, 1)}
+        known |= {name.casefold(): name for name in self.names} | {n: n for n in self.names}
+        given = [str(name) for name in listed(asked) if name is not None]
+        parts = [part.strip() for n in given for part in ([n] if n in known else n.split(","))]
+        for part in parts:
+            if part not in known and part.casefold() not in known:
+                hint = "".join(
+                    f" Did you mean {n!r}?" for n in get_close_matches(part, self.names, 1)
+                )
+                raise QaplaError(
+                    f"{self.source} has no column {part!r}, only:{self.preview()}\n"
+                    f"Give a column's name or its number.{hint}"
+                )
+        return list(dict.fromkeys(known.get(part) or known[part.casefold()] for part in parts))
+
+    def readings(self, name: str) -> "pd.Series[float]":
+        """NaN where one is missing. Any other cell that is no number is an error."""
+        numbers = pd.to_numeric(self.cells[name], errors="coerce").clip(-1e30, 1e30).to_numpy("f4")
+        has_mark = numbers % 1 > 0
+        marked, whole = (
+            pd.Series(np.abs(numbers[mask][:100_000])) for mask in (has_mark, ~has_mark)
+        )
+        # Beside 987, 1.023 may be just over a thousand.
+        is_grouped = marked.between(1, 99).all() and whole.between(100 * marked.median(), 998).any()
+        for fault, is_wrong in {
+            "is not a number like the others": np.isnan(numbers) & self.cells[name].notna(),
+            f"is beyond {LARGEST:g}": np.abs(numbers) > LARGEST,
+            "may have a decimal mark or a thousands separator": has_mark & is_grouped,
+        }.items():
+            if is_wrong.any():
+                raise self.error(is_wrong.argmax(), name, f"{fault}.\nCorrect it, or empty it.")
+        # Among an accelerometer's raw counts, -999 is a reading like any other.
+        is_code = np.isin(numbers, np.array(_NO_READING, "f4"))
+        lowest = np.fmin.reduce(numbers, where=~is_code, initial=np.inf)
+        return pd.Series(np.where(is_code & (numbers <= 2 * lowest), np.float32("nan"), numbers))
+
+    def note(self, what: str, rows: Any) -> None:
+        """Records what was left out or changed, and why."""
+        if len(rows):
+            self.notes.append(self._noted(what, self._lines[rows]))
+
+    def _noted(self, what: str, lines: Any) -> str:
+        return f"{what}: {len(lines):,} (first on {self._line} {np.min(lines)})"
+
+    def error(self, row: Any, name: str, fault: str) -> QaplaError:
+        where = f"{self.source}, {self._line} {self._lines[row]}, column {name!r}"
+        return QaplaError(f"{where}: {spelt(self.cells[name][row])[:40]!r} {fault}")
+
+    def preview(self, names: Iterable[str] = ()) -> str:
+        return "".join(f"\n  {name}: {some(self.cells[name])}" for name in [*names] or self.names)
+
+
+def spelt(cell: object) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float | np.floating) else str(cell)
+
+
+def some(cells: "pd.Series[Any]", most: int = 3) -> str:
+    shown = [spelt(cell)[:40] for cell in cells.dropna().head(most)]
+    return ", ".join(shown + ["..."] * bool(cells.count() > most))
+
+
+def _cells_of(table: Any) -> pd.DataFrame:
+    shape = np.shape(table)
+    if not (len(shape) in (1, 2) and all(shape) and shape[1:] <= (MAX_COLUMNS,)):
+        raise QaplaError(
+            f"The readings have the shape {shape}.\n"
+            f"Give a file, or a table with a row for each reading and up to {MAX_COLUMNS} columns."
+        )
+    cells = pd.DataFrame(table)
+    cells = cells.reset_index(drop=cells.index.dtype.kind in "iu" and not cells.index.name)
+    units = (" (s)" * (column.dtype.kind == "m") for _, column in cells.items())
+    names = [n + u if isinstance(n, str) else "" for n, u in zip(cells, units, strict=True)]
+    return cells.set_axis(distinct(names), axis="columns")
+
+
+def _converted(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Numbers may have a decimal comma, and the label and the unit that most of them have."""
+    if cells.dtype.kind in "iufm":
+        numbers = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells.astype(np.float64)
+        return numbers.where(np.isfinite(numbers))
+    places, spellings = pd.factorize(cells.astype(str).mask(cells.isna(), ""))
+    text = pd.Series(spellings).str.strip()
+    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(np.float64)
+    parts = text[numbers.isna()].str.extract(_NUMBER).dropna()
+    affixes = parts["label"].str.strip() + parts["unit"]
+    is_usual = affixes.groupby(affixes).transform("size") > len(text) / 2
+    plain = parts["number"][is_usual | (affixes == "")].str.normalize("NFKC")
+    plain = plain.str.replace(_NEGATIVE, r"-\1\2", regex=True).str.replace(
+        _THOUSANDS, "", regex=True
     )
-    cells.index = pd.Index(rows.keys())
-    stripped = ((place, cells[place].str.strip()) for place in range(width))
-    return pd.DataFrame(
-        {n: column.mask(column.str.lower().isin(_BLANKS)) for n, column in stripped}
+    numbers = numbers.fillna(pd.to_numeric(plain.str.replace(",", "."), errors="coerce"))
+    numbers = numbers.where(np.isfinite(numbers))
+    words = text[numbers.isna()]
+    words = words[~words.str.fullmatch(BLANK.pattern)]
+    is_short = not (numbers % 1).any() and numbers.abs().max() < 2**24  # so a file holds many
+    converted = (
+        numbers.astype(object).fillna(words)
+        if len(words)
+        else numbers.astype("f4" if is_short else "f8")
     )
+    return pd.Series(converted.to_numpy()[places], cells.index, converted.dtype)

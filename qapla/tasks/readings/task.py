@@ -5,7 +5,6 @@ import json
 import struct
 import zlib
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,14 +14,15 @@ import numpy as np
 from qapla.errors import QaplaError
 from qapla.files import sha256, write_bytes, write_text
 from qapla.model.recipe import Recipe
-from qapla.options import Options
+from qapla.options import CHOICES, Options, flag_of
 from qapla.progress import say_notes
 from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.readings.mismatch import mismatches
 from qapla.tasks.readings.readings import Readings, Recording
 from qapla.tasks.task import Task, Trained
 
 R = TypeVar("R", bound=Readings)
-FORMAT = 1
+FORMAT = 2  # 1 lacks `choices` and `holds`, and its notes do not say what was read
 DESCRIPTION = "readings.json"
 FRAMES_FILE = "frames.bin"
 
@@ -32,7 +32,7 @@ class ReadingsTask(Task[R]):
     is_hourly: bool  # else the readings come at a steady rate
     channels: int  # at most
 
-    options = ("readings", "column", "rate", "test")
+    options = ("readings", *CHOICES, "test")
     folder = "readings"
     files = (DESCRIPTION, "recording.npy", "test.npy", FRAMES_FILE)
     loss_unit = "bits per value"
@@ -49,38 +49,46 @@ class ReadingsTask(Task[R]):
     def sensor(self, rate: float | None) -> R:
         """No readings, but the rate and channels of a board's own sensor."""
 
+    def checked(self, recording: Recording) -> Recording:
+        """With the sensor's faults as missing values, where making frames does not find them."""
+        return recording
+
     def read(self, recipe: Recipe, options: Options) -> R:
-        if not options.readings:
+        if options.readings is None:
             if stated := options.stated(self.options[1:]):
                 raise QaplaError(
-                    f"--{stated[0]} needs a file of readings.\nName one with --readings."
+                    f"{flag_of(stated[0])} needs a file of readings.\nName one with --readings."
                 )
             return replace(self.simulated(), is_simulated=True)
-        column, rate = options.column, options.rate
-        recording = self.read_recording(options.readings, column, rate)
+        recording = self.read_recording(options.readings, **_choices(options))
         if options.test is None:
             return self.split(recording)
-        return self.split(recording, self.read_recording(options.test, column, rate, recording))
+        test = self.read_recording(
+            options.test, recording, column=options.column, rate=options.rate
+        )
+        if test.unchecked.tobytes() in recording.unchecked.tobytes():
+            raise QaplaError(
+                f"The readings of --test are in {recording.name}, which the model learns from.\n"
+                "Give a recording that it has not seen, or leave --test out."
+            )
+        return self.split(recording, test)
 
     def read_recording(
-        self,
-        path: str | Path,
-        column: str | Sequence[str] | None = None,
-        rate: float | None = None,
-        like: Recording | None = None,
+        self, source: Any, like: Recording | None = None, **choices: Any
     ) -> Recording:
-        """`like` is what a model learned from: its columns and rate are the defaults."""
+        """`like` is what a model learned from: its columns, rate and choices are the defaults."""
         from qapla.tasks.readings.files import read_file  # pandas takes a second to import
 
-        return read_file(path, self.is_hourly, self.channels, column, rate, like)
+        read = read_file(source, self.is_hourly, self.channels, like, Options(**choices))
+        recording = self.checked(read)
+        hints = mismatches(recording, like) if like else []
+        return replace(recording, notes=(*recording.notes, *hints))
 
-    def open(
-        self, run: Trained, path: str | Path, column: str | Sequence[str] | None, rate: float | None
-    ) -> tuple[R, Recording]:
+    def open(self, run: Trained, source: Any, options: Options) -> tuple[R, Recording]:
         """A run's readings, and another file that is read as they were."""
         readings = self.kind.of(run.examples)
-        recording = self.read_recording(path, column, rate, readings.recording)
-        say_notes(recording.name, recording.notes)
+        recording = self.read_recording(source, readings.recording, **_choices(options))
+        say_notes(recording.name, [recording.summary])
         return readings, recording
 
     def collection(self, options: Options) -> R:
@@ -101,10 +109,10 @@ class ReadingsTask(Task[R]):
     def load(self, folder: Path) -> R:
         try:
             saved = json.loads((folder / DESCRIPTION).read_bytes())
-            if (version := saved.pop("format")) != FORMAT:
+            if (version := saved.pop("format")) not in (1, FORMAT):
                 raise QaplaError(
                     f"The readings in {folder} are stored in format {version!r}, and this version "
-                    f"reads format {FORMAT}. Upgrade qapla."
+                    f"reads up to format {FORMAT}. Upgrade qapla."
                 )
             if (task := saved.pop("job")) != self.name:
                 raise QaplaError(
@@ -148,12 +156,18 @@ class ReadingsTask(Task[R]):
         )
 
 
+def _choices(options: Options) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in CHOICES}
+
+
 def _save(recording: Recording, path: Path) -> dict[str, Any]:
     """A column for each channel, after one of times if there are any. Returns the other fields."""
     buffer, times = io.BytesIO(), recording.times
     np.save(buffer, recording.values if times is None else np.c_[times, recording.values])
     write_bytes(path, buffer.getvalue())
-    about = {key: value for key, value in vars(recording).items() if key not in ("values", "times")}
+    about = {
+        key: it for key, it in vars(recording).items() if key not in ("values", "times", "raw")
+    }
     return about | {"sha256": sha256(buffer.getvalue())}
 
 

@@ -8,6 +8,7 @@ from qapla.model.recipe import Recipe
 from qapla.tasks.readings.readings import HOURLY, Recording
 from qapla.tasks.readings.task import ReadingsTask
 from qapla.tasks.soil.evaluation import evaluate, rule_of_thumb_bits
+from qapla.tasks.soil.probe import without_faults
 from qapla.tasks.soil.rows import SoilReadings
 from qapla.tasks.task import Baseline, Trained
 
@@ -49,6 +50,9 @@ class SoilTask(ReadingsTask[SoilReadings]):
         held_back = 0 if test else len(present) // 10
         learned = int(present[-held_back]) if held_back else len(recording)
         return self._fitting(SoilReadings(recording, learned, test=test), SoilReadings.most_frames)
+
+    def checked(self, recording: Recording) -> Recording:
+        return without_faults(recording)
 
     def sensor(self, rate: float | None) -> SoilReadings:
         if rate is not None:

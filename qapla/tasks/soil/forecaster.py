@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qapla.errors import QaplaError
-from qapla.model.arrays import Floats
+from qapla.model.arrays import Floats, Integers
 from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.readings.readings import Recording
+from qapla.tasks.soil.probe import check_probe
 from qapla.tasks.soil.rows import HORIZONS, ROOT_DAYS, SoilReadings, look_back
 from qapla.tasks.task import Trained
 
@@ -19,8 +20,9 @@ ByHorizon = dict[str, list[float | None]]  # by hours ahead, an entry for each t
 @dataclass(frozen=True)
 class Forecast:
     times: list[str]  # ISO 8601, one for each hour of the file
-    forecasts: ByHorizon  # in the file's units; None for an hour that has no reading
+    forecasts: ByHorizon  # in the file's units; None for an hour that has no valid reading
     spreads: ByHorizon  # the mean absolute error that is expected of each
+    read: str  # what was read
 
 
 class Outlooks(NamedTuple):
@@ -31,12 +33,17 @@ class Outlooks(NamedTuple):
 
 
 class Forecaster(ReadingsEngine):
-    def forecast(self, frames: Floats, weights: ArrayLike | None = None) -> Outlooks:
+    def forecast(
+        self, frames: Floats, weights: ArrayLike | None = None, wrong: Integers | None = None
+    ) -> Outlooks:
+        """`wrong` says how many earlier hours each one takes back, as qp_probe_add does."""
         outlook, chosen = self.ffi.new("qp_outlook *"), self.pointer_to(weights)
         values, spreads = np.full((2, len(frames), len(HORIZONS)), np.nan, np.float32)
         for hour, recent in enumerate(self._watch(frames)):
             if self.c.qp_forecast(outlook, self.state, chosen, self._scaling, recent):
                 values[hour], spreads[hour] = list(outlook.value), list(outlook.spread)
+            if wrong is not None and hour + 1 < len(frames):
+                self.c.qp_frames_take_back(recent, wrong[hour + 1])
         return Outlooks(values, spreads)
 
     def forecast_without_network(self, frames: Floats) -> Floats:
@@ -50,12 +57,18 @@ class Forecaster(ReadingsEngine):
 
 def forecast_from(run: Trained, readings: SoilReadings, recording: Recording) -> Forecast:
     engine = Forecaster(run.recipe, readings)
-    values, spreads = engine.forecast(engine.frames_of(recording), run.weights)
+    found = check_probe(recording)
+    frames = np.where(found.is_stuck, np.nan, recording.unchecked[:, 0])
+    values, spreads = engine.forecast(frames, run.weights, found.wrong)
+    values[found.is_doubtful | found.is_dropout] = np.nan
+    spreads[np.isnan(values)] = np.nan
     if np.isnan(values).all():
         raise QaplaError(
-            f"{recording.name} has no reading in {recording.columns[0]!r}.\nCheck the probe."
+            f"{recording.name} has no valid reading in {recording.columns[0]!r}.\nCheck the probe."
         )
-    return Forecast(recording.iso_times(), _by_horizon(values), _by_horizon(spreads))
+    return Forecast(
+        recording.iso_times(), _by_horizon(values), _by_horizon(spreads), recording.summary
+    )
 
 
 def _by_horizon(table: NDArray[np.float32]) -> ByHorizon:

@@ -1,47 +1,18 @@
 """Files as loggers and spreadsheets save them give the clean file's readings, or name the cause."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pytest
 
 from qapla.errors import QaplaError
 from qapla.tasks.machine import MachineTask, simulated_machine
-from qapla.tasks.readings.table import MAX_FILE_BYTES
-from qapla.tasks.soil import SoilTask, simulated_field
-from support.readings import SENSOR_TASKS, small_readings
+from qapla.tasks.readings.layout import MAX_FILE_BYTES
+from qapla.tasks.soil import SoilTask
+from support.logs import CLEAN, HOURS, ISO, SHAKING, START, WATER, machine_lines, soil_lines
+from support.readings import small_readings
 
-START = datetime(2024, 3, 1, tzinfo=UTC)
-HOURS = [START + timedelta(hours=n) for n in range(320)]
-WATER = simulated_field(14).values[:320, 0]
-SHAKING = simulated_machine(1).values.round(4)
-ISO = "%Y-%m-%d %H:%M:%S"
-
-
-def soil_lines(when=ISO, separator=",", mark=".", header=("time", "water")):
-    rows = (
-        (t.strftime(when), f"{w:.4f}".replace(".", mark)) for t, w in zip(HOURS, WATER, strict=True)
-    )
-    return [separator.join(row) for row in [*([header] if header else []), *rows]]
-
-
-def machine_lines(separator=",", mark=".", header="xyz", time=None):
-    rows = [[f"{value:.4f}".replace(".", mark) for value in row] for row in SHAKING]
-    rows = [[time(n), *row] for n, row in enumerate(rows)] if time else rows
-    return [separator.join(row) for row in [*([header] if header else []), *rows]]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(lines, task="soil", encoding="utf-8", end="\n", **options):
-        (tmp_path / "log.csv").write_bytes((end.join(lines) + end).encode(encoding))
-        return SENSOR_TASKS[task].read_recording(tmp_path / "log.csv", **options)
-
-    return read
-
-
-CLEAN = soil_lines()
 SOIL_FILES = {
     "clean": CLEAN,
     "semicolons and decimal commas": soil_lines("%d.%m.%Y %H:%M", ";", ","),
@@ -72,7 +43,7 @@ SOIL_FILES = {
         *(f"{45352 + n / 24:.8f},{w:.4f}" for n, w in enumerate(WATER)),
     ],
     "a count after the date": [f"{line},{n or 'entry'}" for n, line in enumerate(CLEAN)],
-    "a zone's name": soil_lines(f"{ISO} CET"),
+    "a zone that may be in several places": soil_lines(f"{ISO} CST"),
     "no leading zeros": [
         re.sub(r"\b0(\d[-:,])", r"\1", s) for s in soil_lines("%Y-%m-%d,%H:%M:%S", header=None)
     ],
@@ -95,7 +66,28 @@ SOIL_FILES = {
     ],
     "details above": ["Probe,north", "Depth,10", *CLEAN],
     "messages": ["```", *CLEAN[:50], "WiFi lost, retrying", *CLEAN[50:], "```"],
-    "readings between the hours": [*CLEAN, "2024-03-02 10:20:00,0.9", "2024-03-02 10:40:00,0.9"],
+    "readings between the hours": [*CLEAN[:36], "2024-03-02 10:20:00,0.9", *CLEAN[36:]],
+    "two exports that overlap": [*CLEAN[:200], *CLEAN[150:]],
+    "a total": [*CLEAN, "Total,80"],
+    "a unit in each cell": [CLEAN[0], *(f"{line} m³/m³" for line in CLEAN[1:])],
+    "labels": [line.replace(",", ",soil: ") for line in CLEAN[1:]],
+    "all dashes": [re.sub(r"[- :]0?(\d)", r"-\1", line) for line in CLEAN],
+    "a station, a date and hhmm": soil_lines("10001 %Y%m%d %H%M -80.00", " ", header=None),
+    "AM and PM between spaces": soil_lines("%m/%d/%Y %I:%M %p", " ", header=None),
+    "spaces and decimal commas": soil_lines("%d.%m.%Y %H:%M", " ", ",", None),
+    "a date in words": soil_lines('"%A, %B %d, %Y at %I:%M%p"'),
+    "an annotated export": [
+        "#datatype,string,long,dateTime:RFC3339,double,string",
+        ",result,table,_time,_value,_field",
+        *(f",,0,{line},moisture" for line in CLEAN[1:]),
+    ],
+    "a second clock in another zone": [
+        f"{line},{time + timedelta(hours=5):{ISO}}"
+        for line, time in zip(CLEAN[1:], HOURS, strict=True)
+    ],
+    "the day of an upload": [f"{line[:10]},{line}" for line in CLEAN[1:]],
+    "a flag that comes and goes": [f"{s},{'GD'[n % 13 < 3]}" for n, s in enumerate(CLEAN[1:])],
+    "a column that ends": [f"{line},ok" if n < 99 else line for n, line in enumerate(CLEAN)],
 }
 
 
@@ -136,12 +128,12 @@ def test_a_last_line_that_was_cut_short_is_left_out(tmp_path):
     (tmp_path / "log.csv").write_text("\n".join([*CLEAN, "2024-03-1"]), "utf-8")
     recording = SoilTask().read_recording(tmp_path / "log.csv")
     assert recording.values[:, 0].tolist() == WATER.tolist()
-    assert recording.notes == ("lines that are no readings, left out from line 322 on: 1",)
+    assert recording.notes[1:] == ("lines that are no readings, left out: 1 (first on line 322)",)
 
 
 def test_a_logger_that_reads_every_minute_gives_whole_hours(read):
-    lines = [f"{START + timedelta(minutes=n):{ISO}},{n % 7}" for n in range(180)]
-    assert read(lines).values[:, 0].tolist() == [0, 4, 1]
+    lines = [f"{START + timedelta(minutes=n):{ISO}},{30 + n % 7}" for n in range(180)]
+    assert read(lines).values[:, 0].tolist() == [30, 34, 31]
 
 
 def test_a_line_from_a_clock_that_was_not_set_leaves_the_rest_to_learn(read):
@@ -162,9 +154,9 @@ def test_gaps_blanks_and_repeats(read):
     recording, expected = read(lines), WATER.copy()
     expected[3:8] = expected[20:30] = np.nan
     np.testing.assert_array_equal(recording.values[:, 0], expected)
-    assert recording.notes == (
-        "repeated times, of which the first was kept: 1",
-        "hours with no reading: 15",
+    assert recording.summary == (
+        "read 'water': 305 hourly readings from 2024-03-01T00:00:00 to 2024-03-14T07:00:00, "
+        "timed by 'time'; repeated times, left out: 1 (first on line 22); hours with no reading: 15"
     )
 
 
@@ -197,6 +189,39 @@ MACHINE_FILES = {
     "printed tuples": ([f"({s})" for s in machine_lines(", ", header=None)], 200),
     "printed lists": ([f"[{s}]\r" for s in machine_lines(", ", header=None)], 200),
     "a counter": (machine_lines(header=None, time=str), 200),
+    "whole milliseconds": (
+        machine_lines(header=("timestamp", *"xyz"), time=lambda n: f"{5 * n}"),
+        None,
+    ),
+    "microseconds that look like a date": (
+        machine_lines(header=("time", *"xyz"), time=lambda n: f"{1_700_000_000 + 5000 * n}"),
+        None,
+    ),
+    "milliseconds after a colon": (
+        machine_lines(header=("time", *"xyz"), time=lambda n: f"14:00:00:{5 * n:03}"),
+        None,
+    ),
+    "a plotter's labels": ([f"X:{x:.4f},Y:{y:.4f},Z:{z:.4f}" for x, y, z in SHAKING], 200),
+    "labels and spaces": ([f"X: {x:.4f} Y: {y:.4f} Z: {z:.4f} g" for x, y, z in SHAKING], 200),
+    "a monitor, spaces and a chip's boot": (
+        [
+            "11:59:59.000 -> rst:0x1 (POWERON),boot:0x8 (SPI_FAST_FLASH_BOOT)",
+            *(
+                f"12:00:{n / 200:06.3f} -> {s}"
+                for n, s in enumerate(machine_lines(" ", header=None))
+            ),
+            "12:00:01.000 -> sensor asleep",
+        ],
+        None,
+    ),
+    "a magnitude": (
+        [
+            "x,y,z,total",
+            *(f"{x:.4f},{y:.4f},{z:.4f},{np.linalg.norm([x, y, z]):.4f}" for x, y, z in SHAKING),
+        ],
+        200,
+    ),
+    "pandas's names": (["0,1,2", *machine_lines(header=None)], 200),
     "a clock": (machine_lines(header=None, time=lambda n: f"23:59:{59 + n / 200:06.3f}"), None),
 }
 
@@ -214,6 +239,17 @@ def test_one_column_with_decimal_commas(read, header):
     assert read([*header, *lines], "vibration", rate=200).values.tolist() == SHAKING[:, :1].tolist()
 
 
+def test_two_whole_numbers_under_a_title_are_two_readings(read):
+    counts = (600 + 900 * SHAKING[:, :2]).round()
+    lines = ["Pump log", *(f"{x:.0f},{y:.0f}" for x, y in counts)]
+    assert read(lines, "vibration", rate=200).values.tolist() == counts.tolist()
+
+
+def test_a_wrong_first_reading_is_reported(read):
+    recording = read([CLEAN[0], "2024-02-29 23:00:00,about 3", *CLEAN[1:]])
+    assert len(recording) == len(WATER) and "first on line 2" in recording.summary
+
+
 def test_a_message_after_every_reading_is_left_out(read):
     header, *rows = machine_lines()
     lines = [header, *(line for row in rows for line in (row, "OK"))]
@@ -228,15 +264,15 @@ def test_a_probe_that_only_rises_is_no_counter(read):
 @pytest.mark.parametrize(
     ("lines", "note"),
     [
-        (["x,y", '"1,081",1', '"1,079",2'], "like 1,081 in 'x' are read as decimals"),
-        (["x;y", "1.081;1", "1.079;2"], "like 1.081 in 'x' are read as decimals"),
-        (["x", "1.5", "", "1.25"], "empty lines, left out"),
+        (["x,y", '"1,081",1', '"1,079",2'], "not as thousands"),
+        (["x;y", "1.081;1", "1.079;2"], "not as thousands"),
+        (["x", "1.5", "", "1.25"], "first on line 3"),
         (["x,y", "1.081,1", "", "1.079,2"], None),
         (["x;y", "1,081;1", "1,079;2"], None),
     ],
 )
 def test_a_guess_is_reported(read, lines, note):
-    notes = read(lines, "vibration", rate=200).notes
+    notes = read(lines, "vibration", rate=200).notes[1:]
     assert [note in each for each in notes] == [True] if note else not notes
 
 
@@ -279,7 +315,7 @@ def test_columns_by_name_or_number(read, columns):
 def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
     like = read(machine_lines(), "vibration", column="z,x", rate=200)
     assert read(machine_lines(), "vibration", like=like).values.tolist() == like.values.tolist()
-    with pytest.raises(QaplaError, match="learned from 2: z, x"):
+    with pytest.raises(QaplaError, match="learned from 'z', 'x'"):
         read(machine_lines(header="abc"), "vibration", like=like)
     with pytest.raises(QaplaError, match="400 readings a second, and the model learned from 200"):
         read(machine_lines(), "vibration", rate=400, like=like)
@@ -291,19 +327,23 @@ def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
         ([], {}, "holds no readings"),
         (CLEAN[:1], {}, "holds no readings"),
         (["PK\3\4\0\0", "x"], {}, "not a text file"),
-        (soil_lines("%d/%m/%Y %H:%M")[:99], {}, "line 2.*day first or the month first"),
+        (soil_lines("%d/%m/%Y %H:%M")[:99], {}, "(?s)line 2.*'%d/%m/%Y'.*'%m/%d/%Y'"),
         ([*CLEAN[:9], "2024-03-01 09:00:00,wet", *CLEAN[9:]], {}, "line 10.*'wet' is not a number"),
-        ([*CLEAN, "Total,80"], {}, "line 322.*'Total' is not a date"),
         ([*CLEAN, "2024-04-01 00:00:00,0,25"], {}, "line 322.*does not split into the 2"),
         ([*CLEAN, "2024-04-01 00:00:00,1e30"], {}, "line 322.*beyond"),
-        ([*CLEAN, "1970-01-01 00:00:00,0.3"], {}, "spans 54 years"),
+        (["0.3", "0.4"] * 6000, {"rate": 1 / 86400}, "spans 33 years"),
         (["t;w", "2024-03-01 00:00;987", "2024-03-01 01:00;1,023"], {}, "thousands separator"),
         (["t;w", "2024-03-01 00:00;987", "2024-03-01 01:00;1.023"], {}, "thousands separator"),
-        ([CLEAN[0], "2024-02-29 23:00:00,about 3", *CLEAN[1:]], {}, "line 2.*'about 3'"),
-        (soil_lines("%Y-%m-%d"), {}, "differing readings for one time"),
-        ([*soil_lines("%d/%m/%Y %H:%M"), "03/15/2024 00:00,0.3"], {}, "line 322.*not a date like"),
-        ([f"{line} V" for line in CLEAN], {}, "no column of readings.*0.27.* V"),
-        ([f"{line},1" for line in CLEAN], {}, "(?s)takes at most 1.*--column"),
+        (soil_lines("%Y-%m-%d"), {}, "line 3.*differing readings"),
+        ([*(f"{s} V" for s in CLEAN), "2024-04-01,998 mV"], {}, "line 322.*'998 mV'"),
+        ([s.replace(",0.", ",wet ") for s in CLEAN], {}, "(?s)no column of readings.*wet 27"),
+        (["0,253", "0,254"], {"rate": 1}, "decimal comma, or two readings"),
+        (CLEAN, {"time_format": "%m/%d/%Y"}, "Check --time and --time-format"),
+        (CLEAN, {"time_format": "%Q %Q"}, "Check --time and --time-format"),
+        (CLEAN, {"time_format": "fortnights"}, "Give a unit"),
+        (CLEAN, {"where": "north"}, "Write it like"),
+        (CLEAN, {"where": "time=north"}, "no line where time is north"),
+        (CLEAN, {"rate": 2}, "--rate is 2, but .* 0.0002778"),
         (CLEAN, {"column": "watr"}, "Did you mean 'water'"),
         ([line.split(",")[1] for line in CLEAN], {}, "no column of dates"),
         (machine_lines(), {"task": "vibration"}, "--rate 200"),

@@ -1,0 +1,81 @@
+"""Which columns hold the readings, and whether their lines are of one sensor."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from qapla.errors import QaplaError
+from qapla.tasks.readings.clock import Clock, direction
+from qapla.tasks.readings.readings import Recording
+from qapla.tasks.readings.table import Table, some, spelt
+
+_ID = re.compile(r"(?i)(.*[\W_])?(id|index|table|entry|record|row|seq|n[or]?|#)\W*|.*(?-i:I[dD])")
+_SENSOR = re.compile(r"(?i)_?(entity|sensor|device|node|probe|station|topic|field).?(id|name)?")
+_WATER = re.compile(r"(?i)soil|moist|water|vwc")
+
+
+def candidates(
+    table: Table, timing: set[str], most: int, is_hourly: bool, like: Recording | None
+) -> list[str]:
+    """The columns that may be readings. Constants stay only if they are named and have room."""
+    columns = {name: column for name, column in table.numbers.items() if name not in timing}
+    names = [n for n in columns if not _is_a_number(n, columns[n], is_hourly)] or [*columns]
+    known = {n.casefold() for n in table.names if n in names or not (n in timing or n.isdecimal())}
+    if like and known >= {name.casefold() for name in like.columns}:
+        return table.find(like.columns)
+    if len(names) > most or all(map(str.isdecimal, names)):
+        # A stuck probe must not leave a temperature to take its place.
+        varied = [n for n in names if columns[n].min() < columns[n].max() or _WATER.search(n)]
+        names = varied or names
+    if len(names) == most + 1 == 4:
+        squares = pd.DataFrame({name: columns[name].head(999) for name in names}) ** 2
+        misfits = (2 * squares.div(squares.sum(axis=1), axis=0) - 1).abs().median()
+        if misfits.min() < 0.01:
+            table.notes.append(f"{misfits.idxmin()!r} left out, as the length of the other three")
+            return [name for name in names if name != misfits.idxmin()]
+    return names
+
+
+def _is_a_number(name: str, column: "pd.Series[float]", is_hourly: bool) -> bool:
+    """That of a line or a sensor. A probe in a drought only rises too, so a field needs more."""
+    is_steady, steps = abs(direction(column)) > 0.8, column.diff().abs()
+    if _ID.fullmatch(name):
+        return is_steady or _may_be_label(column)
+    is_from_one = name.isdecimal() and column.min() <= 1 == steps.median()
+    return is_steady and (steps > 0).mean() > 0.95 and (is_from_one or not is_hourly)
+
+
+def _may_be_label(column: "pd.Series[float]") -> bool:
+    return not (column % 1).any() and column.nunique() <= 16
+
+
+def refuse_several_sensors(
+    table: Table, labels: list[str], readings: list[str], clock: Clock | None
+) -> None:
+    """A label tells sensors apart if it is named so, or if its lines make better series apart."""
+    for name in sorted(labels, key=table.numbers.__contains__):
+        if readings == [name] or (name in table.numbers and not _may_be_label(table.numbers[name])):
+            continue
+        groups, found = pd.factorize(table.cells[name], use_na_sentinel=False)
+        if not 1 < (count := len(found)) <= len(groups) / 8:
+            continue
+        switches, others = np.diff(groups) != 0, [n for n in readings if n != name]
+        take_turns = min(switches.mean(), (groups[count:] == groups[:-count]).mean()) > 0.95
+        is_several = take_turns or bool(_SENSOR.fullmatch(name))
+        if clock:  # the times repeat or step back, but not within a label
+            when = clock.seconds * np.sign(direction(clock.seconds))
+            stalls, within = ((each.diff() <= 0).sum() for each in (when, when.groupby(groups)))
+            is_several |= 3 * stalls >= switches.sum() and stalls > 10 * within
+        if switches.mean() > 0.05 and len(others) == 1:  # the readings zigzag between labels
+            values = pd.to_numeric(table.cells[others[0]], errors="coerce")
+            travel, within = (each.diff().abs().sum() for each in (values, values.groupby(groups)))
+            is_several |= travel > 2 * within
+        if is_several:
+            shown = table.cells[(others or table.names)[-1]]
+            options = "".join(
+                f"\n  --where '{name}={spelt(label)}' gives {some(shown[groups == group])}"
+                for group, label in enumerate(found[:20])
+            )
+            fix = "If they are one series, give --where for each."
+            raise QaplaError(f"{table.source} holds {count} series. Choose one:{options}\n{fix}")
