@@ -121,7 +121,7 @@ def detect(**given: Any) -> Output:
     lines = [
         f"{found.alarms:,} of {len(found.scores):,} windows raise an alarm. The threshold is "
         f"{found.threshold:.1f}, and the highest score {max(found.scores):.1f}.",
-        f"The windows cover {math.floor(100 * found.judged)}% of the readings.",
+        f"{math.floor(100 * found.judged)}% of the recording was judged.",
     ]
     windows = zip(found.seconds, found.scores, strict=True)
     for is_alarm, spell in groupby(windows, lambda window: window[1] > found.threshold):

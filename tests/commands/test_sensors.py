@@ -92,7 +92,7 @@ def test_lone_blanks_are_bridged_and_a_verdict_says_how_much_it_covers(machine, 
     assert qapla("detect", machine.path, file, "--json").json["judged"] == pytest.approx(
         0.73, abs=0.02
     )
-    assert re.search("cover 7[1-5]%", qapla("detect", machine.path, file).out)
+    assert re.search("7[1-5]% of", qapla("detect", machine.path, file).out)
     write_csv(file, with_gaps(later, np.s_[3000::600], np.s_[3001::600]))
     assert re.search("Only 2.%", refusal("detect", machine.path, file))
 

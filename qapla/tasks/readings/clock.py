@@ -20,7 +20,7 @@ _UNIT = re.compile(
     r"(?P<d>d|days?))\W*$"
 )
 _TIME_NAME = re.compile(r"(?i)\W*_?(time|date|zeit|datum|epoch|unix|elapsed|uptime)")
-_DATE = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d|\w \d\d?,? \d{4}|^(?:19|20)(?:\d\d){3,6}(?:\b|T)"
+_DATE = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d|\w[- ]\d\d?,?[- ]\d{4}|^(?:19|20)(?:\d\d){3,6}(?:\b|T)"
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _PART = 50_000  # lines that are parsed at once
 
@@ -154,7 +154,9 @@ def _spelt(table: Table, names: list[str], stated: str, is_hourly: bool) -> list
             parts = (_text(table, names, rows[n : n + _PART]) for n in range(0, len(rows), _PART))
             seconds = pd.concat(parse(part, spelling)[0] for part in parts).reindex(rows)
             is_dated = bool(read.median() > -2e9)  # strptime puts a time with no year in 1900
-            seconds = seconds if is_dated else seconds % DAY
+            if not is_dated:  # it runs through midnight
+                seconds, day = seconds % DAY, DAY * (np.sign(direction(seconds)) or 1)
+                seconds += day * (seconds.ffill().diff() / day < -0.5).cumsum()
             ways[meaning] = Clock(names, seconds, spelling, is_dated, is_dated and is_utc)
     return list(ways.values())
 

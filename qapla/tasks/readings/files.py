@@ -54,7 +54,8 @@ def read_file(
     readings = pd.DataFrame({name: table.readings(name) for name in names}, copy=False)
     rate = options.rate if clock else rate
     if is_hourly:
-        holds = bool((like and like.holds) or "last_changed" in timing)
+        is_short = len(readings) < 50  # to show for itself how it was written
+        holds = "last_changed" in timing or bool(like and like.holds and is_short)
         recording = series.hourly(table, readings, clock, rate, holds)
     else:
         recording = series.even(table, readings, clock, rate)

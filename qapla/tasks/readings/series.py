@@ -6,7 +6,7 @@ import pandas as pd
 from qapla.errors import QaplaError
 from qapla.tasks.readings.bridge import bridge
 from qapla.tasks.readings.clock import UNITS, Clock, direction, is_near, rate_of
-from qapla.tasks.readings.dates import DAY, HOUR, YEAR
+from qapla.tasks.readings.dates import HOUR, YEAR
 from qapla.tasks.readings.readings import HOURLY, Recording
 from qapla.tasks.readings.table import Table
 
@@ -134,8 +134,6 @@ def _oldest_first(table: Table, clock: Clock) -> "pd.Series[float]":
     if direction(when) < 0:
         when = when.iloc[::-1]
         table.notes.append("newest first, so reversed")
-    if clock.format not in UNITS and not clock.is_dated:  # a time of day runs through midnight
-        when = when + DAY * (when.ffill().diff() < -DAY / 2).cumsum()
     ordered = np.sort(when.dropna())
     eras = np.searchsorted(ordered[1:][np.diff(ordered) > 1.9 * YEAR], when, "right")
     when = when.where(eras == np.bincount(eras[when.notna()]).argmax())

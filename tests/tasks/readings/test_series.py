@@ -196,6 +196,7 @@ def test_states_that_are_written_on_change_hold_and_are_not_stuck(read):
     recording = read(lines)
     assert recording.values[:, 0].tolist() == states.tolist()
     assert missing(read([lines[0], *lines[-3:]], like=recording)) == []
+    assert missing(read([*CLEAN[:101], *CLEAN[103:]], like=recording)) == [100, 101]
 
 
 def test_an_outage_of_a_steady_logger_does_not_hold(read):
