@@ -25,10 +25,11 @@ def candidates(
     if like and known >= {name.casefold() for name in like.columns}:
         return table.find(like.columns)
     if len(names) > most or all(map(str.isdecimal, names)):
-        # A stuck probe must not leave a temperature to take its place.
+        # A stuck or silent probe must not leave a temperature to take its place.
         varied = [n for n in names if columns[n].min() < columns[n].max() or _WATER.search(n)]
         names = varied or names
-    if len(names) == most + 1 == 4:
+    names = [n for n in table.names if _WATER.search(n) and not table.cells[n].count()] + names
+    if len(names) == most + 1 == 4 and {*names} <= columns.keys():
         squares = pd.DataFrame({name: columns[name].head(999) for name in names}) ** 2
         misfits = (2 * squares.div(squares.sum(axis=1), axis=0) - 1).abs().median()
         if misfits.min() < 0.01:
@@ -58,7 +59,8 @@ def refuse_several_sensors(
         if readings == [name] or (name in table.numbers and not _may_be_label(table.numbers[name])):
             continue
         groups, found = pd.factorize(table.cells[name], use_na_sentinel=False)
-        if not 1 < (count := len(found)) <= len(groups) / 8:
+        timed = groups[clock.seconds.notna()] if clock else groups  # a line of totals is no sensor
+        if not 1 < (count := len(np.unique(timed))) <= len(groups) / 8:
             continue
         switches, others = np.diff(groups) != 0, [n for n in readings if n != name]
         take_turns = min(switches.mean(), (groups[count:] == groups[:-count]).mean()) > 0.95

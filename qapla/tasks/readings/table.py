@@ -139,10 +139,10 @@ def _converted(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     places, spellings = pd.factorize(cells.astype(str).mask(cells.isna(), ""))
     text = pd.Series(spellings).str.strip()
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(np.float64)
-    parts = text[numbers.isna()].str.extract(_NUMBER).dropna()
+    parts = text[numbers.isna()].str.normalize("NFKC").str.extract(_NUMBER).dropna()
     affixes = parts["label"].str.strip() + parts["unit"]
     is_usual = affixes.groupby(affixes).transform("size") > len(text) / 2
-    plain = parts["number"][is_usual | (affixes == "")].str.normalize("NFKC")
+    plain = parts["number"][is_usual | (affixes == "")]
     plain = plain.str.replace(_NEGATIVE, r"-\1\2", regex=True).str.replace(
         _THOUSANDS, "", regex=True
     )

@@ -17,7 +17,6 @@ from qapla.model.recipe import Recipe
 from qapla.options import CHOICES, Options, flag_of
 from qapla.progress import say_notes
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.mismatch import mismatches
 from qapla.tasks.readings.readings import Readings, Recording
 from qapla.tasks.task import Task, Trained
 
@@ -77,7 +76,9 @@ class ReadingsTask(Task[R]):
         self, source: Any, like: Recording | None = None, **choices: Any
     ) -> Recording:
         """`like` is what a model learned from: its columns, rate and choices are the defaults."""
-        from qapla.tasks.readings.files import read_file  # pandas takes a second to import
+        # pandas takes a second to import.
+        from qapla.tasks.readings.files import read_file
+        from qapla.tasks.readings.mismatch import mismatches
 
         read = read_file(source, self.is_hourly, self.channels, like, Options(**choices))
         recording = self.checked(read)

@@ -68,6 +68,8 @@ SOIL_FILES = {
     "messages": ["```", *CLEAN[:50], "WiFi lost, retrying", *CLEAN[50:], "```"],
     "readings between the hours": [*CLEAN[:36], "2024-03-02 10:20:00,0.9", *CLEAN[36:]],
     "two exports that overlap": [*CLEAN[:200], *CLEAN[150:]],
+    "a total under a label": ["sensor,time,water", *(f"pot,{s}" for s in CLEAN[1:]), "Total,,80"],
+    "full-width digits": [s.replace("0.2", "０．２") for s in CLEAN],
     "a total": [*CLEAN, "Total,80"],
     "a unit in each cell": [CLEAN[0], *(f"{line} m³/m³" for line in CLEAN[1:])],
     "labels": [line.replace(",", ",soil: ") for line in CLEAN[1:]],

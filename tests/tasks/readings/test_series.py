@@ -123,7 +123,7 @@ def test_labels_that_are_all_chosen_are_one_series(read):
 
 
 @pytest.mark.parametrize(
-    "probe", [1500 + np.arange(320), np.full(320, 4095)], ids=["rises", "stuck"]
+    "probe", [1500 + np.arange(320), [4095] * 320, [""] * 320], ids=["rises", "stuck", "silent"]
 )
 def test_a_temperature_is_never_taken_for_a_probe(read, probe):
     lines = [
