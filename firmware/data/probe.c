@@ -2,7 +2,7 @@
  * failed read that lasts some hours is still one dropout. */
 #include "frames.h"
 
-enum { STUCK_HOURS = 72 };
+enum { STUCK_HOURS = 72, DOUBTED_READINGS = 3 };
 #define USUAL_SPELLS 32.0f
 #define USUAL_STEPS 5.0f
 
@@ -55,6 +55,10 @@ static bool is_unlike_any(const qp_probe *probe, float water) {
 
 uint32_t qp_probe_add(qp_probe *probe, float water, bool is_state) {
     uint32_t wrong = 0;
+    /* Failed reads need not be equal, so it takes several to confirm each other. */
+    if (qp_is_finite(water) && probe->is_doubtful && probe->spells &&
+        probe->repeats < DOUBTED_READINGS && is_unlike_any(probe, water))
+        probe->latest = water;
     if (qp_is_finite(water) && (!probe->repeats || water != probe->latest)) {
         if (probe->repeats && (probe->is_stuck || was_dropout(probe, water)))
             wrong = probe->is_stuck ? 0 : probe->hours;

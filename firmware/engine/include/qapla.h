@@ -405,8 +405,8 @@ const qp_frame *qp_frames_at(const qp_frames *frames, uint32_t index);
  * three fields are for the caller, to read. */
 typedef struct {
     bool is_stuck;    /* the latest hour counts as missing */
-    bool is_doubtful; /* keep the latest hour, but forecast nothing until another confirms it */
-    uint32_t hours;   /* since the reading last changed: these are the doubtful ones */
+    bool is_doubtful; /* keep the latest hour, but forecast nothing until others confirm it */
+    uint32_t hours;   /* how many of the latest are stuck or doubtful, if the last is */
     uint32_t repeats, spells, readings;
     float latest, valid, lowest, highest, steps;
 } qp_probe;

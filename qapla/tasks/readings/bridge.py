@@ -7,7 +7,20 @@ _REACH = np.arange(1, 9)  # neighbours on each side
 _EXAMPLES = 4000
 
 
-def bridge(channel: NDArray[np.float32], holes: NDArray[np.intp]) -> None:
+def bridge(values: NDArray[np.float32], is_unknown: NDArray[np.bool_]) -> int:
+    """Returns how many it filled in. `is_unknown` marks rows that may not stand for one reading."""
+    is_missing = np.isnan(values.sum(axis=1))
+    is_beside_one = np.r_[True, is_missing[:-1]] | np.r_[is_missing[1:], True]
+    lone = np.flatnonzero(is_missing & ~is_beside_one & ~is_unknown)
+    if len(lone) > max(len(values) / 20, 1):  # each would be predicted from other predictions
+        return 0
+    for channel in values.T:
+        if len(holes := lone[np.isnan(channel[lone])]):
+            _predict(channel, holes)
+    return len(lone)
+
+
+def _predict(channel: NDArray[np.float32], holes: NDArray[np.intp]) -> None:
     """Predicts each hole from its neighbours, by least squares on the rest of the channel.
 
     The mean of the two nearest would be a click in a clean tone, and raise an alarm.

@@ -20,7 +20,7 @@ _UNIT = re.compile(
     r"(?P<d>d|days?))\W*$"
 )
 _TIME_NAME = re.compile(r"(?i)\W*_?(time|date|zeit|datum|epoch|unix|elapsed|uptime)")
-_DATE = r"\d:\d|\d[-/. ]\w+[-/. ,]+\d|\w[- ]\d\d?,?[- ]\d{4}|^(?:19|20)(?:\d\d){3,6}(?:\b|T)"
+_DATE = r"\d[:h]\d|\d[-/. ]\w+[-/. ,]+\d|\w[- ]\d\d?,?[- ]\d{4}|^(?:19|20)(?:\d\d){3,6}(?:\b|T)"
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _PART = 50_000  # lines that are parsed at once
 
@@ -44,7 +44,8 @@ def is_near(rate: float, other: float) -> bool:
 
 def unit_of(name: str) -> str | None:
     """The one that the name ends in."""
-    return match.lastgroup if (match := _UNIT.search(name)) else None
+    is_siemens = re.search(r"[mµμu]S\W*$", name)
+    return match.lastgroup if not is_siemens and (match := _UNIT.search(name)) else None
 
 
 def direction(numbers: "pd.Series[float]") -> float:
@@ -59,8 +60,11 @@ def rate_of(seconds: "pd.Series[float]") -> tuple[float, NDArray[np.bool_]]:
     steps = np.diff(seconds.dropna()) * np.sign(direction(seconds))
     if len(ticks := np.flatnonzero(steps > 0)) < 2:
         return math.nan, steps < 0
+    usual = np.median(steps[ticks])
     # A host that notes when readings arrive gets them in bursts, with no gap between.
-    is_break = np.abs(steps) > max(4 * np.median(steps[ticks]), 2 * np.quantile(steps, 0.98))
+    is_break = np.abs(steps) > max(4 * usual, 2 * np.quantile(steps, 0.98))
+    if (np.abs(steps - usual) < usual / 4).mean() > 0.9:  # an even clock shows each lost reading
+        is_break |= (steps > 1.5 * usual) & np.r_[steps[1:] > 0.75 * usual, True]
     timed = slice(ticks[0] + 1, ticks[-1] + 1)  # a coarse clock is right only where it ticks
     step = pd.Series(steps[timed][~is_break[timed]]).mean()
     return float(f"{1 / step:.4g}") if step > 0 else math.nan, is_break
@@ -93,7 +97,7 @@ def find_clock(
     leeway = 1.5 * HOUR if is_hourly else 1 + 0.01 * (clock.seconds.max() - clock.seconds.min())
     for low, high in ((other.seconds - clock.seconds).quantile([0.05, 0.95]) for other in sure):
         if high - low > leeway or (is_hourly and abs(low) > 14 * HOUR):  # no zone is further
-            options = "".join(f"\n  --time '{','.join(c.columns)}' gives {c}" for c in sure)
+            options = "".join(f"\n  --time {','.join(c.columns)!r} gives {c}" for c in sure)
             raise QaplaError(f"{table.source} has clocks that disagree. Choose one:{options}")
     return clock, timing
 
@@ -109,7 +113,10 @@ def _with_companions(table: Table, name: str) -> list[str]:
         return [named[part] for part in _DATE_PARTS if part in named]
     head = table.cells.head(2000)
     dates = _text(table, [name], head.index).reindex(head.index)
-    if not dates.str.contains(_DATE).any() or dates.str.contains(r":|\d{10}").any():
+    if (
+        not dates.str.contains(_DATE).any()
+        or dates.str.contains(r"[1-9]\d?:|:0?[1-9]|\d{10}").any()
+    ):
         return [name]
     for other in table.names[place + 1 :] + table.names[:place]:
         hours = pd.to_numeric(head[other], errors="coerce")
@@ -124,7 +131,7 @@ def _with_companions(table: Table, name: str) -> list[str]:
 
 def _text(table: Table, names: list[str], rows: "pd.Index[int]") -> "pd.Series[str]":
     """The columns' cells, joined."""
-    parts = []
+    parts: list[pd.Series[str]] = []
     for name in names:
         text = table.cells[name][rows].map(spelt, na_action="ignore").astype(object)
         if (numbers := table.numbers.get(name)) is not None:
@@ -136,7 +143,11 @@ def _text(table: Table, names: list[str], rows: "pd.Index[int]") -> "pd.Series[s
                 )
                 text = moments.dt.round("s").astype(str).reindex(rows)
             text = text.str.zfill(len(f"{numbers.max():.0f}"))  # as in 0100
-        parts.append(text)
+        parts.append(
+            text.str.replace(r"[ T]00:00(:00)?$", "", regex=True)
+            if names[1:] and not parts
+            else text
+        )
     return reduce(lambda left, right: left + " " + right, parts).dropna().str[:80]
 
 
@@ -170,16 +181,25 @@ def _counted(
         return []
     numbers = numbers.astype(np.float64)
     own, low, small = rate_of(numbers)[0], numbers.quantile(0.05), list(UNITS)[:4]
-    epoch = [u for u in small if 9e8 < low * UNITS[u] < 4e9 and (is_hourly or own > UNITS[u] / 60)]
+    epoch = [
+        u for u in small if 9e8 < low * UNITS[u] < 2.2e9 and (is_hourly or own > UNITS[u] / 60)
+    ]
     fitting = [u for u in (UNITS if is_hourly else small) if rate and is_near(own / UNITS[u], rate)]
     # From a phone's slowest rate to that of the fastest MEMS accelerometer. 1 may count lines.
     possible = [u for u in small if 5 <= own / UNITS[u] <= 30_000 and own != 1 and not is_hourly]
     # T may as well be a temperature that creeps up.
-    may_count = low < numbers.max() / 2 or not (numbers % 1).any()
+    is_even = (numbers.diff() != 0).mean() > 0.9
+    may_count = (
+        low < numbers.max() / 2
+        or not (numbers % 1).any()
+        or (is_even and (name in ("t", "ts") or name.isdecimal()))
+    )
     if is_time or unit_of(name) or (name.lower() in ("t", "ts") and may_count):
-        unit, rest = unit_of(stated or name), [] if own == 1 and rate else [*UNITS]
-        units = [unit] if unit else fitting or epoch or possible or rest
-    elif epoch or not (possible and may_count) or (numbers.diff() == 0).mean() > 0.1:
+        unit, counts_rows = unit_of(stated or name), own == 1 and rate and "stamp" not in name
+        units = (
+            [unit] if unit else fitting or epoch or possible or ([] if counts_rows else [*UNITS])
+        )
+    elif epoch or not (possible and may_count and is_even):
         units = epoch
     else:  # under any other name, a rate or a unit must confirm it
         units = [unit] if (unit := unit_of(stated)) else fitting or small

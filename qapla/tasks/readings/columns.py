@@ -10,25 +10,32 @@ from qapla.tasks.readings.clock import Clock, direction
 from qapla.tasks.readings.readings import Recording
 from qapla.tasks.readings.table import Table, some, spelt
 
-_ID = re.compile(r"(?i)(.*[\W_])?(id|index|table|entry|record|row|seq|n[or]?|#)\W*|.*(?-i:I[dD])")
+_ID = re.compile(
+    r"(?i)((.*[\W_])?(id|n[or])|index|table|entry|record|row|seq|n|#)\W*|.*(?-i:I[dD])"
+)
 _SENSOR = re.compile(r"(?i)_?(entity|sensor|device|node|probe|station|topic|field).?(id|name)?")
-_WATER = re.compile(r"(?i)soil|moist|water|vwc")
+_READING = re.compile(r"(?i)soil|moist|water|vwc|probe|acc|\b[ag]?_?[xyz]\b")
 
 
 def candidates(
     table: Table, timing: set[str], most: int, is_hourly: bool, like: Recording | None
 ) -> list[str]:
-    """The columns that may be readings. Constants stay only if they are named and have room."""
+    """The columns that may be readings. Of too many, those that plainly are not are dropped."""
     columns = {name: column for name, column in table.numbers.items() if name not in timing}
-    names = [n for n in columns if not _is_a_number(n, columns[n], is_hourly)] or [*columns]
+    names = [n for n in columns if not _is_serial(n, columns[n], is_hourly)] or [*columns]
     known = {n.casefold() for n in table.names if n in names or not (n in timing or n.isdecimal())}
     if like and known >= {name.casefold() for name in like.columns}:
         return table.find(like.columns)
-    if len(names) > most or all(map(str.isdecimal, names)):
-        # A stuck or silent probe must not leave a temperature to take its place.
-        varied = [n for n in names if columns[n].min() < columns[n].max() or _WATER.search(n)]
+    if len(names) > most:
+        # A stuck or silent sensor must not leave a temperature to take its place.
+        varied = [n for n in names if columns[n].min() < columns[n].max() or _READING.search(n)]
         names = varied or names
-    names = [n for n in table.names if _WATER.search(n) and not table.cells[n].count()] + names
+    names = [n for n in table.names if _READING.search(n) and not table.cells[n].count()] + names
+    for name in (n for n in table.names if n not in {*timing, *columns} and len(names) < most):
+        # An axis that cannot be read must be refused, and not left out.
+        names += [name] * (
+            table.cells[name].head(99).astype(str).str.extract(r"(\d\.\d+)")[0].nunique() > 9
+        )
     if len(names) == most + 1 == 4 and {*names} <= columns.keys():
         squares = pd.DataFrame({name: columns[name].head(999) for name in names}) ** 2
         misfits = (2 * squares.div(squares.sum(axis=1), axis=0) - 1).abs().median()
@@ -38,8 +45,8 @@ def candidates(
     return names
 
 
-def _is_a_number(name: str, column: "pd.Series[float]", is_hourly: bool) -> bool:
-    """That of a line or a sensor. A probe in a drought only rises too, so a field needs more."""
+def _is_serial(name: str, column: "pd.Series[float]", is_hourly: bool) -> bool:
+    """Whether it numbers lines or sensors. A probe in a drought only rises too."""
     is_steady, steps = abs(direction(column)) > 0.8, column.diff().abs()
     if _ID.fullmatch(name):
         return is_steady or _may_be_label(column)
@@ -56,27 +63,34 @@ def refuse_several_sensors(
 ) -> None:
     """A label tells sensors apart if it is named so, or if its lines make better series apart."""
     for name in sorted(labels, key=table.numbers.__contains__):
-        if readings == [name] or (name in table.numbers and not _may_be_label(table.numbers[name])):
+        is_text, is_named = name not in table.numbers, bool(_SENSOR.fullmatch(name))
+        if readings == [name] or not (is_text or is_named or _may_be_label(table.numbers[name])):
             continue
         groups, found = pd.factorize(table.cells[name], use_na_sentinel=False)
         timed = groups[clock.seconds.notna()] if clock else groups  # a line of totals is no sensor
-        if not 1 < (count := len(np.unique(timed))) <= len(groups) / 8:
+        if (
+            not 1
+            < (count := len(np.unique(timed)))
+            <= len(groups) / (2 if is_named and is_text else 8)
+        ):
             continue
         switches, others = np.diff(groups) != 0, [n for n in readings if n != name]
         take_turns = min(switches.mean(), (groups[count:] == groups[:-count]).mean()) > 0.95
-        is_several = take_turns or bool(_SENSOR.fullmatch(name))
+        is_several = take_turns or (is_named and (is_text or bool(_ID.fullmatch(name))))
         if clock:  # the times repeat or step back, but not within a label
             when = clock.seconds * np.sign(direction(clock.seconds))
             stalls, within = ((each.diff() <= 0).sum() for each in (when, when.groupby(groups)))
             is_several |= 3 * stalls >= switches.sum() and stalls > 10 * within
-        if switches.mean() > 0.05 and len(others) == 1:  # the readings zigzag between labels
-            values = pd.to_numeric(table.cells[others[0]], errors="coerce")
+        if (
+            switches.mean() > 0.05 and others and (is_text or len(others) == 1)
+        ):  # the readings zigzag between labels
+            values = pd.to_numeric(table.cells[others[-1]], errors="coerce")
             travel, within = (each.diff().abs().sum() for each in (values, values.groupby(groups)))
             is_several |= travel > 2 * within
         if is_several:
             shown = table.cells[(others or table.names)[-1]]
             options = "".join(
-                f"\n  --where '{name}={spelt(label)}' gives {some(shown[groups == group])}"
+                f"\n  --where {f'{name}={spelt(label)}'!r} gives {some(shown[groups == group])}"
                 for group, label in enumerate(found[:20])
             )
             fix = "If they are one series, give --where for each."

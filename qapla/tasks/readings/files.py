@@ -39,7 +39,7 @@ def read_file(
         )
     if len(names) > most or (like and len(names) < most):
         takes = f"learned from {_named(like.columns)}" if like else f"takes at most {most}"
-        offers = "".join(f"\n  --column '{n}' gives {some(table.cells[n])}" for n in names)
+        offers = "".join(f"\n  --column {n!r} gives {some(table.cells[n])}" for n in names)
         raise QaplaError(
             f"{table.source} has {len(names)} column(s) of readings, and the model {takes}."
             f"\nName each one that you want:{offers}"

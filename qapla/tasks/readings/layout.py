@@ -27,11 +27,14 @@ _VALUE = re.compile(r"^\W{0,4}\d|\d:\d|[:=] *[-+]?\d(?!x)")  # a number, perhaps
 _HAS_NUMBER = re.compile(r"(^|[\t;|,])\W{0,4}\d")
 _TIME = re.compile("(?i)_?(time|date)")
 _COMMENT = re.compile(r'(?i)[ \t"]*(//|%|#(?!n/a|[a-z/0]+[!?]))')
-_PAIR = re.compile(r'^"?(?:\w+[:=](?<!\d\d:))?([-−]?\d+),(\d+)[^\d,.:]*$')
+_PAIR = re.compile(r'^"?(?:\w+[:=](?<!\d\d:))?([-−]?(?!0\d)\d+),(\d+)[^\d,.:]*$')
 # Between spaces, each of these is one cell: "X: 0.98", "31 March 2024" and "Mar 31 2024".
-_SPACED = re.compile(r"([:=]) +(?=[-+.\d])|\b(\d\d? [A-Z][a-z]{2,}|[A-Z][a-z]{2,} +\d\d?) 20\d\d\b")
+_SPACED = re.compile(
+    r" ?([:=]) +(?=[-+.\d])|\b(\d\d? [A-Z][a-z]{2,}|[A-Z][a-z]{2,} +\d\d?) 20\d\d\b"
+)
 _PLACES = re.compile(",?0,1,2$")  # the names that pandas gives three axes
-_PRINTED_LIST = re.compile(r"(^|-> )[(\[](?=[^,]*, )([^()\[\]]*)[)\]]$")
+_PRINTED_LIST = re.compile(r"(^|-> )(?:[\[{]|\((?=.*, |.*,.*,))([^()\[\]{}]*)[)\]}]$")
+_ESP_LOG = re.compile(r"^I \((\d+)\) \w+: ")  # its milliseconds are like a monitor's clock
 
 
 class _Layout(NamedTuple):
@@ -46,8 +49,8 @@ class _Layout(NamedTuple):
 
     def is_left_out(self, line: str) -> bool:
         """In one column, a word may stand for a reading, and to drop it would shift the rest."""
-        if self.width == 1:
-            return _is_empty(line)
+        if (is_empty := _is_empty(line)) or self.width == 1:
+            return is_empty
         if line[-1] != "\n" and len(_split(line, self.separator)) < self.width:
             return True  # the power failed as it was written
         return not (_HAS_NUMBER.search(line.rpartition(_ARROW)[2]) or self.is_row(line))
@@ -56,7 +59,9 @@ class _Layout(NamedTuple):
 class Cells(NamedTuple):
     parts: Iterable[pd.DataFrame]  # of strings, so that a large file is never held as such
     lines: ArrayLike  # the number of each row's
-    doubts: dict[str, list[int]]  # by what was done with them, the numbers of other lines
+    skipped: list[int]  # the numbers of the lines that are no rows
+    short: list[int]  # and of those that lack cells
+    has_odd_marks: bool  # that are read as decimal marks, but may not be
 
 
 def read_cells(path: Path) -> Cells:
@@ -64,42 +69,53 @@ def read_cells(path: Path) -> Cells:
     head = [*islice(lines, 4000)]
     plain = [line for line in head if not (_is_empty(line) or _COMMENT.match(line))]
     separator, width, _ = layout = _find_layout(plain, path)
-    rows = [s for s in plain if re.search(r"\d", s) and layout.is_row(s) and not _PLACES.match(s)]
+    rows = [line for line in plain if re.search(r"\d", line) and layout.is_row(line)]
+    units = [bool(re.search(r"\d[a-df-z]", line)) for line in rows[:3]]
+    if units == [True, False, False] or (rows and _PLACES.match(rows[0])):
+        del rows[0]  # names such as 10cm
     if not rows:
         raise QaplaError(f"{path} holds no readings.\nGive a CSV file with a reading on each line.")
     start = head.index(rows[0])
-    above = dict.fromkeys(head[:start])  # a logger writes these again when it restarts
-    names = _names([*above], _split(rows[0], separator), separator, width)
-    grouped = rf"-?[1-9]\d?\d?{'[.]' if separator == ';' else ','}\d{{3}}\b"
-    columns = zip(*_rows(rows[:400], separator), strict=False)
-    unsure = [start + 1 for column in columns if all(re.match(grouped, cell) for cell in column)]
+    above = [s for s in head[:start] if re.search(r"\d", s) or not layout.is_row(s)]
+    names, repeated = _names(above, _split(rows[0], separator), separator, width), {*above}
 
-    kept, numbers = io.BytesIO(), array("i")
-    skipped = [n for n, line in enumerate(head[:start], 1) if line[0].isdecimal()]
+    kept, numbers, short, trailing = io.BytesIO(), array("i"), [], list[int]()
+    kept.write(f"{separator.join(map(str, range(width)))}\n".encode())
+    skipped = [n for n, line in enumerate(head[:start], 1) if re.match(r"\d+[^a-z\d]", line)]
     for number, line in enumerate(chain(head[start:], lines), start + 1):
-        if _COMMENT.match(line) or (width > 1 and _is_empty(line)):
+        if _COMMENT.match(line) or (width > 1 and line.isspace()):
             continue
-        if line in above or layout.is_left_out(line):
+        text, fault = _tidy(line, separator), ""
+        if line in repeated or layout.is_left_out(line):  # a restart writes the header again
+            if (cells := _split(line, separator)) != names and sorted(cells) == sorted(names):
+                fault = "puts the columns in another order.\nSplit the file there."
             skipped.append(number)
-            continue
-        text = _tidy(line, separator)
-        is_wide = text.count(separator) >= width and any(_split(line, separator)[width:])
-        if is_wide or text.count('"') % 2:
-            raise QaplaError(
-                f"{path}, line {number}: {text[:60]!r} does not split into the {width} column(s) "
-                "of the lines around it.\nCorrect the line, or begin it with #."
-            )
-        kept.write(f"{text}\n".encode())
-        numbers.append(number)
+            trailing += [number] * (not _is_empty(line))
+        else:
+            count = len(text.split()) if separator == " " else text.count(separator) + 1
+            if text.count('"') % 2 or (count > width and any(_split(line, separator)[width:])):
+                fault = f"does not split into the {width} column(s) of the lines around it.\n"
+                fault += "Correct the line, or begin it with #."
+            kept.write(f"{text}\n".encode())
+            numbers.append(number)
+            short += [number] * (count < width)
+            trailing.clear()
+        if fault:
+            raise QaplaError(f"{path}, line {number}: {text[:60]!r} {fault}")
+    if len(trailing) > max(len(numbers) / 10, 30):
+        raise QaplaError(
+            f"{path}, line {trailing[0]}: none of the last {len(trailing):,} lines is a reading.\n"
+            "Check the logger, or remove those lines."
+        )
     kept.seek(0)
     options: dict[str, Any] = {"dtype": str, "na_filter": False, "skipinitialspace": True}
-    options |= {"names": range(width), "usecols": range(width), "chunksize": 200_000 // width}
+    options |= {"usecols": range(width), "index_col": False, "chunksize": 200_000 // width}
     parts = pd.read_csv(kept, sep=separator.replace(" ", r"\s+"), **options)
-    doubts = {
-        "lines that are no readings, left out": skipped,
-        "columns in which 1,081 or 1.081 is read as a decimal, not as thousands": unsure,
-    }
-    return Cells((part.set_axis(names, axis="columns") for part in parts), numbers, doubts)
+    grouped = rf"-?[1-9]\d?\d?{'[.]' if separator == ';' else ','}\d{{3}}\b"
+    columns = zip(*_rows(rows[:400], separator), strict=False)
+    is_odd = any(all(re.match(grouped, cell) for cell in column) for column in columns)
+    is_odd |= width == 1 and "," in rows[0]
+    return Cells((part.set_axis(names, axis=1) for part in parts), numbers, skipped, short, is_odd)
 
 
 def _find_layout(lines: list[str], path: Path) -> _Layout:
@@ -130,7 +146,8 @@ def _lines(path: Path) -> Iterator[str]:
     for line in io.TextIOWrapper(io.BytesIO(data), found or "utf-8", "replace"):
         if "\0" in (text := line.rstrip("\0")):  # a card that lost power ends in zeros
             raise QaplaError(f"{path} is not a text file.\nSave or export it as CSV.")
-        is_list = text.rstrip().endswith((")", "]"))
+        text = _ESP_LOG.sub(rf"\1{_ARROW}", text) if text.startswith("I (") else text
+        is_list = text.rstrip().endswith((")", "]", "}"))
         yield (_PRINTED_LIST.sub(r"\1\2", text) if is_list else text)[:100_000] or "\n"
 
 
@@ -201,9 +218,10 @@ def _names(above: list[str], first: list[str], separator: str, width: int) -> li
     if width == 1:  # any title would fit
         fitting = [line for line in above if not (_COMMENT.match(line) or _is_empty(line))][-1:]
     names = rows[max(fitting, key=likeness)] if fitting else []
-    timed = [place for place, name in enumerate(names, 1) if _TIME.match(name)]
-    if timed and separator == " ":  # a date and a time under one name
-        names[timed[0] : timed[0]] = [""] * (width - len(names))
+    timed = next((place for place, name in enumerate(names, 1) if _TIME.match(name)), 0)
+    # A date and a time may have one name, and a clock may have none.
+    if separator == " " if timed else re.search(r"\d[-/:]\d", first[0]):
+        names[timed:timed] = [""] * (width - len(names))
     names = [*names, *[""] * width][:width]
     for place, cell in enumerate(first[:width]):
         if label := re.match(r"([^\W\d][^:=]*?)(?<!\d\d) *[:=] *[-+]?\d[^:]*$", cell):

@@ -21,10 +21,9 @@ def mismatches(recording: Recording, learned: Recording) -> list[str]:
         likely = (
             cause for unit, cause in units.items() if math.isclose(factor, unit, rel_tol=0.25)
         )
-        notes.append(
-            f"the readings are {factor:,.0f} times {'larger' if sizes[0] > sizes[1] else 'smaller'} "
-            f"than those learned, which looks like {next(likely, 'another unit')}"
-        )
+        size = f"{factor:,.0f} times {'larger' if sizes[0] > sizes[1] else 'smaller'}"
+        cause = next(likely, "another unit")
+        notes.append(f"the readings are {size} than those learned, which looks like {cause}")
     now = _still(recording)
     for name, share, usual in zip(recording.columns, now, _still(learned), strict=True):
         if share > max(usual, min(now)) + 0.1:

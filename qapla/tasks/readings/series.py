@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from qapla.errors import QaplaError
 from qapla.tasks.readings.bridge import bridge
@@ -52,16 +53,20 @@ def hourly(
 def _is_written_on_change(
     water: "pd.Series[float]", when: "pd.Series[float]", is_expected: bool
 ) -> bool:
-    """If coarse readings never repeat, and some lines come late, the repeats were not written."""
-    changes, steps = water.diff().abs().dropna(), when.diff()
-    is_coarse = len(changes) > 8 and (changes < 1.5 * changes[changes > 0].min()).mean() > 1 / 3
-    is_likely = is_expected or (is_coarse and (steps > 1.5 * steps.median()).mean() > 0.02)
-    return bool(is_likely and (changes == 0).sum() <= len(changes) / 50)
+    """If no reading repeats, and a late line has moved by one step, repeats were not written."""
+    changes, steps = water.diff().abs().to_numpy(), when.diff().to_numpy()
+    is_late = np.isfinite(changes) & (steps > 1.5 * when.diff().median())
+    is_uneven, repeats = is_late.mean() > 0.02, (changes == 0).mean()
+    if is_expected:  # a restart may write a state again
+        return bool(repeats <= (0.25 if is_uneven else 0.02))
+    smallest = np.min(changes, where=changes > 0, initial=np.inf)
+    is_coarse = is_uneven and len(water) > 8 and (changes[is_late] < 1.5 * smallest).mean() > 1 / 3
+    return bool(is_coarse and repeats <= 0.02)
 
 
 def _rising(table: Table, readings: pd.DataFrame, clock: Clock) -> "pd.Series[float]":
     """A field's times, without those that repeat or stray. A clock that steps back is refused."""
-    when = _oldest_first(table, clock).dropna()
+    when = _oldest_first(table, readings, clock).dropna()
     is_restart = when.diff() < 0
     if clock.format in UNITS and not clock.is_dated and 0 < is_restart.mean() < 0.01:
         table.note("restarts of the clock, taken for a short gap", when.index[is_restart])
@@ -89,46 +94,60 @@ def _rising(table: Table, readings: pd.DataFrame, clock: Clock) -> "pd.Series[fl
 def even(
     table: Table, readings: pd.DataFrame, clock: Clock | None, rate: float | None
 ) -> Recording:
-    """A missing reading marks each break in the clock, so that no frame spans it."""
-    breaks, pauses = np.empty(0, int), np.empty(0)
+    """Missing readings mark each gap, so that no frame spans it."""
     if clock:
-        when = _oldest_first(table, clock)
-        readings = readings.loc[when.index].mask(when.isna(), axis="index")
-        when = when.interpolate(limit_direction="both")
-        if when.diff().median() > 0:  # a coarse clock gives one time to readings that may be equal
-            is_copy = (when.diff() == 0) & (readings.diff() == 0).all(axis="columns")
-            table.note("repeated lines, left out", when.index[is_copy])
-            readings, when = readings[~is_copy], when[~is_copy]
-        (own, is_break), steps, rows = rate_of(when), np.diff(when), when.index.to_numpy()[1:]
-        is_back = steps < 0
-        if not own > 0 or (is_back & is_break).mean() > 0.01 or is_back.mean() > 0.2:
-            fault = "is the first of many times that step back.\nPut the lines in order of time."
-            raise table.error(rows[is_back.argmax()], clock.columns[0], fault)
+        readings, lost, own = _timed(table, readings, clock)
         _check_rate(table, rate, own)
-        table.note("gaps in the clock", rows[is_break & ~is_back])
-        table.note("steps back of the clock, taken for gaps", rows[is_break & is_back])
-        rate, breaks = rate or own, np.flatnonzero(is_break) + 1
-        pauses = np.maximum(steps[is_break] - 2 / rate, 0)
+        rate = rate or own
     assert rate
-    values = np.array(readings, order="C")
-    is_missing = np.isnan(values.sum(axis=1))
-    is_open = np.r_[True, is_missing[:-1]] | np.r_[is_missing[1:], True]
-    is_open[breaks] = is_open[breaks - 1] = True
-    is_open |= (is_missing & ~is_open).sum() > max(len(values) / 20, 1)  # too many to be lone
-    lone = np.flatnonzero(is_missing & ~is_open)
-    for channel in values.T:
-        if len(holes := lone[np.isnan(channel[lone])]):
-            bridge(channel, holes)
-    table.note("lone missing readings, bridged", readings.index[lone])
-    table.note("missing readings", readings.index[is_missing & is_open])
-    if not len(breaks):
+    skipped = table.skipped_between(readings.index)
+    if not clock:  # a message may follow each reading, but several more stand for readings
+        lost = skipped - int(np.median(skipped)) if len(skipped) else skipped
+        lost[lost < 2] = 0
+    # A gap takes one row, or one for each line of the file, which a verdict must then account for.
+    gaps = np.flatnonzero(lost)
+    counts = np.clip(skipped[gaps], 1, lost[gaps])
+    places, sizes = (gaps + 1).repeat(counts), lost[gaps].repeat(counts)
+    values = np.insert(readings.to_numpy(), places, np.nan, axis=0)
+    table.note("lines that lack a reading", readings.index[readings.isna().any(axis=1)])
+    if bridged := bridge(values, np.insert(table.are_short(readings.index), places, sizes > 1)):
+        table.notes.append(f"lone missing readings, bridged: {bridged:,}")
+    if (sizes == 1).all():
         return Recording(table.name, values, rate, (*readings,))
-    values = np.insert(values, breaks, np.nan, axis=0)
-    late = np.insert(np.zeros(len(readings)), breaks, pauses).cumsum()
-    return Recording(table.name, values, rate, (*readings,), late + np.arange(len(late)) / rate)
+    periods = np.insert(np.ones(len(readings)), places, sizes / counts.repeat(counts))
+    return Recording(table.name, values, rate, (*readings,), (periods.cumsum() - 1) / rate)
 
 
-def _oldest_first(table: Table, clock: Clock) -> "pd.Series[float]":
+def _timed(
+    table: Table, readings: pd.DataFrame, clock: Clock
+) -> tuple[pd.DataFrame, NDArray[np.int32], float]:
+    """A machine's readings, how many were lost after each, and their rate."""
+    when = _oldest_first(table, readings, clock)
+    readings = readings.loc[when.index].mask(when.isna(), axis="index")
+    when = when.interpolate(limit_direction="both")
+    if when.diff().median() > 0:  # a coarse clock gives one time to readings that may be equal
+        is_copy = (when.diff() == 0) & (readings.diff() == 0).all(axis="columns")
+        table.note("repeated lines, left out", when.index[is_copy])
+        readings, when = readings[~is_copy], when[~is_copy]
+    (rate, is_break), steps, rows = rate_of(when), np.diff(when), when.index.to_numpy()[1:]
+    is_back = steps < 0
+    if not rate > 0 or (is_back & is_break).mean() > 0.01 or is_back.mean() > 0.2:
+        fault = "is the first of many times that step back.\nPut the lines in order of time."
+        raise table.error(rows[is_back.argmax()], clock.columns[0], fault)
+    quarter = len(when) // 4
+    first, last = rate_of(when.head(quarter))[0], rate_of(when.tail(quarter))[0]
+    if abs(np.log(last / first)) > 0.2:
+        raise QaplaError(
+            f"{table.source} begins at {first:g} readings a second, and ends at {last:g}.\n"
+            "Keep the part that has one rate."
+        )
+    table.note("gaps in the clock", rows[is_break & ~is_back])
+    table.note("steps back of the clock, taken for gaps", rows[is_break & is_back])
+    lost = np.where(is_back, 2, np.clip(np.round(steps * rate) - 1, 1, 2e9))  # 1 would be bridged
+    return readings, (lost * is_break).astype(np.int32), rate
+
+
+def _oldest_first(table: Table, readings: pd.DataFrame, clock: Clock) -> "pd.Series[float]":
     """The time of each line, and NaN if it cannot be read or is years from the others."""
     when = clock.seconds
     if direction(when) < 0:
@@ -137,7 +156,7 @@ def _oldest_first(table: Table, clock: Clock) -> "pd.Series[float]":
     ordered = np.sort(when.dropna())
     eras = np.searchsorted(ordered[1:][np.diff(ordered) > 1.9 * YEAR], when, "right")
     when = when.where(eras == np.bincount(eras[when.notna()]).argmax())
-    is_wrong = when.isna() & table.cells[clock.columns[0]].notna().reindex(when.index)
+    is_wrong = when.isna() & readings.notna().any(axis=1).reindex(when.index)
     is_lasting = is_wrong & when.bfill().isna()  # to leave these out would lose the newest
     for refused, most in ((is_lasting, 1), (is_wrong, max(3, len(when) / 10))):
         if refused.sum() > most:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from qapla.errors import QaplaError
 from qapla.options import listed
-from qapla.tasks.readings.layout import BLANK, MAX_COLUMNS, distinct, read_cells
+from qapla.tasks.readings.layout import BLANK, MAX_COLUMNS, Cells, distinct, read_cells
 
 LARGEST = 1e12
 _NO_READING = (-99, -99.9, -999, -999.9, -9999, -99999, -6999, -7999)  # what loggers write for none
@@ -30,13 +30,17 @@ class Table:
     def __init__(self, source: Any) -> None:
         if isinstance(source, str | Path):
             self.source, self.name, self._line = str(source), Path(source).name, "line"
-            parts, lines, doubts = read_cells(Path(source).expanduser())
+            cells = read_cells(Path(source).expanduser())
         else:
             self.name = "DataFrame" if isinstance(source, pd.DataFrame) else "array"
             self.source, self._line = f"The {self.name}", "row"
-            parts, lines, doubts = [_cells_of(source)], range(len(source)), {}
-        self._hold(pd.concat(pd.DataFrame({n: _converted(p[n]) for n in p}) for p in parts), lines)
-        self.notes = [self._noted(what, lines) for what, lines in doubts.items() if lines]
+            cells = Cells([_cells_of(source)], range(len(source)), [], [], False)
+        parts = (pd.DataFrame({n: _converted(part[n]) for n in part}) for part in cells.parts)
+        self._hold(pd.concat(parts), cells.lines)
+        self._skipped, self._short = cells.skipped, cells.short
+        self.notes = ["numbers such as 1,081 or 1.081 are read as decimals"] * cells.has_odd_marks
+        if cells.skipped:
+            self.notes.append(self._noted("lines that are no readings, left out", cells.skipped))
 
     def _hold(self, cells: pd.DataFrame, lines: ArrayLike) -> None:
         self.cells, self.names = cells.reset_index(drop=True), list(cells.columns)
@@ -46,7 +50,7 @@ class Table:
 
     def keep(self, name: str, values: list[str]) -> None:
         """Only the lines that have one of these values in that column."""
-        is_kept = self.cells[name].isin([*values, *_converted(pd.Series(values)).dropna()])
+        is_kept = self.cells[name].isin([*values, *_converted(pd.Series(values))])
         if not is_kept.any():
             raise QaplaError(
                 f"{self.source} has no {self._line} where {name} is {' or '.join(values)}.\n"
@@ -92,6 +96,15 @@ class Table:
         lowest = np.fmin.reduce(numbers, where=~is_code, initial=np.inf)
         return pd.Series(np.where(is_code & (numbers <= 2 * lowest), np.float32("nan"), numbers))
 
+    def are_short(self, rows: Any) -> NDArray[np.bool_]:
+        """Whether their lines lack cells, so that the others may be in the wrong columns."""
+        return np.isin(self._lines[rows], self._short)
+
+    def skipped_between(self, rows: Any) -> NDArray[np.int32]:
+        """How many lines were left out between each of the rows and the next."""
+        before = np.searchsorted(self._skipped, self._lines[rows]).astype(np.int32)
+        return np.asarray(np.abs(np.diff(before)))
+
     def note(self, what: str, rows: Any) -> None:
         """Records what was left out or changed, and why."""
         if len(rows):
@@ -109,7 +122,8 @@ class Table:
 
 
 def spelt(cell: object) -> str:
-    return f"{cell:.15g}" if isinstance(cell, float | np.floating) else str(cell)
+    is_number = isinstance(cell, float | np.floating)
+    return f"{cell:.15g}".replace("nan", "") if is_number else str(cell)
 
 
 def some(cells: "pd.Series[Any]", most: int = 3) -> str:
@@ -118,16 +132,21 @@ def some(cells: "pd.Series[Any]", most: int = 3) -> str:
 
 
 def _cells_of(table: Any) -> pd.DataFrame:
-    shape = np.shape(table)
+    shape = np.shape(table if hasattr(table, "shape") else np.array(table, object))
     if not (len(shape) in (1, 2) and all(shape) and shape[1:] <= (MAX_COLUMNS,)):
         raise QaplaError(
             f"The readings have the shape {shape}.\n"
             f"Give a file, or a table with a row for each reading and up to {MAX_COLUMNS} columns."
         )
     cells = pd.DataFrame(table)
-    cells = cells.reset_index(drop=cells.index.dtype.kind in "iu" and not cells.index.name)
-    units = (" (s)" * (column.dtype.kind == "m") for _, column in cells.items())
-    names = [n + u if isinstance(n, str) else "" for n, u in zip(cells, units, strict=True)]
+    cells = (
+        cells
+        if isinstance(table, pd.DataFrame)
+        else cells.rename(columns=lambda n: n if isinstance(n, str) else "")
+    )
+    is_count = cells.index.dtype.kind in "iu" and not cells.index.name
+    cells = cells.reset_index(drop=is_count, allow_duplicates=True)
+    names = [f"{name}{' (s)' * (column.dtype.kind == 'm')}" for name, column in cells.items()]
     return cells.set_axis(distinct(names), axis="columns")
 
 
@@ -147,7 +166,7 @@ def _converted(cells: "pd.Series[Any]") -> "pd.Series[Any]":
         _THOUSANDS, "", regex=True
     )
     numbers = numbers.fillna(pd.to_numeric(plain.str.replace(",", "."), errors="coerce"))
-    numbers = numbers.where(np.isfinite(numbers))
+    numbers = numbers.where(numbers.abs() < 1e19)  # longer ones are identifiers
     words = text[numbers.isna()]
     words = words[~words.str.fullmatch(BLANK.pattern)]
     is_short = not (numbers % 1).any() and numbers.abs().max() < 2**24  # so a file holds many

@@ -70,6 +70,18 @@ SOIL_FILES = {
     "two exports that overlap": [*CLEAN[:200], *CLEAN[150:]],
     "a total under a label": ["sensor,time,water", *(f"pot,{s}" for s in CLEAN[1:]), "Total,,80"],
     "full-width digits": [s.replace("0.2", "０．２") for s in CLEAN],
+    "hours from 1 to 24": [
+        "date,hour,water",
+        *(
+            f"{t - timedelta(hours=1):%Y-%m-%d},{t.hour or 24},{w:.4f}"
+            for t, w in zip(HOURS, WATER, strict=True)
+        ),
+    ],
+    "a.m. and p.m.": [re.sub("([AP])M", r"\1.m.", s) for s in soil_lines("%m/%d/%Y %I:%M %p")],
+    "the time first": soil_lines("%H:%M %d/%m/%Y"),
+    "a midnight beside the time": soil_lines("%Y-%m-%d 00:00:00,%H:%M", header=None),
+    "named months between spaces": soil_lines("%d %B %Y %H:%M", " "),
+    "a name that begins with digits": [",10cm", *CLEAN[1:]],
     "a total": [*CLEAN, "Total,80"],
     "a unit in each cell": [CLEAN[0], *(f"{line} m³/m³" for line in CLEAN[1:])],
     "labels": [line.replace(",", ",soil: ") for line in CLEAN[1:]],
@@ -223,6 +235,20 @@ MACHINE_FILES = {
         ],
         200,
     ),
+    "lists with no spaces": ([f"[{s}]" for s in machine_lines(header=None)], 200),
+    "JSON": ([f'{{"x":{x:.4f},"y":{y:.4f},"z":{z:.4f}}}' for x, y, z in SHAKING], 200),
+    "ESP-IDF's log": (
+        [f"I ({5 * n}) imu: {s}" for n, s in enumerate(machine_lines(" ", header=None))],
+        200,
+    ),
+    "a constant label": (
+        [f"{s},{0 if n else 'label'}" for n, s in enumerate(machine_lines())],
+        200,
+    ),
+    "seconds from a late start": (
+        machine_lines(header="txyz", time=lambda n: f"{5000 + n / 200}"),
+        None,
+    ),
     "pandas's names": (["0,1,2", *machine_lines(header=None)], 200),
     "a clock": (machine_lines(header=None, time=lambda n: f"23:59:{59 + n / 200:06.3f}"), None),
 }
@@ -247,6 +273,15 @@ def test_two_whole_numbers_under_a_title_are_two_readings(read):
     assert read(lines, "vibration", rate=200).values.tolist() == counts.tolist()
 
 
+@pytest.mark.parametrize("separator", ", ")
+def test_a_header_that_does_not_name_the_clock_still_names_the_columns(read, separator):
+    lines = [
+        f"water{separator}other",
+        *(f"{s}{separator}7" for s in soil_lines("%Y-%m-%dT%H:%M", separator, header=None)),
+    ]
+    assert read(lines, column="water").values[:, 0].tolist() == WATER.tolist()
+
+
 def test_a_wrong_first_reading_is_reported(read):
     recording = read([CLEAN[0], "2024-02-29 23:00:00,about 3", *CLEAN[1:]])
     assert len(recording) == len(WATER) and "first on line 2" in recording.summary
@@ -266,9 +301,10 @@ def test_a_probe_that_only_rises_is_no_counter(read):
 @pytest.mark.parametrize(
     ("lines", "note"),
     [
-        (["x,y", '"1,081",1', '"1,079",2'], "not as thousands"),
-        (["x;y", "1.081;1", "1.079;2"], "not as thousands"),
+        (["x,y", '"1,081",1', '"1,079",2'], "as decimals"),
+        (["x;y", "1.081;1", "1.079;2"], "as decimals"),
         (["x", "1.5", "", "1.25"], "first on line 3"),
+        (["Pump log", "511,31", "512,34"], "as decimals"),
         (["x,y", "1.081,1", "", "1.079,2"], None),
         (["x;y", "1,081;1", "1,079;2"], None),
     ],
@@ -345,6 +381,10 @@ def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
         (CLEAN, {"time_format": "fortnights"}, "Give a unit"),
         (CLEAN, {"where": "north"}, "Write it like"),
         (CLEAN, {"where": "time=north"}, "no line where time is north"),
+        ([*CLEAN, *["read failed"] * 99], {}, "line 322: none of the last 99"),
+        ([*CLEAN, ",0.3", ",0.31"], {}, "line 322.*do not fit"),
+        ([*CLEAN, "water,time", *CLEAN[1:]], {}, "line 322.*another order"),
+        ([f"g({s}" for s in machine_lines()], {"task": "vibration", "rate": 200}, "not a number"),
         (CLEAN, {"rate": 2}, "--rate is 2, but .* 0.0002778"),
         (CLEAN, {"column": "watr"}, "Did you mean 'water'"),
         ([line.split(",")[1] for line in CLEAN], {}, "no column of dates"),

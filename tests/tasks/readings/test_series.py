@@ -19,7 +19,7 @@ def lines_of(water, times=HOURS, header="time,water"):
 
 
 def missing(recording):
-    return np.flatnonzero(np.isnan(recording.values[:, 0])).tolist()
+    return np.flatnonzero(np.isnan(recording.values).any(axis=1)).tolist()
 
 
 def offers(read, lines, *arguments, **options):
@@ -70,6 +70,7 @@ def test_lines_in_no_order_are_refused(read):
         ("Europe/Berlin", f"{ISO} %Z", "2024-10-26T00:00:00+00:00"),
         ("America/Los_Angeles", "%a %b %d %H:%M:%S %Z %Y", "2024-10-26T00:00:00+00:00"),
         ("Europe/London", "%a %b %d %Y %H:%M:%S GMT%z (%Z)", "2024-10-26T00:00:00+00:00"),
+        ("Etc/GMT-2", f"{ISO} GMT+2", "2024-10-26T00:00:00+00:00"),
         ("America/Chicago", f"{ISO} %Z", "2024-10-25T18:00:00"),
     ],
 )
@@ -105,6 +106,8 @@ def two_probes(order, label="where", names=("pot", "bed"), lift=0.01, late=0):
         two_probes("blocks", late=41),
         two_probes("blocks", "entity_id", late=320 * 3600),
         two_probes("turns"),
+        two_probes("turns", names=("Anna's", "Bo's")),
+        two_probes("turns", names=("89882280666012345671", "89882280666012345672")),
         two_probes("turns", late=1800, lift=0),
         two_probes("turns", "unit", (7, 12)),
         two_probes("turns", "depth", ("10cm", "25cm")),
@@ -178,6 +181,35 @@ def test_a_clock_with_no_unit_still_checks_the_rate(read, header):
     assert read(slow, "vibration", rate=100, time="none").values.tolist() == SHAKING.tolist()
 
 
+def test_an_even_clock_shows_each_lost_reading(read):
+    lines = machine_lines(header=("ms", *"xyz"), time=lambda n: str(5 * n))
+    recording = read([*lines[:51], *lines[52:101], *lines[103:]], "vibration")
+    assert (missing(recording), recording.rate) == ([100], 200)
+    assert recording.values[51:100].tolist() == SHAKING[51:100].tolist()
+    assert recording.times[101] == pytest.approx(102 / 200)
+
+
+def test_a_change_of_rate_is_refused(read):
+    lines = machine_lines(header=("ms", *"xyz"), time=lambda n: str(5 * max(n, 2 * n - 100)))
+    with pytest.raises(QaplaError, match=r"begins at 200 .* ends at 100"):
+        read(lines, "vibration")
+
+
+@pytest.mark.parametrize("failed", ["I2C read failed", ",,", "nan,nan,nan"])
+def test_lines_in_place_of_readings_are_missing_readings(read, failed):
+    header, *rows = machine_lines()
+    recording = read(
+        [header, failed, *rows[:50], *[failed] * 30, *rows[80:]], "vibration", rate=200
+    )
+    assert missing(recording) == list(range(50, 80))
+
+
+def test_a_line_that_lacks_a_cell_is_not_bridged(read):
+    lines = machine_lines()
+    lines[51] = lines[51].partition(",")[2]
+    assert missing(read(lines, "vibration", rate=200)) == [50]
+
+
 def test_a_coarse_clock_gives_the_rate_from_its_ticks(read):
     lines = machine_lines(header=None, time=lambda n: f"12:00:{(n + 35) // 40:02}")
     assert read(lines, "vibration").rate == 40
@@ -200,8 +232,9 @@ def test_states_that_are_written_on_change_hold_and_are_not_stuck(read):
 
 
 def test_an_outage_of_a_steady_logger_does_not_hold(read):
-    lines = lines_of(1500 + np.arange(320))
-    assert missing(read([*lines[:101], *lines[201:]])) == list(range(100, 200))
+    kept = [n for n in range(320) if n % 20 != 7 and not 100 <= n < 200]
+    lines = lines_of([1500 + n for n in kept], [HOURS[n] for n in kept])
+    assert missing(read(lines)) == sorted({*range(320)} - {*kept})
 
 
 @pytest.mark.parametrize("value", [0, 6999, 65535, -1])
@@ -211,6 +244,12 @@ def test_dropouts_are_missing(read, value, hours):
     water[hours] = value
     recording = read(lines_of(water))
     assert missing(recording) == hours and f"left out: {len(hours)} " in recording.summary
+
+
+def test_failed_reads_that_differ_do_not_confirm_each_other(read):
+    water = WATER.copy()
+    water[[100, 101, 102, 318, 319]] = 6999, 6998, 65535, 0, 0.001
+    assert missing(read(lines_of(water))) == [100, 101, 102, 318, 319]
 
 
 def test_a_watering_is_no_dropout(read):
@@ -245,6 +284,7 @@ def test_a_machine_keeps_its_knock_and_bridges_a_lone_blank_without_a_click():
         pd.DataFrame({"time": HOURS, "water": WATER}),
         pd.DataFrame({"water": WATER.astype(str), "time": [f"{t:%d.%m.%Y %H:%M}" for t in HOURS]}),
         pd.DataFrame({"time": HOURS, "water": WATER}, index=3 * np.arange(320)).convert_dtypes(),
+        pd.DataFrame({"time": HOURS, 30: WATER}).set_index("time", drop=False),
         pd.Series(WATER, pd.DatetimeIndex(HOURS).tz_convert("Asia/Tokyo")),
         np.c_[[time.timestamp() for time in HOURS], WATER],
     ],
