@@ -9,7 +9,7 @@ _EXAMPLES = 4000
 
 def bridge(values: NDArray[np.float32], is_unknown: NDArray[np.bool_]) -> int:
     """Returns how many it filled in. `is_unknown` marks rows that may not stand for one reading."""
-    is_missing = np.isnan(values.sum(axis=1))
+    is_missing = np.asarray(np.isnan(values).any(axis=1))
     is_beside_one = np.r_[True, is_missing[:-1]] | np.r_[is_missing[1:], True]
     lone = np.flatnonzero(is_missing & ~is_beside_one & ~is_unknown)
     if len(lone) > max(len(values) / 20, 1):  # each would be predicted from other predictions

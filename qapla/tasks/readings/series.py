@@ -32,8 +32,9 @@ def hourly(
     if (years := (when[-1] - when[0]) / YEAR) >= MAX_YEARS:
         raise QaplaError(f"{table.source} spans {years:,.0f} years, and the limit is {MAX_YEARS}.")
     holds = _is_written_on_change(pd.Series(water, copy=False), times, holds)
-    is_early = np.diff(when, prepend=when[0]) >= (np.inf if holds else HOUR - _EARLY)
-    hours = np.maximum.accumulate((when - when[0] + _EARLY * is_early) // HOUR).astype("i4")
+    is_early = np.r_[False, np.diff(when) >= (np.inf if holds else HOUR - _EARLY)]
+    hours = ((when - when[0] + np.int16(_EARLY) * is_early) // HOUR).astype(np.int32)
+    hours = np.maximum.accumulate(hours)
     moments = when[0] + HOUR * np.arange(hours[-1] + 1.0)
     if holds:
         series = water[np.searchsorted(when, moments, "right") - 1]
@@ -55,7 +56,7 @@ def _is_written_on_change(
 ) -> bool:
     """If no reading repeats, and a late line has moved by one step, repeats were not written."""
     changes, steps = water.diff().abs().to_numpy(), when.diff().to_numpy()
-    is_late = np.isfinite(changes) & (steps > 1.5 * when.diff().median())
+    is_late = np.isfinite(changes) & (steps > 1.5 * np.median(steps[1:100_000].tolist() or 0))
     is_uneven, repeats = is_late.mean() > 0.02, (changes == 0).mean()
     if is_expected:  # a restart may write a state again
         return bool(repeats <= (0.25 if is_uneven else 0.02))
@@ -102,7 +103,8 @@ def even(
     assert rate
     skipped = table.skipped_between(readings.index)
     if not clock:  # a message may follow each reading, but several more stand for readings
-        lost = skipped - int(np.median(skipped)) if len(skipped) else skipped
+        lost = skipped
+        lost -= int(np.median(skipped[:1000].tolist() or 0))
         lost[lost < 2] = 0
     # A gap takes one row, or one for each line of the file, which a verdict must then account for.
     gaps = np.flatnonzero(lost)

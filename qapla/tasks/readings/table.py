@@ -98,12 +98,17 @@ class Table:
 
     def are_short(self, rows: Any) -> NDArray[np.bool_]:
         """Whether their lines lack cells, so that the others may be in the wrong columns."""
-        return np.isin(self._lines[rows], self._short)
+        return self._lines_of(rows).isin(self._short).to_numpy()
 
     def skipped_between(self, rows: Any) -> NDArray[np.int32]:
         """How many lines were left out between each of the rows and the next."""
-        before = np.searchsorted(self._skipped, self._lines[rows]).astype(np.int32)
-        return np.asarray(np.abs(np.diff(before)))
+        order = 1 if rows[0] <= rows[-1] else -1
+        lines, counts = self._lines_of(rows).to_numpy()[::order], np.zeros(len(rows) + 1, np.int32)
+        np.add.at(counts, np.searchsorted(lines, np.array(self._skipped, lines.dtype)), 1)
+        return counts[1:-1][::order]
+
+    def _lines_of(self, rows: Any) -> "pd.Series[int]":
+        return pd.Series(self._lines, copy=False).reindex(rows)
 
     def note(self, what: str, rows: Any) -> None:
         """Records what was left out or changed, and why."""
