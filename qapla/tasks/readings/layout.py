@@ -81,7 +81,11 @@ def read_cells(path: Path) -> Cells:
 
     kept, numbers, short, trailing = io.BytesIO(), array("i"), [], list[int]()
     kept.write(f"{separator.join(map(str, range(width)))}\n".encode())
-    skipped = [n for n, line in enumerate(head[:start], 1) if re.match(r"\d+[^a-z\d]", line)]
+    skipped = [
+        n
+        for n, line in enumerate(head[:start], 1)
+        if re.match(r"([^#].*[\t;|,])?\d+[^a-z\d]", line)
+    ]
     for number, line in enumerate(chain(head[start:], lines), start + 1):
         if _COMMENT.match(line) or (width > 1 and line.isspace()):
             continue

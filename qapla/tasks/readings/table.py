@@ -78,6 +78,8 @@ class Table:
     def readings(self, name: str) -> "pd.Series[float]":
         """NaN where one is missing. Any other cell that is no number is an error."""
         numbers = pd.to_numeric(self.cells[name], errors="coerce").clip(-1e30, 1e30).to_numpy("f4")
+        if not self.cells[name].count():
+            raise QaplaError(f"{self.source} has nothing in column {name!r}.\nCheck the sensor.")
         has_mark = numbers % 1 > 0
         marked, whole = (
             pd.Series(np.abs(numbers[mask][:100_000])) for mask in (has_mark, ~has_mark)

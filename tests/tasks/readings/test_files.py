@@ -385,6 +385,7 @@ def test_a_later_file_takes_the_columns_and_rate_that_were_learned(read):
         ([*CLEAN, ",0.3", ",0.31"], {}, "line 322.*do not fit"),
         ([*CLEAN, "water,time", *CLEAN[1:]], {}, "line 322.*another order"),
         ([f"g({s}" for s in machine_lines()], {"task": "vibration", "rate": 200}, "not a number"),
+        ([CLEAN[0], *(f"{s[:19]}," for s in CLEAN[1:])], {}, "nothing in column 'water'"),
         (CLEAN, {"rate": 2}, "--rate is 2, but .* 0.0002778"),
         (CLEAN, {"column": "watr"}, "Did you mean 'water'"),
         ([line.split(",")[1] for line in CLEAN], {}, "no column of dates"),
