@@ -14,6 +14,9 @@ from qapla.tasks.readings.dates import DAY, HOUR, likely_formats, parse
 from qapla.tasks.readings.table import Table, spelt
 
 UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": HOUR, "d": DAY}
+_SHORT_UNITS = ("s", "ms", "us", "ns")
+_EPOCH = (9e8, 2.2e9)  # seconds to 1998 and to 2039. Beyond, 2403311400 would be one too
+_VIBRATION = (5, 30_000)  # Hz, from a phone's slowest to the fastest MEMS accelerometer
 _UNIT = re.compile(
     r"(?i)(?:^|[^a-z\d/]|(?-i:(?<=[a-z])(?=[A-Z])))(?:(?P<s>s|sec(ond)?s?)|(?P<ms>ms|millis\w*)|"
     r"(?P<us>[uµμ]s|micros\w*)|(?P<ns>ns|nanos\w*)|(?P<min>min(ute)?s?)|(?P<h>h|hours?)|"
@@ -113,10 +116,8 @@ def _with_companions(table: Table, name: str) -> list[str]:
         return [named[part] for part in _DATE_PARTS if part in named]
     head = table.cells.head(2000)
     dates = _text(table, [name], head.index).reindex(head.index)
-    if (
-        not dates.str.contains(_DATE).any()
-        or dates.str.contains(r"[1-9]\d?:|:0?[1-9]|\d{10}").any()
-    ):
+    has_time = dates.str.contains(r"[1-9]\d?:|:0?[1-9]|\d{10}").any()  # other than midnight
+    if has_time or not dates.str.contains(_DATE).any():
         return [name]
     for other in table.names[place + 1 :] + table.names[:place]:
         hours = pd.to_numeric(head[other], errors="coerce")
@@ -131,24 +132,23 @@ def _with_companions(table: Table, name: str) -> list[str]:
 
 def _text(table: Table, names: list[str], rows: "pd.Index[int]") -> "pd.Series[str]":
     """The columns' cells, joined."""
-    parts: list[pd.Series[str]] = []
-    for name in names:
-        text = table.cells[name][rows].map(spelt, na_action="ignore").astype(object)
-        if (numbers := table.numbers.get(name)) is not None:
-            is_day = (unit_of(name) or (_TIME_NAME.match(name) and "d")) == "d"
-            is_serial = numbers.dropna().between(30_000, 70_000).all()  # 1982 to 2091
-            if is_day and is_serial and numbers.diff().abs().median() <= 1:  # a spreadsheet's
-                moments = pd.to_datetime(
-                    numbers[rows].dropna().astype(float), unit="D", origin="1899-12-30"
-                )
-                text = moments.dt.round("s").astype(str).reindex(rows)
-            text = text.str.zfill(len(f"{numbers.max():.0f}"))  # as in 0100
-        parts.append(
-            text.str.replace(r"[ T]00:00(:00)?$", "", regex=True)
-            if names[1:] and not parts
-            else text
-        )
-    return reduce(lambda left, right: left + " " + right, parts).dropna().str[:80]
+    first, *others = (_column_text(table, name, rows) for name in names)
+    if others:  # the time of day is among those
+        first = first.str.replace(r"[ T]00:00(:00)?$", "", regex=True)
+    return reduce(lambda left, right: left + " " + right, others, first).dropna().str[:80]
+
+
+def _column_text(table: Table, name: str, rows: "pd.Index[int]") -> "pd.Series[str]":
+    text = table.cells[name][rows].map(spelt, na_action="ignore").astype(object)
+    if (numbers := table.numbers.get(name)) is None:
+        return text
+    is_day = (unit_of(name) or (_TIME_NAME.match(name) and "d")) == "d"
+    is_serial = is_day and numbers.dropna().between(30_000, 70_000).all()  # 1982 to 2091
+    if is_serial and numbers.diff().abs().median() <= 1:  # a spreadsheet's days
+        days = numbers[rows].dropna().astype(float)
+        moments = pd.to_datetime(days, unit="D", origin="1899-12-30")
+        return moments.dt.round("s").astype(str).reindex(rows)
+    return text.str.zfill(len(f"{numbers.max():.0f}"))  # as in 0100
 
 
 def _spelt(table: Table, names: list[str], stated: str, is_hourly: bool) -> list[Clock]:
@@ -165,7 +165,7 @@ def _spelt(table: Table, names: list[str], stated: str, is_hourly: bool) -> list
             parts = (_text(table, names, rows[n : n + _PART]) for n in range(0, len(rows), _PART))
             seconds = pd.concat(parse(part, spelling)[0] for part in parts).reindex(rows)
             is_dated = bool(read.median() > -2e9)  # strptime puts a time with no year in 1900
-            if not is_dated:  # it runs through midnight
+            if not re.search("%[dj]", spelling):  # a time of day runs through midnight
                 seconds, day = seconds % DAY, DAY * (np.sign(direction(seconds)) or 1)
                 seconds += day * (seconds.ffill().diff() / day < -0.5).cumsum()
             ways[meaning] = Clock(names, seconds, spelling, is_dated, is_dated and is_utc)
@@ -176,31 +176,31 @@ def _counted(
     table: Table, name: str, is_asked: bool, stated: str, rate: float | None, is_hourly: bool
 ) -> list[Clock]:
     """A column of numbers as a clock, in each unit that it may have."""
-    numbers, is_time = table.numbers.get(name), is_asked or _TIME_NAME.match(name)
+    numbers, is_time = table.numbers.get(name), is_asked or bool(_TIME_NAME.match(name))
     if numbers is None or "%" in stated or not (is_time or abs(direction(numbers)) > 0.8):
         return []
     numbers = numbers.astype(np.float64)
-    own, low, small = rate_of(numbers)[0], numbers.quantile(0.05), list(UNITS)[:4]
-    epoch = [
-        u for u in small if 9e8 < low * UNITS[u] < 2.2e9 and (is_hourly or own > UNITS[u] / 60)
-    ]
-    fitting = [u for u in (UNITS if is_hourly else small) if rate and is_near(own / UNITS[u], rate)]
-    # From a phone's slowest rate to that of the fastest MEMS accelerometer. 1 may count lines.
-    possible = [u for u in small if 5 <= own / UNITS[u] <= 30_000 and own != 1 and not is_hourly]
-    # T may as well be a temperature that creeps up.
+    own, low = rate_of(numbers)[0], numbers.quantile(0.05)
+    rates = {unit: own / UNITS[unit] for unit in (UNITS if is_hourly else _SHORT_UNITS)}
+    fitting = [unit for unit in rates if rate and is_near(rates[unit], rate)]
+    epoch = [unit for unit in _SHORT_UNITS if _EPOCH[0] < low * UNITS[unit] < _EPOCH[1]]
+    epoch = [unit for unit in epoch if is_hourly or rates[unit] > 1 / 60]
+    possible = [unit for unit in rates if _VIBRATION[0] <= rates[unit] <= _VIBRATION[1]]
+    if is_hourly or own == 1:  # steps of 1 may only count the lines
+        possible = []
+    # T may as well be a temperature that creeps up, but that is no whole number, nor starts at 0.
     is_even = (numbers.diff() != 0).mean() > 0.9
-    may_count = (
-        low < numbers.max() / 2
-        or not (numbers % 1).any()
-        or (is_even and (name in ("t", "ts") or name.isdecimal()))
-    )
-    if is_time or unit_of(name) or (name.lower() in ("t", "ts") and may_count):
-        unit, counts_rows = unit_of(stated or name), own == 1 and rate and "stamp" not in name
-        units = (
-            [unit] if unit else fitting or epoch or possible or ([] if counts_rows else [*UNITS])
-        )
-    elif epoch or not (possible and may_count and is_even):
+    may_count = low < numbers.max() / 2 or not (numbers % 1).any()
+    may_count |= is_even and (name in ("t", "ts") or name.isdecimal())
+    is_time |= bool(unit_of(name) or (may_count and name.lower() in ("t", "ts")))
+    if not (is_time or (possible and may_count and is_even)):
         units = epoch
-    else:  # under any other name, a rate or a unit must confirm it
-        units = [unit] if (unit := unit_of(stated)) else fitting or small
+    elif unit := unit_of(stated or name):
+        units = [unit]
+    elif not is_time:  # under any other name, only the rate can confirm it
+        units = epoch or fitting or [*_SHORT_UNITS]
+    elif own == 1 and rate and "stamp" not in name:
+        units = fitting or epoch
+    else:
+        units = fitting or epoch or possible or [*UNITS]
     return [Clock([name], numbers * UNITS[unit], unit, unit in epoch) for unit in units]

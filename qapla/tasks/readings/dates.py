@@ -18,7 +18,7 @@ _TIMES = (
     *("", "%H", "%H%M", "%H%M%S", "%I %p", "%H %M", "%H %M %S", "%H %M %S %f"),
     *("%I %M %p", "%I %M %S %p", "%I %M %S %f %p"),
 )
-_ZONE = (
+_ZONE = (  # a time, and then its offset or its letters
     r"(:\d[\d.,:]*(?:\s?[AP]M)?|T\d+)\s?(?:(?:GMT|UTC)?([-+]\d\d?(?::?\d\d)?|Z)\b.*|([A-Z]{3,5}))"
 )
 _TIME_FIRST = r"^((?:\d\d?|%[HI]):\S+?(?: [AP]M| %p)?),? (.*[\d%].*)"
@@ -55,6 +55,7 @@ def parse(cells: "pd.Series[str]", spelling: str) -> tuple["pd.Series[float]", b
 
 
 def _plain(text: "pd.Series[str]") -> "pd.Series[str]":
+    """Dates or a format, as fields between single spaces, with the day first and no weekday."""
     for pattern, replacement in {
         r"\.(?<=[apAP]\.)[mM]\.": "m",
         _TIME_FIRST: r"\2 \1",

@@ -11,17 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from qapla.errors import QaplaError
 from qapla.options import listed
-from qapla.tasks.readings.layout import BLANK, MAX_COLUMNS, Cells, distinct, read_cells
+from qapla.tasks.readings.layout import MAX_COLUMNS, Cells, distinct, read_cells
+from qapla.tasks.readings.numbers import with_numbers
 
 LARGEST = 1e12
 _NO_READING = (-99, -99.9, -999, -999.9, -9999, -99999, -6999, -7999)  # what loggers write for none
-_NUMBER = (  # with its label and its unit, as in "X: 0.98 g"
-    r"^(?P<label>[^\W\d][^:=]*[:=]|)\s*'?"
-    r"(?P<number>[-+−(]?[\d.,][\d.,\s'’]*(?:[eE][-+]?\d+)?(?:[-)]$)?)\s*"
-    r"(?P<unit>(?!.*\d\d)(?:[^\W\d]|[%°])\S*|)$"
-)
-_NEGATIVE = r"^[−(]([^)]*)\)?$|^(.*)-$"  # as typesetters and accountants write it
-_THOUSANDS = r"[\s'’](?=\d{3}\b)|\.(?=\d{3}[\d.]{0,20},)|,(?=\d{3}[\d,]{0,20}\.)"
 
 
 class Table:
@@ -35,7 +29,7 @@ class Table:
             self.name = "DataFrame" if isinstance(source, pd.DataFrame) else "array"
             self.source, self._line = f"The {self.name}", "row"
             cells = Cells([_cells_of(source)], range(len(source)), [], [], False)
-        parts = (pd.DataFrame({n: _converted(part[n]) for n in part}) for part in cells.parts)
+        parts = (pd.DataFrame({n: with_numbers(part[n]) for n in part}) for part in cells.parts)
         self._hold(pd.concat(parts), cells.lines)
         self._skipped, self._short = cells.skipped, cells.short
         self.notes = ["numbers such as 1,081 or 1.081 are read as decimals"] * cells.has_odd_marks
@@ -50,7 +44,7 @@ class Table:
 
     def keep(self, name: str, values: list[str]) -> None:
         """Only the lines that have one of these values in that column."""
-        is_kept = self.cells[name].isin([*values, *_converted(pd.Series(values))])
+        is_kept = self.cells[name].isin([*values, *with_numbers(pd.Series(values))])
         if not is_kept.any():
             raise QaplaError(
                 f"{self.source} has no {self._line} where {name} is {' or '.join(values)}.\n"
@@ -66,9 +60,8 @@ class Table:
         parts = [part.strip() for n in given for part in ([n] if n in known else n.split(","))]
         for part in parts:
             if part not in known and part.casefold() not in known:
-                hint = "".join(
-                    f" Did you mean {n!r}?" for n in get_close_matches(part, self.names, 1)
-                )
+                close = get_close_matches(part, self.names, 1)
+                hint = f" Did you mean {close[0]!r}?" if close else ""
                 raise QaplaError(
                     f"{self.source} has no column {part!r}, only:{self.preview()}\n"
                     f"Give a column's name or its number.{hint}"
@@ -81,9 +74,7 @@ class Table:
         if not self.cells[name].count():
             raise QaplaError(f"{self.source} has nothing in column {name!r}.\nCheck the sensor.")
         has_mark = numbers % 1 > 0
-        marked, whole = (
-            pd.Series(np.abs(numbers[mask][:100_000])) for mask in (has_mark, ~has_mark)
-        )
+        marked, whole = (pd.Series(abs(numbers[each][:100_000])) for each in (has_mark, ~has_mark))
         # Beside 987, 1.023 may be just over a thousand.
         is_grouped = marked.between(1, 99).all() and whole.between(100 * marked.median(), 998).any()
         for fault, is_wrong in {
@@ -146,40 +137,9 @@ def _cells_of(table: Any) -> pd.DataFrame:
             f"Give a file, or a table with a row for each reading and up to {MAX_COLUMNS} columns."
         )
     cells = pd.DataFrame(table)
-    cells = (
-        cells
-        if isinstance(table, pd.DataFrame)
-        else cells.rename(columns=lambda n: n if isinstance(n, str) else "")
-    )
+    if not isinstance(table, pd.DataFrame):  # an array's columns count from 1, as a file's do
+        cells = cells.rename(columns=lambda name: name if isinstance(name, str) else "")
     is_count = cells.index.dtype.kind in "iu" and not cells.index.name
     cells = cells.reset_index(drop=is_count, allow_duplicates=True)
     names = [f"{name}{' (s)' * (column.dtype.kind == 'm')}" for name, column in cells.items()]
     return cells.set_axis(distinct(names), axis="columns")
-
-
-def _converted(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Numbers may have a decimal comma, and the label and the unit that most of them have."""
-    if cells.dtype.kind in "iufm":
-        numbers = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells.astype(np.float64)
-        return numbers.where(np.isfinite(numbers))
-    places, spellings = pd.factorize(cells.astype(str).mask(cells.isna(), ""))
-    text = pd.Series(spellings).str.strip()
-    numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(np.float64)
-    parts = text[numbers.isna()].str.normalize("NFKC").str.extract(_NUMBER).dropna()
-    affixes = parts["label"].str.strip() + parts["unit"]
-    is_usual = affixes.groupby(affixes).transform("size") > len(text) / 2
-    plain = parts["number"][is_usual | (affixes == "")]
-    plain = plain.str.replace(_NEGATIVE, r"-\1\2", regex=True).str.replace(
-        _THOUSANDS, "", regex=True
-    )
-    numbers = numbers.fillna(pd.to_numeric(plain.str.replace(",", "."), errors="coerce"))
-    numbers = numbers.where(numbers.abs() < 1e19)  # longer ones are identifiers
-    words = text[numbers.isna()]
-    words = words[~words.str.fullmatch(BLANK.pattern)]
-    is_short = not (numbers % 1).any() and numbers.abs().max() < 2**24  # so a file holds many
-    converted = (
-        numbers.astype(object).fillna(words)
-        if len(words)
-        else numbers.astype("f4" if is_short else "f8")
-    )
-    return pd.Series(converted.to_numpy()[places], cells.index, converted.dtype)
