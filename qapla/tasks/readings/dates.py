@@ -19,7 +19,8 @@ _TIMES = (
     *("%I %M %p", "%I %M %S %p", "%I %M %S %f %p"),
 )
 _ZONE = (  # a time, and then its offset or its letters
-    r"(:\d[\d.,:]*(?:\s?[AP]M)?|T\d+)\s?(?:(?:GMT|UTC)?([-+]\d\d?(?::?\d\d)?|Z)\b.*|([A-Z]{3,5}))"
+    r"(:\d[\d.,:]*(?:\s?[AP]M)?|T\d+)\s?(?:(?:GMT|UTC)(?=[-+]))?"
+    r"([-+]\d\d?(?::?\d\d)?|Z|[A-Z]{3,5})\b(?: ?[(\[].*| [A-Z]+$)?"
 )
 _TIME_FIRST = r"^((?:\d\d?|%[HI]):\S+?(?: [AP]M| %p)?),? (.*[\d%].*)"
 _WORDS = (  # those in the group are kept
@@ -47,9 +48,8 @@ def parse(cells: "pd.Series[str]", spelling: str) -> tuple["pd.Series[float]", b
         moments = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
         seconds = (moments.dt.tz_localize(None) - _EPOCH).dt.total_seconds()
     rest = cells[seconds.isna() | (cells.index == cells.first_valid_index())].dropna()
-    _, offset, letters = (column for _, column in rest.str.extract(_ZONE).items())
-    zones, text = offset.fillna(letters), _plain(rest.str.replace(_ZONE, r"\1", regex=True))
-    local = _seconds(text, spelling)
+    zones = rest.str.extract(_ZONE)[1]
+    local = _seconds(_plain(rest.str.replace(_ZONE, r"\1", regex=True)), spelling)
     offsets, is_utc = _offsets([*zones.dropna().unique()])
     return seconds.fillna(local - zones.map(offsets).astype(np.float64).fillna(0)), is_utc
 
