@@ -54,7 +54,6 @@ def facts(run: Run) -> Table:
         ["board", f"{run.board_kind}: {_BOARDS.get(run.board_kind, 'unknown to this version')}"],
         ["recipe", f"{run.recipe.name}, seed {manifest['seed']}"],
         [run.task.folder, run.examples.describe()],
-        *(["what was read", line] for line in manifest.get("read", ())),
         ["steps", f"{done:,} of {manifest['steps']:,} ({manifest['state']})"],
         ["parameters", number(manifest.get("parameters"), ",")],
         ["memory, bytes", number(manifest.get("memory_bytes"), ",")],

@@ -79,7 +79,7 @@ class Examples(Dataset, ABC):
         return {"format": self.format, "corpus": self.name, "split": None}
 
     def manifest_notes(self) -> dict[str, list[str]]:
-        """What the manifest and the report say of how they were read."""
+        """What the manifest says of how they were read."""
         return {}
 
     def metadata(self) -> dict[str, str]:
