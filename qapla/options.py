@@ -134,9 +134,6 @@ class Options:
             elif kind not in (int, float) and type(value) is int:
                 value = str(value)  # papermill passes `-p corpus 1984` on as a number
             object.__setattr__(self, name, value)
-        rate = self.rate
-        if rate is not None and not (isinstance(rate, int | float) and 1e-6 <= rate <= 1e6):
-            raise QaplaError(f"--rate is {rate!r}, but must be readings a second, such as 200.")
         steps = self.checkpoint_every
         if steps is not None and not (isinstance(steps, int) and 1 <= steps < 2**31):
             raise QaplaError(

@@ -28,12 +28,11 @@ static bool is_far(const qp_probe *probe, float water, float neighbour) {
  * leaves the soil wetter than it was. */
 static bool was_dropout(const qp_probe *probe, float next) {
     float spell = probe->latest, before = probe->valid;
-    if (!probe->spells)
+    if (!probe->spells || probe->is_doubtful)
         return is_far(probe, spell, next);
     float rise = 2.0f * distance(next, before);
     return is_far(probe, spell, before) && is_far(probe, spell, next) &&
-           (spell > before) == (spell > next) &&
-           (probe->is_doubtful || (distance(spell, before) > rise && distance(spell, next) > rise));
+           distance(spell, before) > rise && distance(spell, next) > rise;
 }
 
 static void accept_spell(qp_probe *probe) {
@@ -57,7 +56,7 @@ uint32_t qp_probe_add(qp_probe *probe, float water, bool is_state) {
     uint32_t wrong = 0;
     /* Failed reads need not be equal, so it takes several to confirm each other. */
     if (qp_is_finite(water) && probe->is_doubtful && probe->spells &&
-        probe->repeats < DOUBTED_READINGS && is_unlike_any(probe, water))
+        probe->repeats < DOUBTED_READINGS && !is_far(probe, probe->latest, water))
         probe->latest = water;
     if (qp_is_finite(water) && (!probe->repeats || water != probe->latest)) {
         if (probe->repeats && (probe->is_stuck || was_dropout(probe, water)))

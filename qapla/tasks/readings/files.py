@@ -20,12 +20,15 @@ def read_file(
     source: Any, is_hourly: bool, channels: int, like: Recording | None, options: Options
 ) -> Recording:
     """`like` is what a model learned from. What was chosen for it applies where it can."""
+    rate = options.rate
+    if rate is not None and not (isinstance(rate, int | float) and 1e-6 <= rate <= 1e6):
+        raise QaplaError(f"--rate is {rate!r}, but must be readings a second, such as 200.")
     table, known = Table(source), like.choices if like else {}
     where = {name: it for name, it in known.get("where", {}).items() if name in table.names}
     where |= _conditions(table, options)
     for name, values in where.items():
         table.keep(name, values)
-    rate = options.rate or known.get("rate") or (like.rate if like and not is_hourly else None)
+    rate = rate or known.get("rate") or (like.rate if like and not is_hourly else None)
     clock, timing, chosen = _clock(table, options, known, rate, is_hourly)
 
     most, asked = len(like.columns) if like else channels, table.find(options.column)

@@ -257,6 +257,14 @@ def test_a_watering_is_no_dropout(read):
     assert missing(read(lines_of(water))) == []
 
 
+@pytest.mark.parametrize("value", [0, 6999])
+@pytest.mark.parametrize("hour", range(99, 105))
+def test_a_dropout_beside_a_watering_is_still_found(read, value, hour):
+    water = WATER + 0.3 * (np.arange(320) >= 100)
+    water[hour] = value
+    assert hour in (found := missing(read(lines_of(water)))) and {*found} <= {*range(99, 105)}
+
+
 def test_a_fine_probe_is_stuck_sooner_than_a_coarse_one(read):
     fine = WATER.copy()
     fine[100:200] = 0.28
