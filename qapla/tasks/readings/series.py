@@ -110,7 +110,7 @@ def even(
     gaps = np.flatnonzero(lost)
     counts = np.clip(skipped[gaps], 1, lost[gaps])
     places, sizes = (gaps + 1).repeat(counts), lost[gaps].repeat(counts)
-    values = np.insert(readings.to_numpy(), places, np.nan, axis=0)
+    values = _with_missing_rows(readings, places)
     table.note("lines that lack a reading", readings.index[readings.isna().any(axis=1)])
     if bridged := bridge(values, np.insert(table.are_short(readings.index), places, sizes > 1)):
         table.notes.append(f"lone missing readings, bridged: {bridged:,}")
@@ -118,6 +118,15 @@ def even(
         return Recording(table.name, values, rate, (*readings,))
     periods = np.insert(np.ones(len(readings)), places, sizes / counts.repeat(counts))
     return Recording(table.name, values, rate, (*readings,), (periods.cumsum() - 1) / rate)
+
+
+def _with_missing_rows(readings: pd.DataFrame, places: NDArray[np.intp]) -> NDArray[np.float32]:
+    """As np.insert would give, but without a second copy of a large table."""
+    is_read = np.insert(np.ones(len(readings), bool), places, False)
+    values = np.full((len(is_read), readings.shape[1]), np.nan, np.float32)
+    for channel, name in zip(values.T, readings, strict=True):
+        channel[is_read] = readings[name].to_numpy()
+    return values
 
 
 def _timed(
