@@ -39,6 +39,10 @@ void qp_port_idle(uint32_t milliseconds);
  * the call. */
 void qp_port_show(const uint8_t *frame);
 
+/* How many milliseconds the latest press of the BOOT button lasted. Each press is returned once,
+ * after its release, however seldom this is called; otherwise 0. A stand-in has no button. */
+uint32_t qp_port_button(void);
+
 /* ---- Clocks. They wrap, so only differences are used ---- */
 
 uint32_t qp_port_milliseconds(void); /* since reset */

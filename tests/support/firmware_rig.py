@@ -141,6 +141,10 @@ class Rig:
         assert not self.send(keys if isinstance(keys, bytes) else keys.encode(), channel)
         return self.plain[channel]
 
+    def press(self, ms):
+        """The BOOT button has just been let go after that long, and the board polls once."""
+        self.order("press", ms)
+
     def ask(self, command, /, **fields):
         lines = self.send(encode(REQUEST, next(self._numbers), command, fields))
         assert lines[-1].integer("lines") == len(lines) - 1

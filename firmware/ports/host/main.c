@@ -35,6 +35,10 @@ void qp_port_show(const uint8_t *frame) {
     (void)frame;
 }
 
+uint32_t qp_port_button(void) {
+    return 0;
+}
+
 uint32_t qp_port_milliseconds(void) {
     return (uint32_t)((qp_host_nanoseconds() - started_ns) / 1000000);
 }

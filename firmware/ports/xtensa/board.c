@@ -28,6 +28,10 @@ void qp_port_show(const uint8_t *frame) {
     (void)frame;
 }
 
+uint32_t qp_port_button(void) {
+    return 0;
+}
+
 uint32_t qp_port_free_bytes(qp_ram kind) {
     (void)kind;
     return (uint32_t)((uintptr_t)free_memory_end - (uintptr_t)next_free);

@@ -28,7 +28,7 @@ static qp_board board = {.kind = "virtual",
 
 static qp_app app;
 static uint64_t other_microseconds, fed_at_us, longest_unfed_us;
-static uint32_t poll_us = 1000, frames_shown;
+static uint32_t poll_us = 1000, frames_shown, pressed_ms;
 static bool has_idled, is_deaf;
 
 static struct {
@@ -63,6 +63,12 @@ void qp_port_idle(uint32_t milliseconds) {
 void qp_port_show(const uint8_t *frame) {
     (void)frame;
     frames_shown++;
+}
+
+uint32_t qp_port_button(void) {
+    uint32_t milliseconds = pressed_ms;
+    pressed_ms = 0;
+    return milliseconds;
 }
 
 uint32_t qp_port_milliseconds(void) {
@@ -123,12 +129,19 @@ static void deliver(uint32_t channel, uint32_t size) {
     poll_once();
 }
 
+static void press(uint32_t milliseconds) {
+    pressed_ms = milliseconds;
+    poll_once();
+}
+
 static void obey(const char *order, uint32_t a, uint32_t b) {
     has_idled = false;
     if (!strcmp(order, "boot"))
         qp_app_start(&app);
     else if (!strcmp(order, "send"))
         deliver(a, b);
+    else if (!strcmp(order, "press"))
+        press(a);
     else if (!strcmp(order, "cut"))
         flash_cut_at(a, (tear)b);
     else if (!strcmp(order, "ram"))
