@@ -76,7 +76,9 @@ class Options:
         None
     )
     readings: Annotated[
-        Any, Path, flag("FILE", "Readings to learn from, instead of simulated ones.")
+        Any,
+        list[Path],
+        flag("FILE", "Readings to learn from, instead of simulated ones. May be repeated."),
     ] = None
     column: Annotated[
         str | Sequence[str] | None,
@@ -126,7 +128,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, kind in _KINDS.items():
             value = getattr(self, name)
-            if name in TABLES and is_table(value):
+            if name in TABLES and any(map(is_table, sources(value))):
                 continue
             value = without_numpy(value)
             if kind is bool:
@@ -154,15 +156,13 @@ class Options:
 
     @property
     def has_table(self) -> bool:
-        return any(is_table(getattr(self, name)) for name in TABLES)
+        return any(is_table(each) for name in TABLES for each in sources(getattr(self, name)))
 
     def files(self, *names: str) -> list[Path]:
         """The paths that those options name; by default, that any input does."""
         named = (getattr(self, name) for name in names or INPUTS if name in PATHS)
-        given = (listed(value) for value in named if not is_table(value))
-        return [
-            Path(v).expanduser() for values in given for v in values if isinstance(v, str | Path)
-        ]
+        given = (each for value in named for each in sources(value))
+        return [Path(each).expanduser() for each in given if isinstance(each, str | Path)]
 
     def as_parameters(self) -> dict[str, object]:
         """Every option, in values that papermill can write into a cell."""
@@ -225,6 +225,14 @@ def listed(value: Any) -> list[Any]:
     """The items of a list, or else the one value."""
     value = without_numpy(value)
     return list(map(without_numpy, value)) if isinstance(value, list | tuple | range) else [value]
+
+
+def sources(value: Any) -> list[Any]:
+    """As `listed`, but a table stays whole, and so does a list of numbers or of rows."""
+    if is_table(value):
+        return [value]
+    items = list(value) if isinstance(value, list | tuple) else listed(value)
+    return items if any(isinstance(i, str | Path) or is_table(i) for i in items) else [value]
 
 
 def is_table(value: object) -> bool:

@@ -14,7 +14,7 @@ from qapla.errors import QaplaError
 from qapla.model.own_layers import refuse_own_layers
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
-from qapla.options import CHOICES, TABLES, Options, is_table, listed, parse_assignments
+from qapla.options import CHOICES, TABLES, Options, is_table, listed, parse_assignments, sources
 from qapla.progress import say, say_notes
 from qapla.tasks import ALL_PRESETS, load_recipe, refuse_options, task_of
 from qapla.tasks.text import KLINGON
@@ -81,8 +81,7 @@ def as_grid(values: Mapping[str, Any]) -> Grid:
 
 def _sources(value: Any) -> list[Any]:
     """As `listed`, but an array is one table of readings."""
-    items = value if isinstance(value, list | tuple) else [value]
-    return [source for item in items for source in ([item] if is_table(item) else listed(item))]
+    return list(value) if isinstance(value, list | tuple) else sources(value)
 
 
 def points_of(grid: Grid, options: Options) -> list[Point]:
@@ -113,19 +112,20 @@ def points_of(grid: Grid, options: Options) -> list[Point]:
 
 
 def _data_options(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that say what a point learns from. A list of files is one text."""
+    """The options that say what a point learns from. A list of files is learned together."""
     options = {key: values[key] for key in READING if key in values}
     if (readings := values.get("readings")) is not None:
-        options["readings"] = (
-            readings if is_table(readings) else Path(str(readings)).expanduser().resolve()
-        )
+        options["readings"] = [
+            each if is_table(each) else Path(str(each)).expanduser().resolve()
+            for each in sources(readings)
+        ]
     files = [Path(str(file)).expanduser().resolve() for file in listed(values["corpus"])]
     return options | {"corpus": None if values["corpus"] in (None, KLINGON) else files}
 
 
 def _identities(data: Mapping[str, Any]) -> dict[str, Any]:
     """A table's repr shows only its ends."""
-    return {key: id(value) if is_table(value) else value for key, value in data.items()}
+    return {key: [id(v) if is_table(v) else v for v in sources(data[key])] for key in data}
 
 
 def _recipe_of(values: Mapping[str, Any]) -> Recipe:

@@ -13,7 +13,7 @@ from qapla.engine.examples import Examples
 from qapla.engine.export import Export, prepare
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
-from qapla.options import DATA, INPUTS, WIRING, Options, flag_of, parse_assignments
+from qapla.options import DATA, INPUTS, WIRING, Options, flag_of, parse_assignments, sources
 from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim
@@ -157,7 +157,7 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
     paths = options.files(source)
     if not (runs := [run for path in paths if (run := _run_at(path))]):
         return task.read(recipe, options)
-    if paths[1:]:
+    if sources(given)[1:]:
         raise QaplaError(
             f"{runs[0]} is split already, so it cannot be combined with another {flag_of(source)}."
         )

@@ -23,7 +23,7 @@ from qapla.errors import QaplaError
 from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import multiply_adds_per_step
 from qapla.model.recipe import Recipe
-from qapla.options import Options, is_table, listed
+from qapla.options import Options, is_table, sources
 from qapla.progress import say
 from qapla.runs import Run, names
 from qapla.runs.claim import (
@@ -242,7 +242,7 @@ def _in_full(value: object) -> str:
         return f"{value.name} {sha256(repr(value).encode())[:6]}"
     if is_table(value):
         return f"table {sha256(repr(np.asarray(value).tolist()).encode())[:6]}"
-    return "+".join(map(str, listed(value)))
+    return "+".join(_in_full(each) if is_table(each) else str(each) for each in sources(value))
 
 
 def _write_figures(result: Sweep, groups: Sequence[Group], keys: Sequence[str]) -> None:

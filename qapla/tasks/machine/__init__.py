@@ -54,7 +54,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
     name = "vibration"
     heads = ("gaussian",)
     presets = (VIBRATION,)
-    kind, is_hourly, channels = MachineReadings, False, 3
+    kind, pace, channels = MachineReadings, "fast", 3
 
     def simulated(self) -> MachineReadings:
         return self.split(simulated_machine(), simulated_machine(72, "rhythm", seed=2))

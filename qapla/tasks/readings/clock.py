@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from qapla.errors import QaplaError
 from qapla.tasks.readings.dates import DAY, HOUR, likely_formats, parse
+from qapla.tasks.readings.readings import Pace
 from qapla.tasks.readings.table import Table, spelt
 
 UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": HOUR, "d": DAY}
@@ -25,6 +26,7 @@ _UNIT = re.compile(
 _TIME_NAME = re.compile(r"(?i)\W*_?(time|date|zeit|datum|epoch|unix|elapsed|uptime)")
 _DATE = r"\d[:h]\d|\d[-/. ]\w+[-/. ,]+\d|\w[- ]\d\d?,?[- ]\d{4}|^(?:19|20)(?:\d\d){3,6}(?:\b|T)"
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+SHORT_WHILE = 10  # rows, for which a slow clock may skip, or a slow channel be empty
 _PART = 50_000  # lines that are parsed at once
 
 
@@ -41,8 +43,8 @@ class Clock(NamedTuple):
         return " to ".join(map(str, ends)) if self.is_dated else f"{rate:g} readings a second"
 
 
-def is_near(rate: float, other: float) -> bool:
-    return math.isclose(rate, other, rel_tol=0.05)
+def is_near(rate: float, other: float, pace: Pace = "fast") -> bool:
+    return math.isclose(rate, other, rel_tol=0.25 if pace == "slow" else 0.05)
 
 
 def unit_of(name: str) -> str | None:
@@ -73,15 +75,28 @@ def rate_of(seconds: "pd.Series[float]") -> tuple[float, NDArray[np.bool_]]:
     return float(f"{1 / step:.4g}") if step > 0 else math.nan, is_break
 
 
+def nominal_rate_of(seconds: "pd.Series[float]") -> tuple[float, NDArray[np.bool_]]:
+    """As `rate_of`, for a slow clock. Skips do not lower its rate, and are no breaks."""
+    steps = np.diff(seconds)
+    if len(steps) and np.quantile(steps, 0.25) > 0:
+        # Nearly the median, which would be 1 or 2 by chance where whole seconds alternate.
+        rate = float(f"{1 / np.quantile(steps, np.linspace(0.4, 0.6, 20)).mean():.4g}")
+    else:  # the clock is coarser than the rows
+        rate = rate_of(seconds)[0]
+    tick = np.min(steps, where=steps > 0, initial=np.inf)
+    return rate, (steps < 0) | (steps > max(SHORT_WHILE / rate, 1.5 * tick))
+
+
 def find_clock(
-    table: Table, time: list[str], stated: str, rate: float | None, is_hourly: bool
+    table: Table, time: list[str], stated: str, rate: float | None, pace: Pace
 ) -> tuple[Clock | None, set[str]]:
     """The clock, and all the columns that tell the time. `rate` is the one that is expected."""
     found: list[list[Clock]] = []  # for each candidate, the ways in which it can be read
     timing: set[str] = set()
+    is_hourly = pace == "hourly"
     for name in (name for name in time[:1] or table.names if name not in timing):
-        ways = _spelt(table, time if time[1:] else _with_companions(table, name), stated, is_hourly)
-        ways = ways or _counted(table, name, bool(time), stated, rate, is_hourly)
+        ways = _spelt(table, time if time[1:] else _with_companions(table, name), stated, pace)
+        ways = ways or _counted(table, name, bool(time), stated, rate, pace)
         timing.update(column for way in ways for column in way.columns)
         if ways and (is_hourly or _ticks(ways[0]) > 1):
             found.append(ways)
@@ -151,7 +166,7 @@ def _column_text(table: Table, name: str, rows: "pd.Index[int]") -> "pd.Series[s
     return text.str.zfill(len(f"{numbers.max():.0f}"))  # as in 0100
 
 
-def _spelt(table: Table, names: list[str], stated: str, is_hourly: bool) -> list[Clock]:
+def _spelt(table: Table, names: list[str], stated: str, pace: Pace) -> list[Clock]:
     """The columns as dates or as times of day, in each format that gives other times."""
     rows, is_stated = table.cells.index, "%" in stated
     sample = _text(table, names, rows[np.unique(np.linspace(0, len(rows) - 1, 300, dtype=int))])
@@ -160,7 +175,7 @@ def _spelt(table: Table, names: list[str], stated: str, is_hourly: bool) -> list
     ways: dict[bytes, Clock] = {}
     for spelling in [stated] if is_stated else likely_formats(sample):
         read, is_utc = parse(sample, spelling)
-        meaning = (read if is_hourly else read.diff().round(4)).to_numpy().tobytes()
+        meaning = (read if pace == "hourly" else read.diff().round(4)).to_numpy().tobytes()
         if 2 * read.count() > len(sample) and meaning not in ways:
             parts = (_text(table, names, rows[n : n + _PART]) for n in range(0, len(rows), _PART))
             seconds = pd.concat(parse(part, spelling)[0] for part in parts).reindex(rows)
@@ -173,7 +188,7 @@ def _spelt(table: Table, names: list[str], stated: str, is_hourly: bool) -> list
 
 
 def _counted(
-    table: Table, name: str, is_asked: bool, stated: str, rate: float | None, is_hourly: bool
+    table: Table, name: str, is_asked: bool, stated: str, rate: float | None, pace: Pace
 ) -> list[Clock]:
     """A column of numbers as a clock, in each unit that it may have."""
     numbers, is_time = table.numbers.get(name), is_asked or bool(_TIME_NAME.match(name))
@@ -181,17 +196,18 @@ def _counted(
         return []
     numbers = numbers.astype(np.float64)
     own, low = rate_of(numbers)[0], numbers.quantile(0.05)
-    rates = {unit: own / UNITS[unit] for unit in (UNITS if is_hourly else _SHORT_UNITS)}
+    rates = {unit: own / UNITS[unit] for unit in (_SHORT_UNITS if pace == "fast" else UNITS)}
     fitting = [unit for unit in rates if rate and is_near(rates[unit], rate)]
     epoch = [unit for unit in _SHORT_UNITS if _EPOCH[0] < low * UNITS[unit] < _EPOCH[1]]
-    epoch = [unit for unit in epoch if is_hourly or rates[unit] > 1 / 60]
+    epoch = [unit for unit in epoch if pace != "fast" or rates[unit] > 1 / 60]
     possible = [unit for unit in rates if _VIBRATION[0] <= rates[unit] <= _VIBRATION[1]]
-    if is_hourly or own == 1:  # steps of 1 may only count the lines
+    if pace != "fast" or own == 1:  # steps of 1 may only count the lines
         possible = []
     # T may as well be a temperature that creeps up, but that is no whole number, nor starts at 0.
     is_even = (numbers.diff() != 0).mean() > 0.9
     may_count = low < numbers.max() / 2 or not (numbers % 1).any()
     may_count |= is_even and (name in ("t", "ts") or name.isdecimal())
+    may_count &= (pace, name) != ("slow", "T")  # a motor's may well double as it warms
     is_time |= bool(unit_of(name) or (may_count and name.lower() in ("t", "ts")))
     if not (is_time or (possible and may_count and is_even)):
         units = epoch

@@ -12,15 +12,15 @@ from qapla.options import Options, listed
 from qapla.tasks.readings import series
 from qapla.tasks.readings.clock import UNITS, Clock, find_clock, is_near, unit_of
 from qapla.tasks.readings.columns import candidates, refuse_several_sensors
-from qapla.tasks.readings.readings import Recording
+from qapla.tasks.readings.readings import Pace, Recording
 from qapla.tasks.readings.table import Table, some
 
 
 def read_file(
-    source: Any, is_hourly: bool, channels: int, like: Recording | None, options: Options
+    source: Any, pace: Pace, channels: int, like: Recording | None, options: Options
 ) -> Recording:
     """`like` is what a model learned from. What was chosen for it applies where it can."""
-    rate = options.rate
+    rate, is_hourly = options.rate, pace == "hourly"
     if rate is not None and not (isinstance(rate, int | float) and 1e-6 <= rate <= 1e6):
         raise QaplaError(f"--rate is {rate!r}, but must be readings a second, such as 200.")
     table, known = Table(source), like.choices if like else {}
@@ -29,19 +29,22 @@ def read_file(
     for name, values in where.items():
         table.keep(name, values)
     rate = rate or known.get("rate") or (like.rate if like and not is_hourly else None)
-    clock, timing, chosen = _clock(table, options, known, rate, is_hourly)
+    if pace == "slow":
+        rate = rate or 1.0
+        table.number_states()
+    clock, timing, chosen = _clock(table, options, known, rate, pace)
 
     most, asked = len(like.columns) if like else channels, table.find(options.column)
-    names = asked or candidates(table, timing, most, is_hourly, like)
+    names = asked or candidates(table, timing, most, pace, like)
     labels = [name for name in table.names if name not in {*timing, *asked, *where}]
-    refuse_several_sensors(table, labels, names, clock)
+    refuse_several_sensors(table, labels, names, clock, pace)
     if not names:
         raise QaplaError(
             f"{table.source} has no column of readings:{table.preview()}\n"
             "Give each reading as a number, in a column of its own."
         )
     if len(names) > most or (like and len(names) < most):
-        takes = f"learned from {_named(like.columns)}" if like else f"takes at most {most}"
+        takes = f"learned from {named(like.columns)}" if like else f"takes at most {most}"
         offers = "".join(f"\n  --column {n!r} gives {some(table.cells[n])}" for n in names)
         raise QaplaError(
             f"{table.source} has {len(names)} column(s) of readings, and the model {takes}."
@@ -61,14 +64,14 @@ def read_file(
         holds = "last_changed" in timing or bool(like and like.holds and is_short)
         recording = series.hourly(table, readings, clock, rate, holds)
     else:
-        recording = series.even(table, readings, clock, rate)
-    if like and not is_near(recording.rate, like.rate):
+        recording = (series.slow if pace == "slow" else series.even)(table, readings, clock, rate)
+    if like and not is_near(recording.rate, like.rate, pace):
         raise QaplaError(
             f"{table.source} has {recording.rate:g} readings a second, and the model learned from "
             f"{like.rate:g}.\nRecord at that rate, or train again at this one."
         )
 
-    said = f"read {_named(names)}"
+    said = f"read {named(names)}"
     said += "".join(f" where {name} is {' or '.join(values)}" for name, values in where.items())
     said += f": {np.isfinite(recording.values).all(axis=1).sum():,} {'hourly ' * is_hourly}readings"
     if not clock:
@@ -79,7 +82,7 @@ def read_file(
         elif clock.is_dated:
             said += f" from {recording[:1].iso_times()[0]} to {recording[-1:].iso_times()[0]}"
         said += (
-            f", timed by {_named(clock.columns)}{f' in {clock.format}' * (clock.format in UNITS)}"
+            f", timed by {named(clock.columns)}{f' in {clock.format}' * (clock.format in UNITS)}"
         )
     chosen |= {"where": where, "rate": None if clock else rate}
     choices = {option: value for option, value in chosen.items() if value}
@@ -97,7 +100,7 @@ def _conditions(table: Table, options: Options) -> dict[str, list[str]]:
 
 
 def _clock(
-    table: Table, options: Options, known: Mapping[str, Any], rate: float | None, is_hourly: bool
+    table: Table, options: Options, known: Mapping[str, Any], rate: float | None, pace: Pace
 ) -> tuple[Clock | None, set[str], dict[str, Any]]:
     """By the options, or else by the `known` choices if they fit. Returns the choices too."""
     if "none" in listed(options.time or known.get("time")):
@@ -112,7 +115,7 @@ def _clock(
     if {*table.names} >= {*known.get("time", [None])} and time in ([], known["time"]):
         attempts.insert(0, (known["time"], spelling or known.get("time_format", "")))
     for time, spelling in attempts:
-        clock, timing = find_clock(table, time, spelling, rate, is_hourly)
+        clock, timing = find_clock(table, time, spelling, rate, pace)
         if clock:
             columns = clock.columns if time or spelling else None
             return clock, timing, {"time": columns, "time_format": spelling}
@@ -124,5 +127,5 @@ def _clock(
     return None, timing, {}
 
 
-def _named(columns: Iterable[str]) -> str:
+def named(columns: Iterable[str]) -> str:
     return ", ".join(f"column {name}" if name.isdecimal() else repr(name) for name in columns)

@@ -8,16 +8,18 @@ import math
 import numpy as np
 import pandas as pd
 
-from qapla.tasks.readings.readings import HOURLY, Recording
+from qapla.tasks.readings.readings import Pace, Recording
 
 _BLOCK = 64  # readings
 
 
-def mismatches(recording: Recording, learned: Recording) -> list[str]:
+def mismatches(recording: Recording, learned: Recording, pace: Pace) -> list[str]:
+    if pace == "slow":  # its channels share no unit, and may well stand still
+        return []
     notes, sizes = [], (_size(recording), _size(learned))
     if all(size > 0 for size in sizes) and (factor := max(sizes) / min(sizes)) > 5:
         units = {100.0: "percent against a fraction", 1000.0: "thousandths against whole units"}
-        units |= {9.81: "m/s² against g"} if recording.rate > HOURLY else {}
+        units |= {9.81: "m/s² against g"} if pace == "fast" else {}
         likely = (
             cause for unit, cause in units.items() if math.isclose(factor, unit, rel_tol=0.25)
         )

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ RAW, FRAMES, TO_COLLECT, COLLECTED = range(4)  # the forms
 _READINGS_BYTES = 4608  # QP_READINGS_BYTES
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
+# How readings come: at a steady rate, as rows whose clock may jitter and skip, or once an hour.
+Pace = Literal["fast", "slow", "hourly"]
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -46,8 +49,8 @@ class Recording:
     values: NDArray[np.float32] = field(repr=False)
     rate: float  # readings a second
     columns: tuple[str, ...]
-    # When each reading was taken: for soil in seconds since 1970, and for a machine whose clock
-    # has gaps in seconds from the first.
+    # When each reading was taken: for soil in seconds since 1970, and otherwise in seconds from
+    # the first. None if they are evenly spaced at `rate`.
     times: NDArray[np.float64] | None = field(default=None, repr=False)
     is_utc: bool = False  # otherwise the times are the logger's own, in no stated zone
     notes: tuple[str, ...] = ()  # what was read, and then what was left out
@@ -55,6 +58,7 @@ class Recording:
     holds: bool = False  # its sensor reports only changes
     # As the sensor gave them, before its faults became missing values. A run does not keep these.
     raw: NDArray[np.float32] | None = field(default=None, repr=False)
+    starts: tuple[int, ...] = ()  # the row at which each later file begins
 
     def __len__(self) -> int:
         return len(self.values)
@@ -66,7 +70,9 @@ class Recording:
     def __getitem__(self, span: slice) -> Self:
         times = None if self.times is None else self.times[span]
         raw = None if self.raw is None else self.raw[span]
-        return replace(self, values=self.values[span], times=times, raw=raw)
+        first, end, _ = span.indices(len(self))
+        starts = tuple(start - first for start in self.starts if first < start < end)
+        return replace(self, values=self.values[span], times=times, raw=raw, starts=starts)
 
     @property
     def summary(self) -> str:

@@ -1,4 +1,4 @@
-"""From a table's lines to one series: hourly for a field, or at a steady rate for a machine."""
+"""From a table's lines to one series: hourly for a field, or a row a line for a machine."""
 
 import numpy as np
 import pandas as pd
@@ -6,9 +6,17 @@ from numpy.typing import NDArray
 
 from qapla.errors import QaplaError
 from qapla.tasks.readings.bridge import bridge
-from qapla.tasks.readings.clock import UNITS, Clock, direction, is_near, rate_of
+from qapla.tasks.readings.clock import (
+    SHORT_WHILE,
+    UNITS,
+    Clock,
+    direction,
+    is_near,
+    nominal_rate_of,
+    rate_of,
+)
 from qapla.tasks.readings.dates import HOUR, YEAR
-from qapla.tasks.readings.readings import HOURLY, Recording
+from qapla.tasks.readings.readings import HOURLY, Pace, Recording
 from qapla.tasks.readings.table import Table
 
 MAX_YEARS = 30
@@ -97,7 +105,7 @@ def even(
 ) -> Recording:
     """Missing readings mark each gap, so that no frame spans it."""
     if clock:
-        readings, lost, own = _timed(table, readings, clock)
+        readings, lost, own = _timed(table, readings, clock, "fast")[:3]
         _check_rate(table, rate, own)
         rate = rate or own
     assert rate
@@ -120,6 +128,28 @@ def even(
     return Recording(table.name, values, rate, (*readings,), (periods.cumsum() - 1) / rate)
 
 
+def slow(
+    table: Table, readings: pd.DataFrame, clock: Clock | None, rate: float | None
+) -> Recording:
+    """A row for each line, at its own time. Only a long pause is a gap, which takes one row."""
+    gaps, times = np.empty(0, np.intp), None
+    if clock:
+        readings, lost, own, steps = _timed(table, readings, clock, "slow")
+        _check_rate(table, rate, own, "slow")
+        rate, gaps = rate or own, np.flatnonzero(lost) + 1
+        times = np.r_[0, np.where(steps < 0, 2 / rate, steps).cumsum()]
+        times = np.insert(times, gaps, times[gaps - 1] + 1 / rate)
+    assert rate
+    held = readings.groupby(np.searchsorted(gaps, np.arange(len(readings)), "right")).ffill(
+        SHORT_WHILE
+    )
+    is_missing = held.isna().any(axis=1)
+    is_held = readings.isna().any(axis=1) & ~is_missing
+    table.note("lines in which a channel holds its last value", held.index[is_held])
+    table.note("lines that lack a reading", held.index[is_missing])
+    return Recording(table.name, _with_missing_rows(held, gaps), rate, (*readings,), times)
+
+
 def _with_missing_rows(readings: pd.DataFrame, places: NDArray[np.intp]) -> NDArray[np.float32]:
     """As np.insert would give, but without a second copy of a large table."""
     is_read = np.insert(np.ones(len(readings), bool), places, False)
@@ -130,9 +160,10 @@ def _with_missing_rows(readings: pd.DataFrame, places: NDArray[np.intp]) -> NDAr
 
 
 def _timed(
-    table: Table, readings: pd.DataFrame, clock: Clock
-) -> tuple[pd.DataFrame, NDArray[np.int32], float]:
-    """A machine's readings, how many were lost after each, and their rate."""
+    table: Table, readings: pd.DataFrame, clock: Clock, pace: Pace
+) -> tuple[pd.DataFrame, NDArray[np.int32], float, NDArray[np.float64]]:
+    """A machine's readings, how many were lost after each, their rate, and the clock's steps."""
+    measure, drift = (nominal_rate_of, 1) if pace == "slow" else (rate_of, 0.2)
     when = _oldest_first(table, readings, clock)
     readings = readings.loc[when.index].mask(when.isna(), axis="index")
     when = when.interpolate(limit_direction="both")
@@ -140,14 +171,14 @@ def _timed(
         is_copy = (when.diff() == 0) & (readings.diff() == 0).all(axis="columns")
         table.note("repeated lines, left out", when.index[is_copy])
         readings, when = readings[~is_copy], when[~is_copy]
-    (rate, is_break), steps, rows = rate_of(when), np.diff(when), when.index.to_numpy()[1:]
+    (rate, is_break), steps, rows = measure(when), np.diff(when), when.index.to_numpy()[1:]
     is_back = steps < 0
     if not rate > 0 or (is_back & is_break).mean() > 0.01 or is_back.mean() > 0.2:
         fault = "is the first of many times that step back.\nPut the lines in order of time."
         raise table.error(rows[is_back.argmax()], clock.columns[0], fault)
     quarter = len(when) // 4
-    first, last = rate_of(when.head(quarter))[0], rate_of(when.tail(quarter))[0]
-    if abs(np.log(last / first)) > 0.2:
+    first, last = measure(when.head(quarter))[0], measure(when.tail(quarter))[0]
+    if abs(np.log(last / first)) > drift:
         raise QaplaError(
             f"{table.source} begins at {first:g} readings a second, and ends at {last:g}.\n"
             "Keep the part that has one rate."
@@ -155,7 +186,7 @@ def _timed(
     table.note("gaps in the clock", rows[is_break & ~is_back])
     table.note("steps back of the clock, taken for gaps", rows[is_break & is_back])
     lost = np.where(is_back, 2, np.clip(np.round(steps * rate) - 1, 1, 2e9))  # 1 would be bridged
-    return readings, (lost * is_break).astype(np.int32), rate
+    return readings, (lost * is_break).astype(np.int32), rate, steps
 
 
 def _oldest_first(table: Table, readings: pd.DataFrame, clock: Clock) -> "pd.Series[float]":
@@ -177,8 +208,8 @@ def _oldest_first(table: Table, readings: pd.DataFrame, clock: Clock) -> "pd.Ser
     return when
 
 
-def _check_rate(table: Table, rate: float | None, own: float) -> None:
-    if rate and own > 0 and not is_near(rate, own):
+def _check_rate(table: Table, rate: float | None, own: float, pace: Pace = "fast") -> None:
+    if rate and own > 0 and not is_near(rate, own, pace):
         raise QaplaError(
             f"--rate is {rate:g}, but the times in {table.source} give {own:.4g} readings a second."
             "\nLeave out --rate or, if that clock is wrong, give --time 'none'."

@@ -16,6 +16,7 @@ from qapla.tasks.readings.numbers import with_numbers
 
 LARGEST = 1e12
 _NO_READING = (-99, -99.9, -999, -999.9, -9999, -99999, -6999, -7999)  # what loggers write for none
+_STATES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 
 
 class Table:
@@ -41,6 +42,14 @@ class Table:
         self._lines = np.asarray(lines)
         numbers = ((name, pd.to_numeric(self.cells[name], errors="coerce")) for name in self.names)
         self.numbers = {n: column for n, column in numbers if 2 * column.count() > cells[n].count()}
+
+    def number_states(self) -> None:
+        """Columns of on and off, or of true and false, become 1 and 0."""
+        for name in (name for name in self.names if name not in self.numbers):
+            states = self.cells[name].astype(str).str.lower().map(_STATES)
+            if states.count() == self.cells[name].count():
+                self.cells[name] = states
+        self._hold(self.cells, self._lines)
 
     def keep(self, name: str, values: list[str]) -> None:
         """Only the lines that have one of these values in that column."""

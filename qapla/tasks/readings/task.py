@@ -14,10 +14,10 @@ import numpy as np
 from qapla.errors import QaplaError
 from qapla.files import sha256, write_bytes, write_text
 from qapla.model.recipe import Recipe
-from qapla.options import CHOICES, Options, flag_of
+from qapla.options import CHOICES, Options, flag_of, sources
 from qapla.progress import say_notes
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.readings import Readings, Recording
+from qapla.tasks.readings.readings import Pace, Readings, Recording
 from qapla.tasks.task import Task, Trained
 
 R = TypeVar("R", bound=Readings)
@@ -28,7 +28,7 @@ FRAMES_FILE = "frames.bin"
 
 class ReadingsTask(Task[R]):
     kind: type[R]
-    is_hourly: bool  # else the readings come at a steady rate
+    pace: Pace
     channels: int  # at most
 
     options = ("readings", *CHOICES, "test")
@@ -59,7 +59,10 @@ class ReadingsTask(Task[R]):
                     f"{flag_of(stated[0])} needs a file of readings.\nName one with --readings."
                 )
             return replace(self.simulated(), is_simulated=True)
-        recording = self.read_recording(options.readings, **_choices(options))
+        from qapla.tasks.readings.stretches import read_files  # pandas takes a second to import
+
+        given = sources(options.readings)
+        recording = self.checked(read_files(given, self.pace, self.channels, options))
         if options.test is None:
             return self.split(recording)
         test = self.read_recording(
@@ -80,9 +83,9 @@ class ReadingsTask(Task[R]):
         from qapla.tasks.readings.files import read_file
         from qapla.tasks.readings.mismatch import mismatches
 
-        read = read_file(source, self.is_hourly, self.channels, like, Options(**choices))
+        read = read_file(source, self.pace, self.channels, like, Options(**choices))
         recording = self.checked(read)
-        hints = mismatches(recording, like) if like else []
+        hints = mismatches(recording, like, self.pace) if like else []
         return replace(recording, notes=(*recording.notes, *hints))
 
     def open(self, run: Trained, source: Any, options: Options) -> tuple[R, Recording]:
@@ -174,7 +177,7 @@ def _save(recording: Recording, path: Path) -> dict[str, Any]:
 
 def _load(about: dict[str, Any], path: Path) -> Recording:
     table = np.load(io.BytesIO(_read_unchanged(path, about.pop("sha256"))))
-    about |= {key: tuple(about[key]) for key in ("columns", "notes")}
+    about |= {key: tuple(about.get(key, ())) for key in ("columns", "notes", "starts")}
     channels = len(about["columns"])
     times = table[:, 0] if table.shape[1] > channels else None
     return Recording(values=table[:, -channels:].astype(np.float32), times=times, **about)

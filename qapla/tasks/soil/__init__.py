@@ -38,7 +38,7 @@ class SoilTask(ReadingsTask[SoilReadings]):
     name = "soil"
     heads = ("laplace",)
     presets = (SOIL,)
-    kind, is_hourly, channels = SoilReadings, True, 1
+    kind, pace, channels = SoilReadings, "hourly", 1
 
     def simulated(self) -> SoilReadings:
         return self.split(simulated_field())
