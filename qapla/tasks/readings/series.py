@@ -165,6 +165,7 @@ def _timed(
     """A machine's readings, how many were lost after each, their rate, and the clock's steps."""
     measure, drift = (nominal_rate_of, 1) if pace == "slow" else (rate_of, 0.2)
     when = _oldest_first(table, readings, clock)
+    when = when.dropna() if pace == "slow" else when  # a fast machine's line keeps its place
     readings = readings.loc[when.index].mask(when.isna(), axis="index")
     when = when.interpolate(limit_direction="both")
     if when.diff().median() > 0:  # a coarse clock gives one time to readings that may be equal

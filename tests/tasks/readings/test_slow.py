@@ -66,6 +66,12 @@ def test_an_empty_cell_holds_the_last_value_for_a_short_while_and_not_over_a_gap
     assert np.flatnonzero(np.isnan(values[:, 0])).tolist() == [*range(110, 115), 300, 301]
 
 
+def test_a_line_of_totals_is_no_row(read):
+    table = motor().astype({"time": str})
+    table.loc[400] = ["Total", 2000, 18_000]
+    np.testing.assert_array_equal(read(table).values, read(motor()).values)
+
+
 @pytest.mark.parametrize("has_clock", [True, False])
 def test_every_column_is_a_channel_but_clocks_and_counters(read, has_clock):
     channels = {"volts": 230, "valve": N % 2, "gear": N // 3 % 4, "T": 20 + N // 5}
