@@ -1,6 +1,7 @@
 """The sensors' drivers, against models of an MPU-6050's registers and of a probe on a pin."""
 
 import ctypes
+import math
 import struct
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_float, c_int32, c_uint8, c_uint32
 
@@ -27,6 +28,7 @@ class Mpu:
     def __init__(self, who=0x68, address=0x68, fifo_bytes=1024):
         self.who, self.address, self.fifo_bytes = who, address, fifo_bytes
         self.plugged, self.z, self.writes, self.made = True, 1.0, 0, 0
+        self.shaking, self.ms = lambda seconds: 0, 0  # added to z, as the part's filter leaves it
         self.power_up()
 
     def power_up(self):
@@ -36,6 +38,7 @@ class Mpu:
 
     def tick(self):
         registers = self.registers
+        self.ms += 1
         self.deaf_ms = max(self.deaf_ms - 1, 0)
         if registers[0x6B] & 0x40 or not (registers[0x6A] & 0x40 and registers[0x23] == 0x08):
             return
@@ -43,7 +46,8 @@ class Mpu:
             self.ticks += 1
             if self.ticks % (1 + registers[0x19]) == 0:
                 per_g, x = 16384 >> (registers[0x1C] >> 3 & 3), self.made % 512 / 64
-                counts = (max(-32768, min(32767, round(g * per_g))) for g in (x, -x, self.z))
+                z = self.z + self.shaking(self.ms / 1000)
+                counts = (max(-32768, min(32767, round(g * per_g))) for g in (x, -x, z))
                 self.fifo += struct.pack(">3h", *counts)
                 self.made += 1
         if len(self.fifo) > self.fifo_bytes:
@@ -75,14 +79,14 @@ class Mpu:
 class Accelerometer:
     """The driver on a part, on a clock that is about to wrap."""
 
-    def __init__(self, drivers, part, rate=200, channels=3):
+    def __init__(self, drivers, part, rate=200, channels=3, job=1):
         self.drivers, self.part, self.now = drivers, part, 2**32 - 700
-        self.state, self.transfer = (c_uint32 * 16)(), TRANSFER(part.transfer)
+        self.state, self.transfer = (c_uint32 * 32)(), TRANSFER(part.transfer)
         part.deaf_ms = 0
-        wanted = struct.pack("<5If2I", 0, 1, 1, channels, 2, rate, 0, 0)
+        wanted = struct.pack("<5If2I", 0, 1, job, channels, 2, rate, 0, 0)
         drivers.qp_mpu6050_start(self.state, self.transfer, wanted)
 
-    def poll(self, times, every_ms=50):
+    def poll(self, times, every_ms=50, capacity=32):
         """The set of statuses, and the sound readings."""
         statuses, readings = set(), []
         values, count = (c_float * 96)(), c_uint32()
@@ -92,11 +96,14 @@ class Accelerometer:
             self.now = (self.now + every_ms) % 2**32
             while True:
                 now = c_uint32(self.now)
-                status = self.drivers.qp_mpu6050_read(self.state, now, values, 32, byref(count))
+                status = self.drivers.qp_mpu6050_read(
+                    self.state, now, values, capacity, byref(count)
+                )
+                assert count.value <= capacity
                 statuses.add(status)
                 if status == OK:
                     readings += [tuple(values[3 * i : 3 * i + 3]) for i in range(count.value)]
-                if count.value < 32:
+                if count.value < capacity:
                     break
         return statuses, readings
 
@@ -130,8 +137,15 @@ def test_the_rate_is_the_wanted_one_and_the_filter_suits_it(drivers, rate, bandw
 
 @pytest.mark.parametrize(
     ("part", "wanted"),
-    [({"who": 0x00}, {}), ({}, {"rate": 300}), ({}, {"rate": 12_000}), ({}, {"channels": 1})],
-    ids=["a clock at its address", "no divider", "too fast", "one channel"],
+    [
+        pytest.param({"who": 0x00}, {}, id="a clock at its address"),
+        pytest.param({}, {"rate": 300}, id="no divider"),
+        pytest.param({}, {"rate": 12_000}, id="too fast"),
+        pytest.param({}, {"rate": 1 / 61}, id="too slow"),
+        pytest.param({}, {"rate": math.nan}, id="no rate"),
+        pytest.param({}, {"channels": 1}, id="one channel"),
+        pytest.param({}, {"job": 3}, id="three signals"),
+    ],
 )
 def test_what_cannot_serve_is_missing_and_is_not_written_to(drivers, part, wanted):
     sensor = Accelerometer(drivers, Mpu(**part), **wanted)
@@ -167,6 +181,64 @@ def test_a_part_that_goes_away_is_missing_until_it_is_back(drivers, unplugged):
     sensor.poll(30)
     statuses, readings = sensor.poll(10)
     assert statuses == {OK} and len(readings) == 100 and unbroken(readings)
+
+
+def heights(readings):
+    return [z for _, _, z in readings]
+
+
+@pytest.mark.parametrize(("rate", "hz"), [(1, 3.1), (2, 4.2), (4, 4.4), (1000 / 251, 4.4)])
+def test_a_tone_that_the_parts_filter_passes_is_averaged_away(drivers, rate, hz):
+    """Each is under 5 Hz and above half the rate, so a plain sample would alias all of its 1 g."""
+    sensor = Accelerometer(drivers, Mpu(), rate)
+    sensor.part.shaking = lambda seconds: math.sin(2 * math.pi * hz * seconds)
+    statuses, readings = sensor.poll(400)
+    assert statuses == {OK} and len(readings) >= 19 * rate
+    assert max(abs(z - 1) for z in heights(readings)) < 0.1
+
+
+def test_a_tone_well_below_half_the_rate_is_kept(drivers):
+    sensor = Accelerometer(drivers, Mpu(), 2)
+    sensor.part.shaking = lambda seconds: math.sin(2 * math.pi * 0.13 * seconds)
+    assert 1.98 < max(heights(sensor.poll(400)[1])) < 2
+
+
+@pytest.mark.parametrize("capacity", [1, 32])
+@pytest.mark.parametrize("period_ms", [101, 125, 251, 1000])
+def test_means_are_evenly_spaced_and_lose_no_sample(drivers, period_ms, capacity):
+    sensor = Accelerometer(drivers, Mpu(fifo_bytes=512, who=0x70), 1000 / period_ms)
+    sensor.part.shaking = lambda seconds: -seconds  # so a mean tells when its middle was
+    sensor.poll(5)
+    statuses, readings = sensor.poll(10, every_ms=1500, capacity=capacity)
+    assert statuses == {OK} and len(readings) == sensor.part.made * 20 // period_ms
+    first, *_ = means = heights(readings)
+    assert means == pytest.approx(
+        [first - i * period_ms / 1000 for i in range(len(means))], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("g", [15, -15, 1 / 4096])
+def test_the_slowest_mean_neither_overflows_nor_is_rounded_to_a_count(drivers, g):
+    sensor = Accelerometer(drivers, Mpu(), 1 / 60)
+    sensor.part.z = g
+    sensor.part.shaking = lambda seconds: (-1) ** sensor.part.made / 4096
+    assert heights(sensor.poll(64, every_ms=1000)[1]) == [g]
+
+
+@pytest.mark.parametrize(
+    ("ms", "g", "fault"), [(20, 16, CLIPPING), (4000, 5, OVERRUN)], ids=["clipped", "lost"]
+)
+def test_a_bad_sample_spoils_its_mean_and_no_other(drivers, ms, g, fault):
+    sensor = Accelerometer(drivers, Mpu(), 1)
+    sensor.poll(10)
+    sensor.part.z = 5
+    assert sensor.poll(2) == ({OK}, [])
+    sensor.part.z = g
+    during, none = sensor.poll(1, every_ms=ms)
+    sensor.part.z = 1
+    after, readings = sensor.poll(60)
+    assert during | after == {OK, fault} and none == []
+    assert heights(readings) == [1] * (3 if fault == OVERRUN else 2)
 
 
 class Probe(ctypes.Structure):

@@ -12,7 +12,13 @@ typedef bool (*qp_i2c_transfer)(uint8_t address, const uint8_t *out, uint32_t se
 
 typedef struct {
     qp_i2c_transfer transfer;
-    uint32_t divider; /* of 1,000 Hz; 0 if the part cannot give what was asked for */
+    uint32_t period_ms; /* between readings; 0 if the part cannot give what was asked for */
+    uint32_t divider;   /* ms between the part's own samples, which are averaged if they are more */
+    struct {
+        int32_t sums[3]; /* counts times ms */
+        uint32_t ms;
+        bool clipped;
+    } next; /* the reading so far */
     enum { QP_MPU_UNSEEN, QP_MPU_RESETTING, QP_MPU_SETTLING, QP_MPU_RUNNING } stage;
     uint32_t since_ms; /* the stage's beginning, or the latest reading */
     bool missing;
@@ -20,7 +26,9 @@ typedef struct {
     uint16_t fifo_bytes;
 } qp_mpu6050;
 
-/* It gives three channels, at 1,000 / n Hz for n from 1 to 256. For anything else it is missing. */
+/* It gives three channels of vibration, at 1,000 / n Hz for n from 1 to 60,000, if that is within
+ * 0.2% of the wanted rate. For anything else it is missing. Under 10 Hz, each reading is the mean
+ * over its period of samples taken at 50 Hz. */
 void qp_mpu6050_start(qp_mpu6050 *mpu, qp_i2c_transfer transfer, const qp_recording *wanted);
 
 /* qp_port_sensor_read, in g. The part is found and set up over the first calls. */
