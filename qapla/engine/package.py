@@ -14,7 +14,7 @@ _FOLDERS = ("engine", "data")
 
 def library_files(headers: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
     """Each file's text, by path. `headers` are the generated ones that each example includes."""
-    files = _manifests() | _sources()
+    files = _manifests() | _sources() | {"extras/decoder.js": _read("decoder.js")}
     for example, included in headers.items():
         files |= _example(example, included)
     return files
