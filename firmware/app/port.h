@@ -7,6 +7,9 @@
 
 /* ---- The board ---- */
 
+enum { QP_PORT_PACKET_BYTES = 51 }; /* at most */
+typedef void (*qp_packet_handler)(const uint8_t *bytes, uint32_t size);
+
 typedef struct {
     const char *kind;        /* "esp32s3", "virtual" or "xtensa" */
     const char *profile;     /* "N16R8"; "" on a stand-in */
@@ -19,9 +22,10 @@ typedef struct {
     bool has_display;        /* a display answered: call qp_port_show */
     bool counts_instructions;
     bool waits_for_host; /* train nothing, stored or new, before a `start` command */
-    /* Is handed each verdict, forecast or fault (docs/formats.md), to send by radio. May be NULL.
-     * The bytes are valid only during the call, which should take under 0.1 s. */
-    void (*on_packet)(const uint8_t *bytes, uint32_t size);
+    /* Is handed each packet (docs/formats.md), to send by radio. May be NULL. The bytes are valid
+     * only during the call. The chip's port moves the call to a task of its own, where it may take
+     * as long as it needs; on any other port it should take under 0.1 s. */
+    qp_packet_handler on_packet;
 } qp_board;
 
 const qp_board *qp_port_board(void);

@@ -7,8 +7,8 @@ if(NOT CMAKE_BUILD_EARLY_EXPANSION)
 endif()
 
 idf_component_register(
-    SRCS cores.c display.c flash.c handover.c i2c.c main.c memory.c sensor.c serial.c
-         "${firmware}/ports/littlefs/files.c" ${portable} ${kernels}
+    SRCS button.c cores.c display.c flash.c handover.c i2c.c main.c memory.c radio.c sensor.c
+         serial.c "${firmware}/ports/littlefs/files.c" ${portable} ${kernels}
     PRIV_INCLUDE_DIRS "${firmware}" "${firmware}/engine/include"
     # Without esp_psram in the build, the profiles' PSRAM options would not exist.
     PRIV_REQUIRES esp_adc esp_app_format esp_driver_gpio esp_driver_i2c esp_driver_uart

@@ -20,6 +20,7 @@ static qp_board board = {
     .channels = QP_PORT_CHANNELS,
     .block_write_us = 60000, /* LittleFS's published 69 kB/s on an ESP32 */
     .cycles_per_us = CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ,
+    .on_packet = NULL, /* your function that sends by radio; it may block (radio.c) */
 };
 
 static const char *reset_cause(void) {
@@ -78,10 +79,12 @@ void app_main(void) {
     chip_start_cores();
     board.has_display = chip_start_display();
     chip_start_serial();
+    chip_start_button();
 
     /* ESP-IDF's log bypasses the drivers: it would cut into our lines, and wait for the UART. */
     esp_log_level_set("*", ESP_LOG_NONE);
 
+    board.on_packet = chip_start_radio(board.on_packet);
     static qp_app app;
     qp_app_start(&app);
     for (;;)

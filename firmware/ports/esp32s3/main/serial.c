@@ -41,6 +41,8 @@ uint32_t qp_port_serial_read(uint32_t channel, uint8_t *bytes, uint32_t capacity
                                : uart_read_bytes(UART_NUM_0, bytes, capacity, 0);
     if (count <= 0)
         return 0;
+    if (channel == UART)
+        chip_button_hear_host();
     stalled[channel] = false;
     return (uint32_t)count;
 }
