@@ -92,7 +92,7 @@ def test_zero_is_a_stated_value():
     "command",
     [
         "train --steps 5 --steps=6",
-        "train --recipe soil --readings a.csv --readings b.csv",
+        "train --recipe soil --readings a.csv --test b.csv --test c.csv",
         "train --from a --from b",
         "sweep --out a --out b",
         "status --board a --board b",
