@@ -34,6 +34,7 @@ test-long: .venv/installed-test
 
 format: .venv/installed-test
 	$(PY) -m qapla.engine.descriptor_header
+	$(PY) -m tools.write_presets
 	$(PY) -m ruff check --fix-only .
 	$(PY) -m ruff format .
 	@$(BIN)/clang-format -i $(C_FILES)

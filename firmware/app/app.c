@@ -5,6 +5,7 @@
 #include "commands/dispatch.h"
 #include "display.h"
 #include "notices.h"
+#include "readings/machine.h"
 #include "run/lifecycle.h"
 #include "run/training.h"
 
@@ -64,6 +65,9 @@ void qp_app_poll(qp_app *app) {
     qp_port_feed_watchdog();
     qp_link_reset_busy(&app->link);
     bool served = qp_commands_serve(app);
+    uint32_t pressed_ms = qp_port_button(); /* taken in every state, or it would wait its turn */
+    if (pressed_ms && qp_readings_of(&app->run))
+        qp_machine_press(qp_readings_of(&app->run), &app->run, pressed_ms);
     qp_notices_announce(app);
     qp_display_refresh(app);
     if (!work(app) && !served)

@@ -6,6 +6,7 @@ typedef enum {
     NO_MEMORY,
     LACKS_MODEL,
     FOREIGN,
+    CANNOT_ALARM,
     SENSOR_MISSING,
     SENSOR_CLIPPING,
     SENSOR_STUCK,
@@ -40,6 +41,9 @@ static const struct {
     [FOREIGN] = {"foreign", "other run",
                  "Flash holds a run that this firmware cannot resume: it is damaged, or of a later "
                  "format. It is kept. Pull it, then erase it or use --overwrite."},
+    [CANNOT_ALARM] = {"sensor", "no alarm",
+                      "The board failed to learn, and can raise no alarm: $. Check the sensor, and "
+                      "collect again."},
     [SENSOR_MISSING] = {"sensor", "no sensor",
                         "The sensor does not answer. Check its wires and its pins. Nothing is "
                         "learned or evaluated meanwhile."},
@@ -81,7 +85,7 @@ static const struct {
 static uint32_t figure(const qp_app *app, notice which) {
     const qp_run *run = &app->run;
     const qp_readings_state *readings = qp_readings_of(run);
-    qp_fault fault = readings ? readings->live.fault : QP_NO_FAULT;
+    qp_fault fault = readings ? readings->fault : QP_NO_FAULT;
     switch (which) {
     case WRONG_ARITHMETIC:
         return !qp_selftest_passed(&run->selftest);
@@ -91,6 +95,8 @@ static uint32_t figure(const qp_app *app, notice which) {
         return run->lacks_model;
     case FOREIGN:
         return run->state == QP_FOREIGN && !run->lacks_model;
+    case CANNOT_ALARM:
+        return qp_machine_of(run) && qp_machine_of(run)->stage == QP_NODE_FAILED;
     case SENSOR_MISSING:
         return fault == QP_FAULT_MISSING;
     case SENSOR_CLIPPING:
@@ -128,8 +134,9 @@ const char *qp_state_name(const qp_run *run) {
 
 static void send(qp_app *app, notice which, void (*begin_line)(qp_link *, const char *)) {
     begin_line(&app->link, "notice");
-    qp_put_problem(&app->link,
-                   qp_problem_of(notices[which].code, notices[which].message, figure(app, which)));
+    const char *why = which == CANNOT_ALARM ? qp_machine_of(&app->run)->node.why : NULL;
+    qp_put_problem(&app->link, (qp_problem){notices[which].code, notices[which].message,
+                                            figure(app, which), why});
     qp_send(&app->link);
 }
 
@@ -164,9 +171,10 @@ const char *qp_notice_for_screen(const qp_app *app) {
         if (notices[which].for_screen && figure(app, which))
             return notices[which].for_screen;
     const qp_readings_state *readings = qp_readings_of(&app->run);
-    if (readings && readings->live.is_open && app->run.state == QP_FINISHED) {
-        const qp_packet *latest = &readings->sent.latest;
-        return latest->kind == QP_PACKET_VERDICT && latest->flag ? "ALARM" : "watching";
-    }
+    const qp_machine_state *machine = qp_machine_of(&app->run);
+    if (machine && machine->node.is_being_taught)
+        return "learning";
+    if (readings && readings->is_listening && app->run.state == QP_FINISHED)
+        return machine && machine->node.event.is_under_way ? "ALARM" : "watching";
     return app->run.state == QP_TRAINING ? NULL : qp_state_name(&app->run);
 }

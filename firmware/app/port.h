@@ -3,7 +3,7 @@
 #ifndef QAPLA_APP_PORT_H
 #define QAPLA_APP_PORT_H
 
-#include "qapla.h"
+#include "qapla_readings.h"
 
 /* ---- The board ---- */
 

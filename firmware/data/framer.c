@@ -1,7 +1,7 @@
 /* From raw readings to frames. Vibration's is Welch's estimate of the spectrum: Hann windows that
  * overlap by half, with the energy of all channels added, so that the sensor may face any way. */
 #include "../engine/kernels/rows.h"
-#include "frames.h"
+#include "readings.h"
 
 enum { N = QP_SPECTRUM_READINGS, HOP = N / 2, MOST_SPECTRA = 4096 };
 #define LARGEST_READING 1e12f
@@ -9,11 +9,12 @@ enum { N = QP_SPECTRUM_READINGS, HOP = N / 2, MOST_SPECTRA = 4096 };
 #define DYNAMIC_RANGE 1e-7f /* of the whole frame's energy; float32's rounding lies below it */
 
 qp_error qp_framer_init(qp_framer *framer, const qp_model *model, const qp_recording *recording) {
-    bool is_soil = model->head == QP_HEAD_LAPLACE;
+    const qp_readings_job *job = qp_job_of(model);
     if (recording->magic != QP_RECORDING_MAGIC || recording->version != 1 ||
-        recording->job != (is_soil ? QP_JOB_SOIL : QP_JOB_VIBRATION) || !qp_frame_bytes(model) ||
-        recording->channels - 1 >= (is_soil ? 1u : QP_MOST_CHANNELS) ||
-        (recording->spectra == 0) != is_soil || recording->spectra > MOST_SPECTRA)
+        recording->job != job->number || !qp_frame_bytes(model) ||
+        recording->channels - 1 >= job->channels ||
+        (recording->spectra != 0) != (job->number == QP_JOB_VIBRATION) ||
+        recording->spectra > MOST_SPECTRA)
         return QP_ERR_INVALID;
     *framer = (qp_framer){.channels = recording->channels, .spectra = recording->spectra};
     for (int i = 0; i < N; i++)
@@ -73,16 +74,22 @@ static void finish_frame(qp_framer *framer) {
     framer->is_missing = false;
 }
 
+static float checked(float value) {
+    return __builtin_fabsf(value) <= LARGEST_READING ? qp_flush(value) : QP_MISSING;
+}
+
 bool qp_framer_add(qp_framer *framer, const float *reading) {
-    for (uint32_t channel = 0; channel < framer->channels; channel++) {
-        bool is_valid = __builtin_fabsf(reading[channel]) <= LARGEST_READING;
-        framer->readings[channel][framer->held] =
-            is_valid ? qp_flush(reading[channel]) : QP_MISSING;
-    }
     if (!framer->spectra) {
-        framer->frame.water = framer->readings[0][0];
+        bool is_whole = true;
+        for (uint32_t channel = 0; channel < framer->channels; channel++)
+            is_whole &= qp_is_finite(checked(reading[channel]));
+        for (uint32_t channel = 0; channel < QP_MOST_CHANNELS; channel++)
+            framer->frame.values[channel] =
+                is_whole && channel < framer->channels ? checked(reading[channel]) : QP_MISSING;
         return true;
     }
+    for (uint32_t channel = 0; channel < framer->channels; channel++)
+        framer->readings[channel][framer->held] = checked(reading[channel]);
     if (++framer->held < N)
         return false;
 

@@ -18,7 +18,16 @@ void qp_frames_add(qp_frames *frames, const qp_frame *frame) {
 
 const qp_frame *qp_part_frame(const qp_readings_job *job, const qp_readings_part *part,
                               uint32_t index) {
-    const qp_frame *frame = index < part->end ? qp_frames_at(part->frames, index) : NULL;
+    if (index >= part->end)
+        return NULL;
+    if (part->block) {
+        uint32_t context = (uint32_t)part->frames->model->context,
+                 within = index % (part->block + 1);
+        index = index / (part->block + 1) * QP_PERIOD * context + part->offset + within;
+        if (within == part->block)
+            return NULL;
+    }
+    const qp_frame *frame = index < part->frames->count ? qp_frames_at(part->frames, index) : NULL;
     return frame && !job->is_missing(frame) ? frame : NULL;
 }
 

@@ -1,8 +1,8 @@
-/* Frames and their windows: what the two jobs on readings have in common. */
+/* Frames and their windows: what the jobs on readings have in common. */
 #ifndef QP_FRAMES_H
 #define QP_FRAMES_H
 
-#include "../engine/include/qapla.h"
+#include "../engine/include/qapla_readings.h"
 #include "../engine/maths.h"
 
 #define QP_MISSING qp_float_of(0x7fc00000u)
@@ -11,12 +11,13 @@
 /* A row of a window stands at one frame: its inputs come from that frame and earlier ones, and its
  * targets from later ones. Frames before the first and from part->end on count as missing. */
 typedef struct {
-    int features, outputs; /* that the model must have */
+    int features, outputs;     /* that the model must have */
+    uint32_t number, channels; /* its QP_JOB_, and the most channels */
     uint32_t frame_bytes;
     uint32_t stride;           /* frames from one row to the next */
     uint32_t recalled;         /* frames that one row's inputs and a verdict's target span */
     uint32_t fewest;           /* frames to learn from */
-    uint32_t validation_share; /* one frame in so many */
+    uint32_t validation_share; /* the last frame in so many; 0 for blocks from all over */
     uint32_t frames_a_step;    /* training frames that warrant one more step */
     bool (*is_missing)(const qp_frame *frame);
     /* Returns why the training frames will not do, or NULL. */
@@ -24,14 +25,18 @@ typedef struct {
     void (*write_row)(float *inputs, float *targets, const qp_readings_part *part, uint32_t index);
 } qp_readings_job;
 
-extern const qp_readings_job qp_vibration_job, qp_soil_job;
+extern const qp_readings_job qp_vibration_job, qp_signals_job, qp_soil_job;
+
+/* Of every QP_PERIOD contexts of a machine's frames, the fifth and sixth validate. */
+enum { QP_PERIOD = 8, QP_VALIDATING = 2, QP_LEAD_IN = 2 };
 
 /* From a window's first row to its last. */
 static inline uint32_t qp_window_span(const qp_readings_job *job, const qp_model *model) {
     return job->stride * (uint32_t)(model->context - 1);
 }
 
-/* NULL if it is missing. An index that has wrapped round below 0 is beyond the end too. */
+/* NULL if it is missing. An index that has wrapped round below 0 is beyond the end too. In a part
+ * that is made of blocks, the index counts through those, with a missing frame after each. */
 const qp_frame *qp_part_frame(const qp_readings_job *job, const qp_readings_part *part,
                               uint32_t index);
 

@@ -170,6 +170,8 @@ static const char *measure(qp_scaling *scaling, const qp_readings_part *train) {
 
 const qp_readings_job qp_soil_job = {.features = FEATURES,
                                      .outputs = 2 * QP_HORIZONS,
+                                     .number = QP_JOB_SOIL,
+                                     .channels = 1,
                                      .frame_bytes = sizeof(float),
                                      .stride = 6,
                                      .recalled = HOURS_RECALLED + 1,

@@ -1,7 +1,7 @@
 """The `qapla` command: for each public call, what it prints."""
 
 import math
-from itertools import groupby
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -123,12 +123,8 @@ def detect(**given: Any) -> Output:
         f"{found.threshold:.1f}, and the highest score {max(found.scores):.1f}.",
         f"{math.floor(100 * found.judged)}% of the recording was judged.",
     ]
-    windows = zip(found.seconds, found.scores, strict=True)
-    for is_alarm, spell in groupby(windows, lambda window: window[1] > found.threshold):
-        seconds, scores = zip(*spell, strict=True)
-        if is_alarm:
-            lines.append(f"{seconds[0]:.1f} to {seconds[-1]:.1f} s: scores up to {max(scores):.1f}")
-    return Output(vars(found), lines)
+    lines += map(str, found.events)
+    return Output(asdict(found), lines)
 
 
 @command(qapla.forecast, "forecast")
@@ -153,7 +149,9 @@ def sweep(
     ] = None,
     recipe: Annotated[Values, flag("NAME|FILE,...", "Recipes.")] = None,
     corpus: Annotated[Values, flag("FILE|klingon,...", "Texts.")] = None,
-    readings: Annotated[Values, flag("FILE,...", "Readings, for vibration or soil.")] = None,
+    readings: Annotated[
+        Values, flag("FILE,...", "Readings, for vibration, signals or soil.")
+    ] = None,
     seed: Annotated[Values, flag("N,...", "Seeds.", "--seed", "--seeds")] = None,
     steps: Annotated[Values, flag("N,...", "Step counts.")] = None,
     set: Annotated[Values, flag("FIELD=VALUE,...", "Values of any recipe field.")] = None,

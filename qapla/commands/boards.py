@@ -127,13 +127,13 @@ def sense(
     """
     options = Options.of("sense", recipe=recipe, **keywords)
     chosen = choose_recipe(options)
-    is_replay = options.board in STANDINS
-    if not (plan := task_of(chosen).collection(Options() if is_replay else options)):
+    if "readings" not in task_of(chosen).options:
         raise QaplaError(
             f"The recipe {chosen.name!r} has no sensor.\nUse the recipe vibration or soil."
         )
+    plan = None if options.board in STANDINS else task_of(chosen).collection(options)
     kind, port = find_board(options.board)
-    if port is None:
+    if port is None or plan is None:
         return _replay(kind, chosen, options)
     if options.stated(("readings", "column", "time", "time_format", "where", "out")):
         raise QaplaError(
@@ -177,6 +177,7 @@ def _replay(kind: str, recipe: Recipe, options: Options) -> Run:
     )
     examples = replace(collected, recording=named, is_simulated=readings.is_simulated)
     wanted = Claim(recipe, examples, kind, options.overwrite, reads=input_files(options))
+    examples.fit(recipe)  # refuses what the board failed to learn, and says why
     return refuse_diverged(
         store(replace(pulled, examples=examples, notes=()), None, options.out, wanted)
     )
@@ -233,13 +234,14 @@ def _status_fields(board: Board) -> dict[str, Any]:
 
 
 def _sensor(said: Mapping[str, str]) -> dict[str, Any]:
-    counts = {
-        key: int(said[key]) for key in ("frames", "wanted", "verdicts", "alarms") if key in said
-    }
+    counted = ("frames", "wanted", "verdicts", "alarms", "events", "states")
+    counts = {key: int(said[key]) for key in counted if key in said}
     latest = escaped(said["text"].replace("\n", " "))
     return {
         "fault": said["fault"],
         **counts,
         "threshold": optional_float(said, "threshold"),
+        "vote": optional_float(said, "vote"),
+        "teaching": said.get("teaching") == "1",
         "latest": latest,
     }

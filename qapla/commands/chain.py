@@ -129,7 +129,8 @@ def _differences(original: Run, old: Curve | None, again: Run) -> list[str]:
     for key in ("weights_sha256", "val_bpc", "test_bpc"):
         if original.manifest.get(key) != again.manifest[key]:
             found.append(f"{key} was {original.manifest.get(key)} and is {again.manifest[key]}")
-    return found
+    outdated = original.examples.outdated
+    return [outdated] if found and outdated else found
 
 
 def _refuse_unrepeatable(run: Run, out: str | Path | None) -> None:

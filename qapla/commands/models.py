@@ -23,8 +23,8 @@ from qapla.model.recipe import Recipe
 from qapla.options import Encoding, Options, flag
 from qapla.progress import say_notes
 from qapla.runs import Run
-from qapla.tasks.machine import MachineTask
-from qapla.tasks.machine.detector import Detection, detect_in
+from qapla.tasks.machine import machine_task
+from qapla.tasks.machine.detection import Detection, detect_in
 from qapla.tasks.soil import SoilTask
 from qapla.tasks.soil.forecaster import Forecast, forecast_from
 from qapla.tasks.text.cleaning import read_prompt, read_scored_text
@@ -123,9 +123,11 @@ def score(
 
 
 def detect(run: RunFolder, file: ReadingsFile, **keywords: Any) -> Detection:
-    """Say where a machine's vibration is unlike the healthy running that a run learned."""
+    """Say where a machine is unlike the healthy running that a run learned."""
     run = Run.of(run)
-    return detect_in(run, *MachineTask().open(run, file, Options.of("detect", **keywords)))
+    return detect_in(
+        run, *machine_task(run.recipe).open(run, file, Options.of("detect", **keywords))
+    )
 
 
 def forecast(run: RunFolder, file: ReadingsFile, **keywords: Any) -> Forecast:

@@ -75,6 +75,11 @@ class Examples(Dataset, ABC):
         """How an earlier release split the same files, if that differs. Its runs resume on that."""
         return None
 
+    @property
+    def outdated(self) -> str | None:
+        """Why this release would not learn them to the same bits as the one that stored them."""
+        return None
+
     def manifest_keys(self) -> dict[str, Any]:
         return {"format": self.format, "corpus": self.name, "split": None}
 

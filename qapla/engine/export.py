@@ -93,8 +93,8 @@ def model_header(descriptor: Descriptor, profile: str) -> str:
         profile=profile,
         training_bytes=sum(load_library().region_bytes(descriptor).values()),
         inference_bytes=sum(load_library().region_bytes(descriptor, training=False).values()),
-        model=_c_values(MODEL_FIELDS, model),
-        tensors=[_c_values(TENSOR_FIELDS, tensor) for tensor in tensors],
+        model=c_values(MODEL_FIELDS, model),
+        tensors=[c_values(TENSOR_FIELDS, tensor) for tensor in tensors],
     )
 
 
@@ -118,7 +118,7 @@ def choice_constant(field: str, choice: str) -> str:
     return f"QP_{field}_{choice}".upper()
 
 
-def _c_values(fields: Iterable[Field], values: Mapping[str, Any]) -> dict[str, str]:
+def c_values(fields: Iterable[Field], values: Mapping[str, Any]) -> dict[str, str]:
     def literal(field: Field, value: Any) -> str:
         if field.choices:
             return choice_constant("optimiser" if field.name == "rule" else field.name, value)

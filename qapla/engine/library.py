@@ -16,7 +16,7 @@ from qapla.resources import firmware_dir
 from qapla.toolchain.cache import cached, source_hashes
 from qapla.toolchain.host import build_host, engine_sources, include_folders, preprocess
 
-PUBLIC_HEADERS = ("engine/include/qapla.h", "ports/host/cores.h")
+PUBLIC_HEADERS = ("data/node/inside.h", "ports/host/cores.h")
 # cffi knows these types, and the system's own headers hold more than its parser does.
 _STANDARD_HEADERS = {
     "stdbool.h": "#define bool _Bool\n#define __attribute__(x)",

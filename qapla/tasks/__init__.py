@@ -10,7 +10,7 @@ from qapla.errors import QaplaError
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
 from qapla.options import Options, flag_of
-from qapla.tasks.machine import MachineTask
+from qapla.tasks.machine import MachineTask, SignalsTask
 from qapla.tasks.soil import SoilTask
 from qapla.tasks.task import Task
 from qapla.tasks.text import TextTask
@@ -18,6 +18,7 @@ from qapla.tasks.text import TextTask
 TASKS: list[Task[Any]] = [
     TextTask(),
     MachineTask(),
+    SignalsTask(),
     SoilTask(),
 ]
 ALL_PRESETS = {preset.name: preset for task in TASKS for preset in task.presets}

@@ -14,6 +14,7 @@ void qp_command_generate(qp_app *app, qp_request *request);
 void qp_command_upload(qp_app *app, qp_request *request);
 void qp_command_put(qp_app *app, qp_request *request);
 void qp_command_probe(qp_app *app, qp_request *request);
+void qp_command_accept(qp_app *app, qp_request *request);
 void qp_command_bench(qp_app *app, qp_request *request);
 
 /* The upload of that kind if it is whole, else NULL. */

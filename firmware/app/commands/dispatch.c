@@ -10,7 +10,7 @@ typedef struct {
     const char *name;
     void (*serve)(qp_app *app, qp_request *request);
     bool ends_probe;
-    /* A command without help needs a checksum, as does every one that changes the stored run. */
+    /* A command without help needs a checksum, as does every one that can lose a stored run. */
     const char *help;
 } command;
 
@@ -22,6 +22,8 @@ static const command commands[] = {
     {"generate", qp_command_generate, true,
      "generate     with any of prompt=\"...\" count=3 length=120 temperature=0.8 seed=1\n"},
     {"bench", qp_command_bench, true, "bench        times a few steps, layer by layer\n"},
+    {"accept", qp_command_accept, false,
+     "accept       the latest alarm was normal; or with seconds=60, what follows is\n"},
     {"start", qp_command_start, true, NULL},
     {"upload", qp_command_upload, false, NULL},
     {"put", qp_command_put, false, NULL},

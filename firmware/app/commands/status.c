@@ -139,19 +139,25 @@ static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_
     static const char *const faults[] = {"none", "missing", "clipping", "stuck"};
     qp_begin_reply(link, "sensor");
     qp_put_number(link, "live", run->is_live);
-    qp_put_word(link, "fault", faults[state->live.fault]);
+    qp_put_word(link, "fault", faults[state->fault]);
     if (run->state == QP_COLLECTING) {
-        qp_put_number(link, "frames", state->live.frames.count);
+        qp_put_number(link, "frames", state->live->count);
         qp_put_number(link, "wanted", state->header.recording.count);
     }
-    if (state->is_calibrating && state->is_ready)
-        qp_put_float(link, "threshold", state->calibration.limits.threshold);
+    const qp_machine_state *machine = qp_machine_of(run);
+    if (machine && machine->stage == QP_NODE_WATCH) {
+        qp_put_float(link, "threshold", 1.0f);
+        qp_put_number(link, "states", qp_node_states(&machine->node));
+        qp_put_float(link, "vote", qp_node_vote(&machine->node));
+        qp_put_number(link, "teaching", machine->node.is_being_taught);
+    }
+    if (machine)
+        qp_put_number(link, "events", state->sent.events);
     qp_put_number(link, "verdicts", state->sent.verdicts);
     qp_put_number(link, "alarms", state->sent.alarms);
     qp_put_text(link, "text", run->caption);
     if (state->sent.packets)
-        qp_put_bytes(link, "packet", (const uint8_t *)&state->sent.latest,
-                     state->sent.latest_bytes);
+        qp_put_bytes(link, "packet", state->sent.latest, state->sent.latest_bytes);
     qp_send(link);
 }
 

@@ -1,6 +1,8 @@
 #include "task.h"
 
-#include "../run/best.h"
+#include "field.h"
+#include "machine.h"
+#include "verdicts.h"
 
 #define MAGIC QP_MAGIC('Q', 'P', 'R', 'I')
 
@@ -17,49 +19,52 @@ static bool is_soil(const qp_readings_state *state) {
     return state->header.recording.job == QP_JOB_SOIL;
 }
 
+const qp_machine_state *qp_machine_of(const qp_run *run) {
+    const qp_readings_state *state = qp_readings_of(run);
+    return state && !is_soil(state) ? &state->machine : NULL;
+}
+
 /* 0 if the header is at odds with itself. The recording has been found to suit the model. */
 static uint32_t count_frames(const qp_readings_header *header, const qp_model *model) {
     const qp_recording *recording = &header->recording;
     const uint32_t sizes[] = {recording->channels * sizeof(float), qp_frame_bytes(model), 0,
                               qp_frame_bytes(model)};
     uint32_t rest = header->start.size - sizeof *header, count = recording->count;
-    if (header->start.version != 1 || header->form >= QP_COUNT_OF(sizes) ||
+    uint32_t newest = recording->job == QP_JOB_SOIL ? 1 : QP_MACHINE_IMAGE;
+    if (header->start.version - 1 >= newest || header->form >= QP_COUNT_OF(sizes) ||
         header->about_bytes > rest || count > 16 * MOST_FRAMES ||
         count * sizes[header->form] != rest - header->about_bytes)
         return 0;
     uint32_t hops = count / (QP_SPECTRUM_READINGS / 2);
     if (header->form == QP_FORM_READINGS && recording->spectra)
         count = hops ? (hops - 1) / recording->spectra : 0;
+    if (recording->job != QP_JOB_SOIL && header->form == QP_FORM_FRAMES)
+        return qp_least(count, QP_MOST_LESSON_FRAMES); /* the node is taught the rest */
     return count <= MOST_FRAMES ? count : 0;
 }
 
-static bool read_frames(qp_readings_state *state, const qp_content *image) {
+static bool read_frames(qp_readings_state *state, qp_frames *frames, const qp_content *image) {
     const qp_recording *recording = &state->header.recording;
     bool is_raw = state->header.form == QP_FORM_READINGS;
-    uint32_t size =
-        is_raw ? recording->channels * sizeof(float) : qp_frame_bytes(state->frames.model);
+    uint32_t size = is_raw ? recording->channels * sizeof(float) : frames->frame_bytes;
+    uint32_t all = is_raw ? recording->count : frames->capacity;
     union {
         float values[QP_CHUNK_BYTES / sizeof(float)];
         uint8_t bytes[QP_CHUNK_BYTES];
     } chunk;
-    for (uint32_t done = 0, count; done < recording->count; done += count) {
-        count = qp_least(sizeof chunk / size, recording->count - done);
+    for (uint32_t done = 0, count; done < all; done += count) {
+        count = qp_least(sizeof chunk / size, all - done);
         if (!qp_content_read(image, sizeof state->header + done * size, &chunk, count * size))
             return false;
         for (uint32_t i = 0; i < count; i++) {
             if (!is_raw)
-                qp_frames_add(&state->frames, (const void *)(chunk.bytes + i * size));
-            else if (qp_framer_add(&state->live.framer, chunk.values + i * recording->channels))
-                qp_frames_add(&state->frames, &state->live.framer.frame);
+                qp_frames_add(frames, (const void *)(chunk.bytes + i * size));
+            else if (qp_framer_add(&state->framer, chunk.values + i * recording->channels))
+                qp_frames_add(frames, &state->framer.frame);
         }
         qp_keep_alive(image->link);
     }
     return true;
-}
-
-/* Twice what a verdict needs, since the older half makes room for new ones. */
-static uint32_t frames_watched(const qp_model *model) {
-    return 2 * qp_frames_recalled(model);
 }
 
 static qp_problem load(qp_run *run, const qp_content *image) {
@@ -73,35 +78,30 @@ static qp_problem load(qp_run *run, const qp_content *image) {
     const qp_readings_header *header = &state->header;
     if (!qp_content_read(image, 0, &state->header, sizeof *header))
         return malformed;
-    if (qp_framer_init(&state->live.framer, run->model, &header->recording) != QP_OK)
+    if (qp_framer_init(&state->framer, run->model, &header->recording) != QP_OK)
         return qp_problem_of("bad-model", "The model is not one for these readings.", 0);
-    uint32_t count = count_frames(header, run->model), size = qp_frame_bytes(run->model);
+    uint32_t count = count_frames(header, run->model);
     if (count < qp_frames_fewest(run->model))
         return count ? qp_problem_of("bad-text", "The model needs # frames to learn from.",
                                      qp_frames_fewest(run->model))
                      : malformed;
 
-    /* The same for what is still to be collected, so that it is sure to fit once it has been. */
     run->is_live = header->form >= QP_FORM_TO_COLLECT;
-    uint32_t bytes = (count + (run->is_live ? frames_watched(run->model) : 0)) * size;
-    uint8_t *block = qp_memory_take(&run->memory, QP_RAM_EXTERNAL, bytes);
-    if (!block)
-        return qp_memory_shortage(&run->memory);
-    bool is_collecting = header->form == QP_FORM_TO_COLLECT;
-    state->live.recording = &header->recording;
-    state->live.memory = is_collecting ? block : block + count * size;
-    run->sources[QP_TRAIN] = is_collecting ? NULL : &state->readings.train.source;
-    run->sources[QP_VALIDATION] = &state->readings.validation.source;
-    run->sources[QP_TEST] = &no_test;
-    if (is_collecting)
+    qp_frames *frames = (is_soil(state) ? qp_field_open : qp_machine_open)(state, run, count);
+    if (!frames)
+        return run->memory.missing_bytes ? qp_memory_shortage(&run->memory) : malformed;
+    run->sources[QP_TRAIN] = NULL;
+    if (header->form == QP_FORM_TO_COLLECT)
         return QP_NO_PROBLEM;
 
     const char *why;
-    qp_frames_init(&state->frames, run->model, block, count);
-    if (!read_frames(state, image))
+    if (!read_frames(state, frames, image))
         return malformed;
-    if (qp_readings_init(&state->readings, &state->frames, &why) != QP_OK)
+    if (qp_readings_init(&state->readings, frames, &why) != QP_OK)
         return (qp_problem){"bad-text", "The readings cannot be learned: $.", 0, why};
+    run->sources[QP_TRAIN] = &state->readings.train.source;
+    run->sources[QP_VALIDATION] = &state->readings.validation.source;
+    run->sources[QP_TEST] = &no_test;
     return QP_NO_PROBLEM;
 }
 
@@ -113,108 +113,58 @@ static qp_problem check_successor(const qp_run *run, const qp_content *image) {
 
 static void begin(qp_run *run) {
     qp_readings_state *state = qp_readings_of(run);
-    state->is_calibrating = state->is_ready = state->live.is_open = false;
-    state->live.fault = QP_NO_FAULT;
-    state->live.frames.count = state->since_verdict = 0;
+    state->has_enough = state->is_listening = false;
+    state->fault = QP_NO_FAULT;
     state->sent = (qp_verdicts){0};
+    if (!is_soil(state))
+        state->machine.stage = QP_NODE_BEGIN;
 }
 
-static qp_live_news listen(qp_readings_state *state, qp_run *run) {
-    qp_fault before = state->live.fault;
-    qp_live_news news = qp_live_advance(&state->live, run);
-    if (state->live.fault != before)
-        qp_send_fault(&state->sent, run, state->live.fault);
-    return news;
+static bool is_mostly_present(const qp_frames *frames) {
+    uint32_t present = 0;
+    for (uint32_t i = 0; i < frames->count; i++)
+        present += !qp_frame_is_missing(frames->model, qp_frames_at(frames, i));
+    return 2 * present >= frames->count;
 }
 
 static bool collect(qp_run *run) {
     qp_readings_state *state = qp_readings_of(run);
-    uint32_t wanted = state->header.recording.count;
-    qp_live_news news = QP_LIVE_FRAME;
-    if (state->live.is_open)
-        news = listen(state, run);
-    else
-        qp_live_open(&state->live, run, wanted, true, NULL);
-    if (news == QP_LIVE_FRAME && !state->live.fault)
-        qp_show_collected(run, state->live.frames.count, wanted);
-    bool is_full = news == QP_LIVE_FRAME && state->live.frames.count == wanted;
-    if (is_full)
-        qp_live_drop_doubtful(&state->live);
+    const qp_frames *frames = state->live;
+    qp_heard heard = (is_soil(state) ? qp_field_listen : qp_machine_listen)(state, run);
+    if (heard == QP_HEARD_FRAME && !state->fault)
+        qp_show_collected(run, frames->count, frames->capacity);
     /* If these will not do, the older half goes and it keeps collecting. */
-    state->is_ready = is_full && 2 * qp_live_present(&state->live) >= wanted &&
-                      qp_readings_init(&state->readings, &state->live.frames, NULL) == QP_OK;
-    return news == QP_LIVE_NOTHING;
+    state->has_enough = heard == QP_HEARD_FRAME && frames->count == frames->capacity &&
+                        is_mostly_present(frames) &&
+                        qp_readings_init(&state->readings, frames, NULL) == QP_OK;
+    return heard == QP_HEARD_NOTHING;
 }
 
 static bool list_collected(qp_run *run, qp_content *image) {
     qp_readings_state *state = qp_readings_of(run);
-    if (!state->is_ready)
+    if (!state->has_enough)
         return false;
     qp_run_store_inputs(run);
     qp_readings_header *header = &state->collected;
     *header = state->header;
+    header->start.version = is_soil(state) ? 1 : QP_MACHINE_IMAGE;
     header->form = QP_FORM_COLLECTED;
     header->about_bytes = header->start.hash = 0;
     *image = (qp_content){.link = run->link};
     qp_content_add(image, header, sizeof *header);
-    qp_content_add(image, state->live.memory, header->recording.count * qp_frame_bytes(run->model));
+    qp_content_add(image, state->live->memory, state->live->count * state->live->frame_bytes);
     header->start.size = image->size;
     return qp_content_crc(image, &header->start.hash, sizeof header->start, image->size);
 }
 
-/* The limits follow from the weights and the frames, so they are found again after a reset. */
-static bool calibrate(qp_run *run) {
+static bool conclude(qp_run *run) {
     qp_readings_state *state = qp_readings_of(run);
-    const float *weights = qp_best_weights(run);
-    if (!weights || is_soil(state)) {
-        state->is_ready = weights != NULL;
-        return true;
-    }
-    if (!state->is_calibrating)
-        qp_calibration_begin(&state->calibration, &state->readings, weights);
-    state->is_calibrating = true;
-    qp_instructions before;
-    qp_port_instructions(&before);
-    state->is_ready = qp_calibration_advance(&state->calibration, &run->engine);
-    if (run->state == QP_TRAINING)
-        qp_run_count_instructions(run, &before, &run->ledger.instructions.evaluation);
-    if (state->is_ready)
-        qp_show_threshold(run, state->calibration.limits.threshold);
-    return state->is_ready;
-}
-
-static void evaluate(qp_readings_state *state, qp_run *run) {
-    const qp_frames *frames = &state->live.frames;
-    const qp_scaling *scaling = &state->readings.scaling;
-    const qp_limits *limits = &state->calibration.limits;
-    const float *weights = qp_best_weights(run);
-    qp_outlook outlook;
-    qp_verdict verdict;
-    if (is_soil(state)) {
-        if (!state->live.probe.is_doubtful &&
-            qp_forecast(&outlook, &run->engine, weights, scaling, frames))
-            qp_send_forecast(&state->sent, run, &outlook,
-                             qp_frames_at(frames, frames->count - 1)->water);
-    } else if (++state->since_verdict >= QP_VERDICT_FRAMES &&
-               qp_detect(&verdict, &run->engine, weights, scaling, limits, frames)) {
-        state->since_verdict = 0;
-        qp_send_verdict(&state->sent, run, &verdict, limits->threshold);
-    }
+    return is_soil(state) || qp_machine_conclude(state, run);
 }
 
 static bool serve(qp_run *run) {
     qp_readings_state *state = qp_readings_of(run);
-    if (!state->is_ready)
-        return calibrate(run) && !state->is_ready;
-    if (!run->is_live)
-        return true;
-    /* A forecast looks back ten days, which a reset must not lose. A verdict needs seconds. */
-    if (!state->live.is_open)
-        qp_live_open(&state->live, run, frames_watched(run->model), is_soil(state), &state->frames);
-    qp_live_news news = listen(state, run);
-    if (news == QP_LIVE_FRAME)
-        evaluate(state, run);
-    return news == QP_LIVE_NOTHING;
+    return (is_soil(state) ? qp_field_serve : qp_machine_serve)(state, run);
 }
 
 const qp_task qp_readings_task = {.magic = MAGIC,
@@ -223,5 +173,5 @@ const qp_task qp_readings_task = {.magic = MAGIC,
                                   .begin = begin,
                                   .collect = collect,
                                   .list_collected = list_collected,
-                                  .conclude = calibrate,
+                                  .conclude = conclude,
                                   .serve = serve};

@@ -28,30 +28,80 @@ static char *add_float(char *end, float value, uint32_t decimals, const char *af
     return end;
 }
 
-static void send(qp_verdicts *sent, qp_run *run, uint8_t kind, uint8_t flag, uint32_t values) {
-    qp_packet *packet = &sent->latest;
-    packet->kind = kind;
-    packet->flag = flag;
-    packet->number = (uint16_t)sent->packets++;
-    packet->token = run->record.token;
-    sent->latest_bytes = offsetof(qp_packet, values) + values * sizeof(float);
-    sent->verdicts += kind != QP_PACKET_FAULT;
-    if (qp_port_board()->on_packet)
-        qp_port_board()->on_packet((const uint8_t *)packet, sent->latest_bytes);
+/* A machine's packets are the node's. docs/formats.md describes them all. */
+enum { FORECAST = 2, FAULT, EVENT_BEGAN, EVENT_ENDED };
+
+typedef struct {
+    uint8_t kind, flag;
+    uint16_t number;
+    uint32_t token;
+    float values[1 + 2 * QP_HORIZONS];
+} field_packet;
+
+_Static_assert(sizeof(field_packet) <= QP_PORT_PACKET_BYTES, "one LoRaWAN payload");
+
+static void begin_line(qp_run *run) {
     qp_begin_event(run->link, "verdict");
     qp_put_text(run->link, "text", run->caption);
-    qp_put_bytes(run->link, "packet", (const uint8_t *)packet, sent->latest_bytes);
+}
+
+static void put_packet(qp_verdicts *sent, qp_run *run, const void *packet, uint32_t size) {
+    __builtin_memcpy(sent->latest, packet, sent->latest_bytes = size);
+    sent->packets++;
+    if (qp_port_board()->on_packet)
+        qp_port_board()->on_packet(sent->latest, size);
+    qp_put_bytes(run->link, "packet", sent->latest, size);
+}
+
+static void send(qp_verdicts *sent, qp_run *run, field_packet *packet, uint32_t values) {
+    packet->number = (uint16_t)sent->packets;
+    packet->token = run->record.token;
+    begin_line(run);
+    put_packet(sent, run, packet, offsetof(field_packet, values) + values * sizeof(float));
     qp_send(run->link);
 }
 
-void qp_send_verdict(qp_verdicts *sent, qp_run *run, const qp_verdict *verdict, float threshold) {
-    char *end = add_text(run->caption, verdict->alarm ? "Alarm: score " : "Normal: score ");
-    add_float(add_float(end, verdict->score, 1, ",\nthreshold "), threshold, 1, "");
-    sent->alarms += verdict->alarm;
-    sent->latest.values[0] = verdict->score;
-    sent->latest.values[1] = threshold;
-    __builtin_memcpy(sent->latest.values + 2, verdict->scores, sizeof verdict->scores);
-    send(sent, run, QP_PACKET_VERDICT, verdict->alarm, 2 + QP_MEASURES);
+static void add_cause(char *end, const qp_cause *cause) {
+    static const char *const changes[] = {" is higher", " is lower", " is out of rhythm"};
+    end = cause->hz > 0.0f ? add_float(end, cause->hz, cause->hz < 1.0f ? 3 : 1, " Hz")
+                           : add_number(add_text(end, "channel "), cause->index + 1, "");
+    add_text(end, changes[cause->change]);
+}
+
+void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news news) {
+    if (!(news & (QP_VERDICT | QP_PACKET | QP_TAUGHT)))
+        return;
+    uint8_t kind = news & QP_PACKET ? node->packet[0] : 0;
+    const qp_verdict *verdict = &node->verdict;
+    const qp_event *event = &node->event;
+    bool is_alarm = news & QP_VERDICT && verdict->score > 1.0f;
+    char *text = run->caption;
+    if (news & QP_TAUGHT)
+        qp_show_learned(run, node);
+    else if (kind == EVENT_ENDED)
+        add_cause(add_number(add_text(text, "Ended after "), event->end - event->start, " s:\n"),
+                  &event->cause);
+    else if (is_alarm)
+        add_cause(add_float(add_text(text, "Alarm: score "), verdict->score, 2, ",\n"),
+                  &verdict->cause);
+    else if (news & QP_VERDICT)
+        add_float(add_text(text, "Normal: score "), verdict->score, 2, "");
+    sent->verdicts += !!(news & QP_VERDICT);
+    sent->alarms += is_alarm;
+    sent->events += kind == EVENT_BEGAN;
+
+    begin_line(run);
+    if (news & QP_VERDICT)
+        qp_put_float(run->link, "score", verdict->score);
+    if (kind)
+        put_packet(sent, run, node->packet, sizeof node->packet);
+    qp_send(run->link);
+}
+
+void qp_send_teaching(qp_run *run) {
+    qp_run_set_caption(run, "Learning more. Keep the machine healthy.");
+    begin_line(run);
+    qp_send(run->link);
 }
 
 void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now) {
@@ -62,25 +112,33 @@ void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook,
         end = add_float(add_float(end, outlook->value[h], decimals, " ± "), outlook->spread[h],
                         decimals, "");
     }
-    sent->latest.values[0] = now;
-    __builtin_memcpy(sent->latest.values + 1, outlook->value, sizeof outlook->value);
-    __builtin_memcpy(sent->latest.values + 1 + QP_HORIZONS, outlook->spread,
-                     sizeof outlook->spread);
-    send(sent, run, QP_PACKET_FORECAST, 0, 1 + 2 * QP_HORIZONS);
+    field_packet packet = {.kind = FORECAST, .values = {now}};
+    __builtin_memcpy(packet.values + 1, outlook->value, sizeof outlook->value);
+    __builtin_memcpy(packet.values + 1 + QP_HORIZONS, outlook->spread, sizeof outlook->spread);
+    sent->verdicts++;
+    send(sent, run, &packet, QP_COUNT_OF(packet.values));
 }
 
-void qp_send_fault(qp_verdicts *sent, qp_run *run, qp_fault fault) {
+void qp_set_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
     static const char *const words[] = {"Sensor: working again.",
                                         "Sensor: no answer. Check its wires.",
                                         "Sensor: beyond its range.", "Sensor: stuck on one value."};
+    if (fault == state->fault)
+        return;
+    state->fault = fault;
     qp_run_set_caption(run, words[fault]);
-    send(sent, run, QP_PACKET_FAULT, (uint8_t)fault, 0);
+    send(&state->sent, run, &(field_packet){.kind = FAULT, .flag = (uint8_t)fault}, 0);
 }
 
 void qp_show_collected(qp_run *run, uint32_t frames, uint32_t wanted) {
     add_number(run->caption, 100 * frames / wanted, "% of the readings to learn from.");
 }
 
-void qp_show_threshold(qp_run *run, float threshold) {
-    add_float(add_text(run->caption, "Alarms begin at a score of "), threshold, 1, ".");
+void qp_show_learned(qp_run *run, const qp_node *node) {
+    uint32_t states = node ? qp_node_states(node) : 0;
+    if (states)
+        add_number(add_text(run->caption, "Learned "), states,
+                   states > 1 ? " healthy states." : " healthy state.");
+    else
+        qp_run_set_caption(run, "Failed to learn, so it can raise no alarm.");
 }

@@ -2,33 +2,18 @@
 #ifndef QAPLA_APP_VERDICTS_H
 #define QAPLA_APP_VERDICTS_H
 
-#include "live.h"
+#include "state.h"
 
-enum { QP_PACKET_VERDICT = 1, QP_PACKET_FORECAST, QP_PACKET_FAULT };
-
-/* As docs/formats.md describes it. */
-typedef struct {
-    uint8_t kind, flag;
-    uint16_t number;
-    uint32_t token;
-    float values[1 + 2 * QP_HORIZONS];
-} qp_packet;
-
-_Static_assert(sizeof(qp_packet) <= 51, "one LoRaWAN payload at the slowest rate");
-
-/* Since the run was loaded. */
-typedef struct {
-    uint32_t packets, verdicts, alarms;
-    qp_packet latest;
-    uint32_t latest_bytes;
-} qp_verdicts;
-
-void qp_send_verdict(qp_verdicts *sent, qp_run *run, const qp_verdict *verdict, float threshold);
+/* Of whatever a node's call returned. */
+void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news news);
+void qp_send_teaching(qp_run *run);
 void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now);
-void qp_send_fault(qp_verdicts *sent, qp_run *run, qp_fault fault);
 
-/* Puts on the screen how much has been collected, or the threshold that was set. */
+/* Tells of it if it is a change. */
+void qp_set_fault(qp_readings_state *state, qp_run *run, qp_fault fault);
+
+/* Puts on the screen how much has been collected, or what a node has learned: NULL for nothing. */
 void qp_show_collected(qp_run *run, uint32_t frames, uint32_t wanted);
-void qp_show_threshold(qp_run *run, float threshold);
+void qp_show_learned(qp_run *run, const qp_node *node);
 
 #endif

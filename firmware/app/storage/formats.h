@@ -20,6 +20,8 @@ enum { QP_MOST_STEPS = 10000000, QP_MOST_SAMPLES = 1000 };
 #define QP_PARENT_FILE "parent"
 #define QP_HISTORY_FILE "history"
 #define QP_COLLECTED_FILE "collected"
+#define QP_NODE_FILE "node"
+#define QP_WATCH_FILE "watch"
 #define QP_BOOTS_FILE "boots"
 #define QP_DRAFT_FILE "new"
 #define QP_CHECKPOINT_FILE(slot) ((slot) ? "checkpoint1" : "checkpoint0")

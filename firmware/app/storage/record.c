@@ -68,7 +68,8 @@ static bool remove_results(qp_store *store) {
     return qp_store_remove(store, QP_CHECKPOINT_FILE(0)) &&
            qp_store_remove(store, QP_CHECKPOINT_FILE(1)) &&
            qp_store_remove(store, QP_HISTORY_FILE) && qp_store_remove(store, QP_BEST_FILE) &&
-           qp_store_remove(store, QP_COLLECTED_FILE);
+           qp_store_remove(store, QP_COLLECTED_FILE) && qp_store_remove(store, QP_WATCH_FILE) &&
+           qp_store_remove(store, QP_NODE_FILE);
 }
 
 static bool remove_inputs(qp_store *store, uint32_t data_slot, uint32_t model_slot) {

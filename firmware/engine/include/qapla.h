@@ -8,7 +8,7 @@
  *   qp_step      trains on the next batch from engine.source
  *   qp_score_*, qp_sample_*
  *
- * firmware/examples/train.c is a whole program. */
+ * firmware/examples/train.c is a whole program. To watch a machine, use qp_node_* alone. */
 #ifndef QAPLA_H
 #define QAPLA_H
 
@@ -23,6 +23,7 @@ extern "C" {
 #endif
 
 typedef enum {
+    QP_BUSY = 1, /* not done yet: call again */
     QP_OK = 0,
     QP_ERR_DAMAGED = -1,  /* not a descriptor, cut short, or its CRC fails */
     QP_ERR_VERSION = -2,  /* a descriptor for another release of the engine */
@@ -334,180 +335,127 @@ void qp_sample_feed(qp_sampler *sampler, qp_engine *engine, qp_symbol symbol);
 /* Draws a symbol from the last model->context ones, and feeds it. */
 qp_symbol qp_sample_next(qp_sampler *sampler, qp_engine *engine);
 
-/* ---- Readings ----
+/* ---- A node that watches a machine ----
  *
- *   raw readings -> qp_framer -> qp_frames -> qp_readings -> training
- *                                          -> qp_detect or qp_forecast
+ * It learns how a healthy machine runs, in any number of states, and then reports events:
  *
- * The model's head names the job. Gaussian is vibration: a frame is the log energy in QP_BANDS
- * bands. Laplace is soil: a frame is one hour's reading. A reading that is not finite is missing,
- * and so is a frame that holds one or that does not vibrate at all. Nothing missing is learned. */
+ *   qp_node_open     on memory of yours. It needs no export
+ *   qp_node_add      each reading. The first ones are its lesson
+ *   qp_node_learn    once the lesson is complete
+ *   qp_node_accept   "that alarm was normal", or "learn for another minute"
+ *   qp_node_save, qp_node_load, and qp_node_skip for the time that it slept
+ *
+ * firmware/library/examples/watch.c and sleep.c are whole programs. */
 
-enum { QP_JOB_VIBRATION = 1, QP_JOB_SOIL };
-enum { QP_MOST_CHANNELS = 3, QP_SPECTRUM_READINGS = 64, QP_BANDS = 32 };
-enum { QP_SOIL_FEATURES = 24, QP_HORIZONS = 4 };
+typedef enum {
+    QP_VIBRATION = 1, /* 1 to 3 axes, read fast enough to have a spectrum */
+    QP_SIGNALS = 3    /* 1 to 16 slow channels, such as current or temperature */
+} qp_sensor_kind;
 
-/* Raw readings as bytes are this, little-endian, and then `count` readings of `channels` floats. */
-#define QP_RECORDING_MAGIC 0x44525051u /* "QPRD" */
+enum { QP_MOST_CHANNELS = 16, QP_MOST_LESSON_FRAMES = 1536 };
+
+/* Only the first three fields are needed. Zeros choose the usual for the others. */
 typedef struct {
-    uint32_t magic, version; /* version is 1 */
-    uint32_t job;            /* a QP_JOB_ */
-    uint32_t channels;       /* 1 for soil */
-    uint32_t spectra; /* in a frame, one every 32 readings: rate / 100, at least 2. 0 for soil */
-    float rate;       /* readings a second */
-    uint32_t count;
-    uint32_t crc; /* of the readings */
-} qp_recording;
+    qp_sensor_kind kind;
+    uint32_t channels;
+    float rate; /* readings a second */
 
-typedef union {
-    int16_t bands[QP_BANDS]; /* 256 ln(energy), from the lowest frequency up */
-    float water;             /* NaN if it is missing */
-} qp_frame;
+    /* From 128 to QP_MOST_LESSON_FRAMES, usually 768. A frame is one reading of signals, or about
+     * 0.32 s of vibration. */
+    uint32_t lesson_frames;
+    uint32_t spectra;      /* in a frame of vibration, one every 32 readings */
+    const qp_model *model; /* an export of your own recipe, in place of the preset */
+    qp_engine *engine;     /* one that you have opened for training, in place of the node's own */
+} qp_node_config;
 
-/* How much of a qp_frame this model uses, and so how much to store: 64 bytes or 4. It is 0 for a
- * model that does not suit either job, which no other function here may be given. */
-uint32_t qp_frame_bytes(const qp_model *model);
+/* Enough for any sensor, with the usual lesson and the preset. */
+enum { QP_NODE_LEARNING_BYTES = 184 << 10, QP_NODE_WATCHING_BYTES = 56 << 10 };
 
-bool qp_frame_is_missing(const qp_model *model, const qp_frame *frame);
+/* What a call has to tell: any of these, or 0. */
+typedef uint32_t qp_news;
+enum {
+    QP_LESSON_COMPLETE = 1, /* call qp_node_learn. Readings are ignored until that is done */
+    QP_VERDICT = 2,         /* `verdict` is new */
+    QP_PACKET = 4,          /* an event began or ended, or a day has passed: send `packet` */
+    QP_TAUGHT = 8           /* QP_KNOWLEDGE has changed, and is worth saving */
+};
 
-/* Turns readings into frames. Only `frame` is for the caller, to read. */
+/* The band or channel that is most to blame. */
 typedef struct {
-    qp_frame frame;
-    uint32_t channels, spectra, held, summed;
-    bool is_missing;
-    float readings[QP_MOST_CHANNELS][QP_SPECTRUM_READINGS], energy[QP_BANDS];
-    float cosines[QP_SPECTRUM_READINGS];
-} qp_framer;
+    uint32_t index;
+    float hz; /* a band's centre; 0 for a channel */
+    enum { QP_HIGHER, QP_LOWER, QP_RHYTHM } change;
+} qp_cause;
 
-/* QP_ERR_INVALID if the recording does not suit the model. `count` and `crc` are not looked at. */
-qp_error qp_framer_init(qp_framer *framer, const qp_model *model, const qp_recording *recording);
-
-/* Takes one float for each channel. Returns true when that completes framer->frame. */
-bool qp_framer_add(qp_framer *framer, const float *reading);
-
-/* The latest `capacity` frames. Only `count` is for the caller, to read. */
+/* On the latest window of frames. A score above 1 is an alarm. */
 typedef struct {
-    const qp_model *model;
-    uint8_t *memory;
-    uint32_t frame_bytes, capacity, count, oldest;
-} qp_frames;
-
-/* `memory` is capacity * qp_frame_bytes, 4-byte aligned and in any state. capacity is not 0. */
-void qp_frames_init(qp_frames *frames, const qp_model *model, void *memory, uint32_t capacity);
-
-/* When they are full, the oldest makes room. */
-void qp_frames_add(qp_frames *frames, const qp_frame *frame);
-
-/* Frame 0 is the oldest. Only qp_frame_bytes of it may be read. */
-const qp_frame *qp_frames_at(const qp_frames *frames, uint32_t index);
-
-/* Finds a soil probe's dropouts, and whether it is stuck. It starts as all zeros. Only the first
- * three fields are for the caller, to read. */
-typedef struct {
-    bool is_stuck;    /* the latest hour counts as missing */
-    bool is_doubtful; /* keep the latest hour, but forecast nothing until others confirm it */
-    uint32_t hours;   /* how many of the latest are stuck or doubtful, if the last is */
-    uint32_t repeats, spells, readings;
-    float latest, valid, lowest, highest, steps;
-} qp_probe;
-
-/* Takes each hour's reading, missing or not, before it joins the frames. Returns how many of the
- * hours before it have turned out to be wrong. `is_state` says that the sensor reports only
- * changes, so that a reading which holds is not stuck. */
-uint32_t qp_probe_add(qp_probe *probe, float water, bool is_state);
-
-/* Makes so many of soil's latest frames missing. */
-void qp_frames_take_back(qp_frames *frames, uint32_t hours);
-
-/* How many of the latest frames qp_detect or qp_forecast looks at. */
-uint32_t qp_frames_recalled(const qp_model *model);
-
-/* The fewest frames that are not missing from which a model can learn. */
-uint32_t qp_frames_fewest(const qp_model *model);
-
-/* What is measured on the training frames to scale all others. It holds no pointer. */
-typedef union {
-    struct {
-        float mean[QP_BANDS], precision[QP_BANDS];      /* precision is 1 / deviation */
-        float whitening[QP_BANDS * (QP_BANDS + 1) / 2]; /* a lower triangle, row by row */
-        float loudness;                                 /* ln RMS, but for a constant */
-    } vibration;
-    struct {
-        float unit;  /* the mean change in a day */
-        float sign;  /* 1 if wetter soil reads higher, and -1 if it reads lower */
-        float trust; /* the share of the learned correction that a forecast takes */
-        float slopes[QP_HORIZONS][QP_SOIL_FEATURES]; /* of a median regression */
-    } soil;
-} qp_scaling;
-
-typedef struct {
-    qp_source source;
-    const qp_frames *frames;
-    const qp_scaling *scaling;
-    uint32_t first, end;
-} qp_readings_part;
-
-/* Frames to learn from: the earlier ones train, and the later ones validate. All is to be read. */
-typedef struct {
-    qp_readings_part train, validation;
-    qp_scaling scaling;
-    uint32_t most_steps; /* more would learn so few frames by heart */
-} qp_readings;
-
-/* Splits the frames and measures their scaling. Neither they nor `readings` may change or move
- * while its sources are in use. After QP_ERR_INVALID, `*why` is a static phrase: there are too few,
- * or they never change. */
-qp_error qp_readings_init(qp_readings *readings, const qp_frames *frames, const char **why);
-
-/* A window is unusual in four ways: its frames are not what the network expected next, they lie
- * far from the healthy ones, their mean does, or they are louder or quieter. */
-enum { QP_SURPRISE, QP_DISTANCE, QP_SHIFT, QP_LOUDNESS, QP_MEASURES };
-enum { QP_VERDICT_FRAMES = 4 }; /* between one window and the next */
-
-/* What healthy running measures, and the threshold that follows. It holds no pointer. */
-typedef struct {
-    float usual[QP_MEASURES], spread[QP_MEASURES];
-    float threshold;
-} qp_limits;
-
-/* Finds the limits of trained weights. Only `limits` is for the caller, once it is done. */
-typedef struct {
-    qp_limits limits;
-    const qp_readings *readings;
-    const float *weights;
-    uint32_t end; /* of the next window */
-    float highest[QP_MEASURES];
-    struct {
-        float count, mean[QP_MEASURES], squares[QP_MEASURES];
-    } parts[2];
-} qp_calibration;
-
-void qp_calibration_begin(qp_calibration *calibration, const qp_readings *readings,
-                          const float *weights);
-
-/* Measures one window. Returns true when all are done. */
-bool qp_calibration_advance(qp_calibration *calibration, qp_engine *engine);
-
-typedef struct {
-    float scores[QP_MEASURES]; /* each in spreads above the usual */
-    float score;               /* the highest of them */
-    bool alarm;                /* it is above the threshold */
+    float distance; /* from the nearest healthy state, as a share of that state's limit */
+    float surprise; /* of the network, weighted by its vote */
+    float score;    /* the higher of the two */
+    qp_cause cause;
 } qp_verdict;
 
-/* Scores the latest window of `frames`, or returns false if any of it is missing. */
-bool qp_detect(qp_verdict *verdict, qp_engine *engine, const float *weights,
-               const qp_scaling *scaling, const qp_limits *limits, const qp_frames *frames);
-
-/* In the readings' own units. */
+/* Alarms that belong together. */
 typedef struct {
-    uint32_t hours[QP_HORIZONS]; /* 12, 24, 48 and 72 */
-    float value[QP_HORIZONS];    /* the median expected so much later */
-    float spread[QP_HORIZONS];   /* the mean absolute error expected of it */
-} qp_outlook;
+    uint32_t number;     /* from 1 */
+    uint32_t start, end; /* of its first and latest alarm, in seconds since the node began */
+    float peak;
+    qp_cause cause; /* at the peak */
+    uint32_t is_under_way;
+} qp_event;
 
-/* Forecasts from the latest of `frames`, or returns false if that one is missing. */
-bool qp_forecast(qp_outlook *outlook, qp_engine *engine, const float *weights,
-                 const qp_scaling *scaling, const qp_frames *frames);
+enum { QP_PACKET_BYTES = 11 };
+
+/* All of it is yours to read. It needs no closing. */
+typedef struct {
+    bool has_learned;
+    bool is_being_taught; /* after qp_node_accept, and then it gives no verdicts */
+    bool is_stuck;        /* the latest frame did not vibrate at all */
+    const char *why;      /* a static phrase, after a call has failed */
+    qp_verdict verdict;
+    qp_event event;                  /* the latest */
+    uint8_t packet[QP_PACKET_BYTES]; /* as docs/formats.md describes it */
+    struct qp_node_inside *inside;
+} qp_node;
+
+/* The memory that a node needs: QP_FOR_TRAINING to learn, or QP_FOR_INFERENCE to load what was
+ * learned, watch and be taught. 0 if the configuration is invalid. */
+uint32_t qp_node_bytes(const qp_node_config *config, qp_purpose purpose);
+
+/* `memory` may be in any state and at any address. If it is enough only for watching, qp_node_load
+ * must come next. Returns QP_OK, QP_ERR_INVALID or QP_ERR_MEMORY. */
+qp_error qp_node_open(qp_node *node, const qp_node_config *config, void *memory, size_t size);
+
+/* Takes a float for each channel. A reading that is not finite is missing, and leaves a gap. */
+qp_news qp_node_add(qp_node *node, const float *reading);
+
+/* Readings were lost for so long, as during sleep. No window spans the gap. */
+qp_news qp_node_skip(qp_node *node, float seconds);
+
+/* Learns from the lesson so far, a training step or so at each call. Returns QP_BUSY, and in the
+ * end QP_OK or an error with `why`. After an error the next reading begins a new lesson. */
+qp_error qp_node_learn(qp_node *node);
+
+/* With 0 seconds, the latest event was normal. Otherwise the readings of so many seconds to come
+ * are, and at least one window of them. Either ends an event that is under way. Nothing else
+ * changes what a node has learned. */
+qp_news qp_node_accept(qp_node *node, float seconds);
+
+/* A node's whole state is these two parts. Each has a version and a CRC. */
+typedef enum {
+    QP_KNOWLEDGE, /* what it has learned, or until then its lesson: for flash */
+    QP_PROGRESS   /* its clock, latest frames and event: for memory that outlasts sleep */
+} qp_node_part;
+
+enum { QP_NODE_PROGRESS_BYTES = 6 << 10 }; /* at most, with the presets */
+
+/* Returns the part's bytes, which are valid until the node's next call. */
+const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size);
+
+/* Takes either part, QP_KNOWLEDGE first. Any bytes after it are ignored. Returns QP_OK; or else
+ * changes nothing but `why`, and returns QP_ERR_DAMAGED, QP_ERR_VERSION, QP_ERR_MEMORY, or
+ * QP_ERR_INVALID if it belongs to another sensor, model or lesson. */
+qp_error qp_node_load(qp_node *node, const void *bytes, size_t size);
 
 /* ---- Self-test and profile ---- */
 

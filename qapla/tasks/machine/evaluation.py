@@ -1,163 +1,192 @@
-"""How a run's alarm, and each baseline's, does on a machine's later running."""
+"""How a machine's alarm, and each baseline's, does on running that it has not learned.
+
+A run learns every healthy frame, so none is left to count false alarms on. They are counted in a
+trial instead: the same recipe learns all but the last fifth of each file.
+"""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from qapla.model.arrays import Floats, Integers
+from qapla.errors import QaplaError
+from qapla.model.arrays import Floats
 from qapla.model.head.gaussian import gaussian_forward
 from qapla.tables import Table, percent
-from qapla.tasks.machine.detector import Detector, Verdicts
-from qapla.tasks.machine.frames import MachineReadings, Scaling
+from qapla.tasks.machine.node import THRESHOLD, Node, Verdicts
+from qapla.tasks.machine.readings import MachineReadings
 from qapla.tasks.task import MODEL, Trained
 
-TIE = 0.01  # in area under the ROC curve
-_LOUDER = 1.25
+WITHOUT_NETWORK = "the model without its network"
+HELD_OUT, TEST = "held-out healthy running", "test recording"
+_LARGER = 1.25
 _MOSTLY = 0.9
 _MOST_FALSE_ALARMS = 0.05
-_AMPLE_FRAMES = 400  # with fewer, the least spreads are over an eighth wider
 
 
-class Stretch(NamedTuple):
-    """A stretch of running, with the scores that the model and the baselines give it."""
+@dataclass(frozen=True)
+class Stretch:
+    """A stretch of running, with each method's scores. Any above THRESHOLD is an alarm."""
 
     name: str
     frames: Floats
     verdicts: Verdicts
-    scores: dict[str, Floats]  # for each of the verdicts' windows
+    scores: dict[str, Floats]
     judged: float  # the share of its frames that lie in a window
+
+    def alarms(self, method: str = MODEL) -> int:
+        return int((self.scores[method] > THRESHOLD).sum())
+
+    def __len__(self) -> int:
+        return len(self.verdicts.ends)
+
+
+class Judges:
+    """A node, and the baselines. Each of those alarms above its highest score on `learned`."""
+
+    def __init__(self, node: Node, learned: Floats, context: int) -> None:
+        self.node, self.context = node, context
+        present = learned[np.isfinite(learned[:, 0])]
+        self.mean, variances = present.mean(axis=0), present.var(axis=0)
+        ridge = np.diag(1e-4 * variances + (1e-4 * self.mean) ** 2 + 1e-24)
+        covariance = np.atleast_2d(np.cov(present.T, ddof=0)) + ridge
+        self.whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
+        self.loudness = (
+            np.log(np.exp(present).sum(axis=1).mean()) if node.readings.spectra else None
+        )
+        self.highest = {name: np.nanmax(each) for name, each in self._baselines(learned).items()}
+
+    def _baselines(self, frames: Floats) -> dict[str, Floats]:
+        """A score for the window that begins at each frame."""
+
+        def means(values: Floats) -> Floats:
+            padded = np.concatenate([values, np.full((self.context, *values.shape[1:]), np.nan)])
+            return np.asarray(sliding_window_view(padded, self.context, axis=0).mean(axis=-1))
+
+        white = (frames - self.mean) @ self.whitening
+        scores = {
+            "Mahalanobis distance of each frame": np.sqrt(means((white**2).sum(axis=1))),
+            "Mahalanobis distance of the mean": np.linalg.norm(means(white), axis=1),
+        }
+        if self.loudness is not None:  # by Parseval, the bands' energy is the mean square
+            louder = np.log(means(np.exp(frames).sum(axis=1))) - self.loudness
+            scores["distance from the healthy RMS"] = np.abs(louder)
+        return scores
+
+    def judge(self, name: str, frames: Floats) -> Stretch:
+        verdicts = self.node.watch(frames)
+        scores = {MODEL: verdicts.scores, WITHOUT_NETWORK: verdicts.distances}
+        for method, each in self._baselines(frames).items():
+            scores[method] = each[verdicts.ends - self.context] / max(self.highest[method], 1e-9)
+        return Stretch(name, frames, verdicts, scores, verdicts.share_of(len(frames), self.context))
 
 
 @dataclass(frozen=True)
 class Evaluation:
     readings: MachineReadings
+    node: Node  # the run's own
     learned: Stretch
-    healthy: Stretch
-    test: Stretch | None
-    contrasts: list[tuple[Stretch, Stretch]]  # each a healthy stretch and a faulty one
-
-    def areas(self) -> dict[str, dict[str, float]]:
-        """Under the ROC curve, by contrast and then by method."""
-        return {
-            other.name: {
-                name: area_under_roc(scores, other.scores[name])
-                for name, scores in healthy.scores.items()
-            }
-            for healthy, other in self.contrasts
-            if len(healthy.verdicts.ends) and len(other.verdicts.ends)
-        }
-
-    def table(self) -> Table:
-        areas = self.areas()
-        rows = [[name, *(f"{a[name]:.3f}" for a in areas.values())] for name in self.learned.scores]
-        return Table(["area under the ROC curve", *areas], rows)
+    test: Stretch | None  # by that node
+    held_out: Stretch | None  # by the trial's, as the faults are
+    faults: list[Stretch]
 
     def alarms(self) -> Table:
-        """A baseline's threshold is its highest score on the running that was learned."""
-        stretches = [self.healthy, *filter(None, [self.test])]
-        limits = {name: float(scores.max()) for name, scores in self.learned.scores.items()}
-        limits[MODEL] = self.learned.verdicts.threshold
+        """The test's are those of the run itself."""
+        stretches = [self.held_out, self.test, *(s for s in self.faults if s.name != TEST)]
+        shown = [stretch for stretch in stretches if stretch]
         rows = [
-            [name, *(_share_above(stretch.scores[name], limit) for stretch in stretches)]
-            for name, limit in limits.items()
+            [method, *(percent(stretch.alarms(method), len(stretch)) for stretch in shown)]
+            for method in self.learned.scores
         ]
-        return Table(["windows with an alarm", *(stretch.name for stretch in stretches)], rows)
+        return Table(["windows with an alarm", *(stretch.name for stretch in shown)], rows)
+
+    def areas(self) -> Table:
+        assert self.held_out
+        rows = [
+            [method, *(f"{area_under_roc(healthy, s.scores[method]):.3f}" for s in self.faults)]
+            for method, healthy in self.held_out.scores.items()
+        ]
+        return Table(["area under the ROC curve", *(stretch.name for stretch in self.faults)], rows)
 
     def summary(self) -> list[str]:
-        alarms = self.healthy.verdicts.alarms
-        if not len(alarms):
-            return ["The later running holds no whole window, so nothing was evaluated."]
-        said = [
-            f"False alarms in the {self.healthy.name}: {alarms.sum()} of {len(alarms)} windows."
-        ]
-        if alarms.mean() > _MOST_FALSE_ALARMS:
-            said[0] += " That is too many: record longer, in every state that is healthy."
-        elif len(self.learned.frames) < _AMPLE_FRAMES:
-            said[0] += " With so little to learn from, the alarm is set high and misses more."
-        # An area of 1 says nothing of whether the fault reaches the threshold.
-        if self.test and len(raised := self.test.verdicts.alarms):
-            said[0] += f" Alarms in the {self.test.name}: {raised.sum()} of {len(raised)}."
-        for stretch in filter(None, (self.healthy, self.test)):
-            if stretch.judged < _MOSTLY and np.isnan(stretch.frames).any():
-                said[0] += f" Only {stretch.judged:.0%} of the {stretch.name} could be judged."
-        for contrast, areas in self.areas().items():
-            ours, theirs = areas[MODEL], {name: a for name, a in areas.items() if name != MODEL}
-            name, best = max(theirs.items(), key=lambda item: item[1])
-            outcome = "it is a tie"
-            if abs(ours - best) > TIE:
-                outcome = "the model wins" if ours > best else "the baseline wins"
-            if max(ours, best) < 0.7:
-                outcome = "nothing tells it from healthy running"
+        said = [self._knowledge(), self._false_alarms()]
+        if test := self.test:
+            baselines = [method for method in test.scores if method not in (MODEL, WITHOUT_NETWORK)]
+            best = max(baselines, key=test.alarms)
             said.append(
-                f"{contrast[0].upper()}{contrast[1:]}: {outcome}, with an ROC area of {ours:.3f} "
-                f"for the model and {best:.3f} for the {name}."
+                f"Alarms in the {TEST}: {test.alarms()} of {len(test)} windows; "
+                f"{test.alarms(WITHOUT_NETWORK)} without the network, and {test.alarms(best)} by "
+                f"the best baseline, the {best}."
+            )
+        for stretch in (self.held_out, self.test):
+            if stretch and stretch.judged < _MOSTLY and np.isnan(stretch.frames).mean() > 0.02:
+                said.append(f"Only {stretch.judged:.0%} of the {stretch.name} could be judged.")
+        if self.test is not None and not len(self.test):
+            said.append(f"The {TEST} holds no whole window, so it was not evaluated.")
+        return said
+
+    def _knowledge(self) -> str:
+        node = self.node
+        said = f"It holds {node.states} healthy state{'s' * (node.states > 1)}"
+        if not self.readings.taught:
+            said += f", and caught {node.planted_caught:.0%} of the faults that it planted"
+        if not node.vote:
+            return f"{said}. The network found no rhythm, so it has no vote."
+        return f"{said}. The network has earned a vote of {node.vote:.0%}."
+
+    def _false_alarms(self) -> str:
+        if not (held := self.held_out):
+            return "There is too little running to hold any out, so false alarms were not counted."
+        said = f"False alarms with the last fifth held out: {held.alarms()} of {len(held)} windows."
+        if held.alarms() > _MOST_FALSE_ALARMS * len(held):
+            said += (
+                " That part has been learned since, but the machine was still showing new states:"
+                " record for longer."
             )
         return said
 
 
 def evaluate(run: Trained) -> Evaluation:
-    """Two faults are made up from the healthy running, so that any recording has something to find.
+    """Two faults are made from the held-out running, so that any recording has something to find.
 
     Backwards, every frame is healthy and only their order is not.
     """
-    readings = MachineReadings.of(run.examples)
-    engine = Detector(run.recipe, readings)
-
-    def stretch(name: str, frames: Floats) -> Stretch:
-        verdicts = engine.detect(frames, run.weights)
-        theirs = baseline_scores(engine.learned, frames, verdicts.ends, run.recipe.context)
-        ours = verdicts.scores.astype(np.float64)
-        return Stretch(
-            name,
-            frames,
-            verdicts,
-            {MODEL: ours, **theirs},
-            verdicts.share_of(len(frames), run.recipe.context),
-        )
-
-    def at_equal_rms(name: str, frames: Floats) -> Stretch:
-        return stretch(name, frames + 2 * np.log(rms(engine.learned) / rms(frames)))
-
-    if readings.kept:
-        healthy = stretch("validation part", engine.learned[readings.split.validation :])
-    else:
-        healthy = stretch("later healthy running", engine.frames_of(readings.later))
-    test, contrasts = None, []
-    if readings.test is not None:
-        test = stretch("test recording", engine.frames_of(readings.test))
-        if len(test.verdicts.ends) and len(healthy.verdicts.ends):
-            levelled = at_equal_rms("test at equal RMS", test.frames)
-            contrasts += [(healthy, test), (at_equal_rms(healthy.name, healthy.frames), levelled)]
-    contrasts += [
-        (healthy, stretch("made a quarter louder", healthy.frames + 2 * np.log(_LOUDER))),
-        (healthy, stretch("played backwards", healthy.frames[::-1])),
-    ]
-    return Evaluation(readings, stretch("learned", engine.learned), healthy, test, contrasts)
+    readings, context = MachineReadings.of(run.examples), run.recipe.context
+    own = Judges(readings.node(run), readings.healthy, context)
+    test = readings.exact_frames(readings.test) if readings.test else None
+    found = Evaluation(
+        readings,
+        own.node,
+        own.judge("learned", readings.healthy),
+        None if test is None else own.judge(TEST, test),
+        None,
+        [],
+    )
+    earlier, later = _hold_out(readings, context)
+    node = Node(run.recipe, readings)
+    try:
+        node.learn(readings.with_lesson(earlier))
+    except QaplaError:
+        return found
+    trial = Judges(node, earlier, context)
+    if not (held_out := trial.judge(HELD_OUT, later)):
+        return found
+    larger = later + 2 * np.log(_LARGER) if readings.spectra else _LARGER * later
+    faults = {TEST: test, "made a quarter larger": larger, "played backwards": later[::-1]}
+    judged = (trial.judge(name, frames) for name, frames in faults.items() if frames is not None)
+    return replace(found, held_out=held_out, faults=[stretch for stretch in judged if stretch])
 
 
-def _share_above(scores: Floats, limit: float) -> str:
-    return percent(int((scores > limit).sum()), len(scores))
-
-
-def baseline_scores(
-    learned: Floats, frames: Floats, ends: Integers, context: int
-) -> dict[str, Floats]:
-    """By baseline, a score for each window: the `context` frames before each of `ends`."""
-    windows = frames[ends[:, None] + np.arange(-context, 0)]
-    white = Scaling.of(learned, least_variance=1e-4).whitened(windows)
-    loudness = np.sqrt(np.exp(windows).sum(axis=2).mean(axis=1))
-    return {
-        "Mahalanobis distance of each frame": np.sqrt((white**2).mean(axis=(1, 2))),
-        "Mahalanobis distance of the mean": np.sqrt((white.mean(axis=1) ** 2).mean(axis=1)),
-        "distance from the healthy RMS": np.abs(np.log(loudness / rms(learned))),
-    }
-
-
-def rms(frames: Floats) -> float:
-    """Of all channels together, but for a constant factor: by Parseval, the bands' energy is it."""
-    return float(np.sqrt(np.nanmean(np.exp(frames).sum(axis=1))))
+def _hold_out(readings: MachineReadings, context: int) -> tuple[Floats, Floats]:
+    """All but the last fifth of each file, and those fifths. A short file stays whole."""
+    frames, earlier, later = readings.healthy, [], []
+    gap = np.full((1, frames.shape[1]), np.nan)
+    for file in np.split(frames, [readings.frame_count(row) for row in readings.recording.starts]):
+        held = len(file) // 5 if len(file) // 5 > context else 0
+        earlier += [gap, file[: len(file) - held]]
+        later += [gap, file[len(file) - held :]]
+    return np.vstack(earlier[1:]), np.vstack(later[1:])
 
 
 def area_under_roc(healthy: Floats, faulty: Floats) -> float:
@@ -167,14 +196,14 @@ def area_under_roc(healthy: Floats, faulty: Floats) -> float:
     return float(below.mean() / (2 * len(healthy)))
 
 
-def previous_frame_bits(readings: MachineReadings) -> float:
-    """The validation loss if each band is predicted from its last value, by least squares."""
-    first, validation, end = readings.split
-    inputs, targets = readings.rows(end)
-    training = first + np.flatnonzero(np.isfinite(targets[first : validation - 1, 0]))
-    x, y = inputs[training], targets[training]
+def previous_frame_bits(readings: MachineReadings, context: int) -> float:
+    """The validation loss if each value is predicted from its last, by least squares."""
+    training, validation = readings.parts(context)
+    is_whole = np.isfinite(training.targets[:, 0])
+    x, y = training.inputs[is_whole], np.nan_to_num(training.targets[is_whole])
     slope = (x * y).sum(axis=0) / np.maximum((x * x).sum(axis=0), 1e-12)
     scale = np.maximum(np.sqrt(((y - slope * x) ** 2).mean(axis=0)), 1e-3)
-    scored = readings.validation_rows()
-    losses = gaussian_forward(slope * inputs[scored], np.log(scale), targets[scored])
+    scored = validation.scored(1)
+    expected = slope * validation.inputs[scored]
+    losses = gaussian_forward(expected, np.log(scale), validation.targets[scored])
     return float(losses.mean()) / math.log(2)

@@ -6,11 +6,27 @@ from typing import Any
 import numpy as np
 
 from qapla.engine.engine import Engine
+from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
 from qapla.model.recipe import Recipe
 from qapla.model.training import Training, run_to_end
 from qapla.tasks.readings.readings import Readings, Recording
+
+
+def make_frames(model: Any, readings: Readings, recording: Recording) -> bytes:
+    """By the C, a reading at a time, with the settings of `readings`. `model` is a qp_model."""
+    ffi, c, _ = load_library()
+    framer, header = ffi.new("qp_framer *"), ffi.from_buffer("qp_recording *", readings.header())
+    if c.qp_framer_init(framer, ffi.cast("qp_model *", model), header):
+        raise QaplaError(f"The readings of {readings.name} do not suit the model.")
+    flat = np.ascontiguousarray(recording.values, np.float32).ravel()
+    values, made, add = ffi.from_buffer("float[]", flat), bytearray(), c.qp_framer_add
+    frame = ffi.buffer(ffi.addressof(framer, "frame"), readings.frame_bytes)
+    for start in range(0, len(flat), framer.channels):
+        if add(framer, values + start):
+            made += frame
+    return bytes(made)
 
 
 class ReadingsEngine(Engine):
@@ -28,18 +44,8 @@ class ReadingsEngine(Engine):
         self._scaling = self.ffi.addressof(self.parts, "scaling")
 
     def frames_of(self, recording: Recording) -> Floats:
-        """As a board makes them, a reading at a time, in the form of `Readings.frames`."""
-        header = self.ffi.from_buffer("qp_recording *", self.readings.raw_bytes())
-        framer, add = self.ffi.new("qp_framer *"), self.c.qp_framer_add
-        if self.c.qp_framer_init(framer, self.model, header):
-            raise QaplaError(f"The readings do not suit the recipe {self.recipe.name!r}.")
-        flat = np.ascontiguousarray(recording.values, np.float32).ravel()
-        values, made = self.ffi.from_buffer("float[]", flat), bytearray()
-        frame = self.ffi.buffer(self.ffi.addressof(framer, "frame"), self.readings.frame_bytes)
-        for start in range(0, len(flat), framer.channels):
-            if add(framer, values + start):
-                made += frame
-        return self.readings.decode(bytes(made))
+        """As a board makes them, in the form of `Readings.frames`."""
+        return self.readings.decode(make_frames(self.model, self.readings, recording))
 
     def validation_bits(self) -> float:
         return self.score(self.ffi.addressof(self.parts, "validation"))

@@ -31,7 +31,7 @@ from qapla.tables import Finding
 HOURLY = 1 / 3600
 MAGIC, VERSION = b"QPRD", 1
 HEADER = struct.Struct("<4sIIIIfII")  # qp_recording
-IMAGE_MAGIC, IMAGE_VERSION = b"QPRI", 1
+IMAGE_MAGIC = b"QPRI"
 IMAGE_FORM = struct.Struct("<II")  # form, bytes of `about`
 RAW, FRAMES, TO_COLLECT, COLLECTED = range(4)  # the forms
 _READINGS_BYTES = 4608  # QP_READINGS_BYTES
@@ -89,12 +89,17 @@ class Recording:
         return [f"{moment}{'+00:00' * self.is_utc}" for moment in np.datetime_as_string(moments)]
 
 
-class Split(NamedTuple):
-    """Frames from `first` train, and those from `validation` up to `end` validate."""
+class Part(NamedTuple):
+    """A qp_readings_part: a row at each frame, of which those from `first` on are its own."""
 
+    inputs: Floats
+    targets: Floats
+    present: Integers  # the frames that are not missing
     first: int
-    validation: int
-    end: int
+
+    def scored(self, stride: int) -> Integers:
+        """The frames at which its loss is measured."""
+        return self.first + stride * np.arange((len(self.inputs) - self.first - 1) // stride)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +115,10 @@ class Readings(Examples):
     spectra: int = 0  # in a frame of vibration
     test: Recording | None = None
     is_simulated: bool = False
-    kept: bytes | None = None  # a board's frames, in place of raw readings
+    kept: bytes | None = None  # frames, which a board gets in place of raw readings
     wanted: int | None = None
+    version: int = 1  # of their image. A machine's 1 was learned by an earlier method
+    taught: bytes | None = None  # what a board's node knew, once it had been taught more
 
     noun = "readings"
     format = 3
@@ -154,8 +161,12 @@ class Readings(Examples):
     def encode(self, frames: Floats) -> bytes: ...
 
     @abstractmethod
-    def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
-        """The inputs and the targets of the row at each frame, scaled by the `training` frames."""
+    def parts(self, context: int) -> tuple[Part, Part]:
+        """The one that trains, and the one that validates."""
+
+    @abstractmethod
+    def held_bytes(self, model: Any) -> int:
+        """The RAM that a board takes for the frames, and for watching. `model` is a qp_model."""
 
     @abstractmethod
     def check(self, fewest: int, context: int) -> None:
@@ -208,7 +219,7 @@ class Readings(Examples):
 
     @property
     def held_back_sha256(self) -> str | None:
-        if self.kept or not (len(self.later) or self.test):
+        if not (len(self.later) or self.test):
             return None
         return sha256(b"".join(part.values.tobytes() for part in (self.later, self.test) if part))
 
@@ -226,16 +237,6 @@ class Readings(Examples):
     def training_frames(self) -> int:
         count = len(self.present) if self.wanted is None else self.wanted
         return count - count // self.validation_share
-
-    @property
-    def split(self) -> Split:
-        first, validation = self.present[[0, self.training_frames]].tolist()
-        return Split(first, validation, len(self.frames))
-
-    def rows(self, end: int) -> tuple[Floats, Floats]:
-        """The inputs and targets of a row at each frame, as if there were none from `end` on."""
-        first, validation, _ = self.split
-        return self.rows_of(self.frames[:end], self.frames[first:validation])
 
     def collection(self, duration: str | None, longest: float = math.inf) -> Self:
         """Readings like these, for a board to collect. `longest` limits only the usual time."""
@@ -266,43 +267,33 @@ class Readings(Examples):
         return replace(fitted, steps=min(recipe.steps, most), frames_a_step=None)
 
     def batches(self, recipe: Recipe) -> Iterator[Batch]:
-        first, end, _ = self.split
-        rows, key = self.rows(end), random_bits(recipe.seed, Stream.WINDOWS)
-        span = self.stride * (recipe.context - 1) + 1
+        part, key = self.parts(recipe.context)[0], random_bits(recipe.seed, Stream.WINDOWS)
+        span, end = self.stride * (recipe.context - 1) + 1, len(part.inputs)
         for step in itertools.count(1):
             numbers = (step - 1) * recipe.batch + np.arange(recipe.batch)
-            drawn = first + random_bits(key, numbers) % max(end - first - span, 1)
-            starts = self.present[np.searchsorted(self.present, drawn)]
-            yield Batch(*self._windows(rows, starts, recipe), dropout_masks(recipe, step))
-
-    def validation_rows(self) -> Integers:
-        """The frames at which the validation loss is measured."""
-        _, first, end = self.split
-        return first + self.stride * np.arange((end - first - 1) // self.stride)
+            drawn = part.first + random_bits(key, numbers) % max(end - part.first - span, 1)
+            starts = np.r_[part.present, end][np.searchsorted(part.present, drawn)]
+            yield Batch(*self._windows(part, starts, recipe), dropout_masks(recipe, step))
 
     def validation_bits(self, weights: Floats, recipe: Recipe) -> float:
         """Each row is scored once, in windows that advance by half a context."""
-        scored, half = self.validation_rows(), recipe.context // 2
+        part, half = self.parts(recipe.context)[1], recipe.context // 2
+        scored = part.scored(self.stride)
         starts = scored[::half][: max(1, math.ceil(len(scored) / half) - 1)]
         tensors = make_layout(recipe).views(np.asarray(weights, np.float64))
-        batch = Batch(*self._windows(self.rows(len(self.frames)), starts, recipe))
-        losses = batch_losses(batch, tensors, recipe)
+        losses = batch_losses(Batch(*self._windows(part, starts, recipe)), tensors, recipe)
         nats = np.r_[losses[0, :half], losses[:, half:].ravel()][: len(scored)].mean()
         return float(nats) / math.log(2)
 
-    def _windows(
-        self, rows: tuple[Floats, Floats], starts: Integers, recipe: Recipe
-    ) -> tuple[Floats, Floats]:
-        inputs, targets = rows
+    def _windows(self, part: Part, starts: Integers, recipe: Recipe) -> tuple[Floats, Floats]:
+        inputs, targets, *_ = part
         places = starts[:, None] + self.stride * np.arange(recipe.context)
         beyond, within = (places >= len(inputs))[..., None], np.minimum(places, len(inputs) - 1)
         return np.where(beyond, 0, inputs[within]), np.where(beyond, np.nan, targets[within])
 
     def ram_bytes(self, recipe: Recipe) -> dict[str, int]:
-        library = load_library()
-        watched = 2 * library.c.qp_frames_recalled(library.model(Descriptor(recipe, 1)))
-        frames = len(self.frames) if self.wanted is None else self.wanted + watched
-        return {"text": 0, "readings": _READINGS_BYTES + frames * self.frame_bytes}
+        model = load_library().model(Descriptor(recipe, 1))
+        return {"text": 0, "readings": _READINGS_BYTES + self.held_bytes(model)}
 
     def file_bytes(self, recipe: Recipe) -> list[int]:
         collected = [] if self.wanted is None else 2 * [self.ram_bytes(recipe)["readings"]]
@@ -312,7 +303,7 @@ class Readings(Examples):
         """A qp_recording and the earlier readings."""
         values = self.earlier.values
         data = np.where(np.isnan(values), np.float32("nan"), values).astype("<f4").tobytes()
-        return self._header(len(values), zlib.crc32(data)) + data
+        return self.header(len(values), zlib.crc32(data)) + data
 
     def replayed(self) -> bytes:
         """What a stand-in's sensor gives: all of them, and then any test recording."""
@@ -325,21 +316,22 @@ class Readings(Examples):
         source = self.recording
         form, recording = RAW, self.raw_bytes()
         if self.wanted is not None:
-            form, recording = TO_COLLECT, self._header(self.wanted)
-        elif self.kept and not len(source):
-            form, recording = FRAMES, self._header(len(self.frames)) + self.kept
+            form, recording = TO_COLLECT, self.header(self.wanted)
+        elif self.kept:
+            form, recording = FRAMES, self.header(len(self.kept) // self.frame_bytes) + self.kept
         facts = {"name": source.name, "columns": source.columns, "is_simulated": self.is_simulated}
         if source.times is not None and len(source.times):
             facts |= {"first_time": float(source.times[0]), "is_utc": source.is_utc}
         about = json.dumps(facts).encode()
         return framed(
-            IMAGE_MAGIC, IMAGE_VERSION, IMAGE_FORM.pack(form, len(about)) + recording + about
+            IMAGE_MAGIC, self.version, IMAGE_FORM.pack(form, len(about)) + recording + about
         )
 
     @classmethod
     def from_image(cls, image: bytes) -> Self:
         """The inverse of `image`, but for the readings that were held back from the board."""
-        if framed(IMAGE_MAGIC, IMAGE_VERSION, body := image[IMAGE_START.size :]) != image:
+        version, body = IMAGE_START.unpack_from(image)[1], image[IMAGE_START.size :]
+        if not 1 <= version <= cls.version or framed(IMAGE_MAGIC, version, body) != image:
             raise ValueError("they are damaged, or of a later format")
         form, about_size = IMAGE_FORM.unpack_from(body)
         if form == TO_COLLECT:
@@ -353,15 +345,18 @@ class Readings(Examples):
         name, is_simulated = str(about.get("name", "sensor")), bool(about.get("is_simulated"))
         if form in (FRAMES, COLLECTED):
             readings = cls.of_frames(name, data, channels, spectra, rate)
-            return replace(readings, is_simulated=is_simulated)
+            columns = tuple(map(str, about.get("columns", readings.recording.columns)))
+            named = replace(readings.recording, columns=columns)
+            return replace(readings, recording=named, is_simulated=is_simulated, version=version)
         values = np.frombuffer(data, "<f4").reshape(count, channels)
         recording = Recording(name, values, rate, tuple(map(str, about["columns"])))
         if "first_time" in about:
             times = about["first_time"] + 3600.0 * np.arange(count)
             recording = replace(recording, rate=HOURLY, times=times, is_utc=bool(about["is_utc"]))
-        return cls(recording, count, spectra, is_simulated=is_simulated)
+        return cls(recording, count, spectra, is_simulated=is_simulated, version=version)
 
-    def _header(self, count: int, crc: int = 0) -> bytes:
+    def header(self, count: int = 0, crc: int = 0) -> bytes:
+        """A qp_recording."""
         channels, rate = self.recording.values.shape[1], self.recording.rate
         return HEADER.pack(MAGIC, VERSION, self.job, channels, self.spectra, rate, count, crc)
 

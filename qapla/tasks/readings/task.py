@@ -21,9 +21,9 @@ from qapla.tasks.readings.readings import Pace, Readings, Recording
 from qapla.tasks.task import Task, Trained
 
 R = TypeVar("R", bound=Readings)
-FORMAT = 2  # 1 lacks `choices` and `holds`, and its notes do not say what was read
+FORMAT = 3  # docs/run-folder.md says what the earlier ones lack
 DESCRIPTION = "readings.json"
-FRAMES_FILE = "frames.bin"
+FRAMES_FILE, NODE_FILE = "frames.bin", "node.bin"
 
 
 class ReadingsTask(Task[R]):
@@ -33,7 +33,7 @@ class ReadingsTask(Task[R]):
 
     options = ("readings", *CHOICES, "test")
     folder = "readings"
-    files = (DESCRIPTION, "recording.npy", "test.npy", FRAMES_FILE)
+    files = (DESCRIPTION, "recording.npy", "test.npy", FRAMES_FILE, NODE_FILE)
     loss_unit = "bits per value"
     notebooks = ("09a_gaussian_and_laplace", "18a_what_it_sensed")
 
@@ -42,7 +42,7 @@ class ReadingsTask(Task[R]):
 
     @abstractmethod
     def split(self, recording: Recording, test: Recording | None = None) -> R:
-        """Holds back the later readings for the report."""
+        """Chooses what a board is to get, and how it makes frames of that."""
 
     @abstractmethod
     def sensor(self, rate: float | None) -> R:
@@ -99,21 +99,25 @@ class ReadingsTask(Task[R]):
         return self.sensor(options.rate).collection(options.collect)
 
     def save(self, examples: R, folder: Path) -> None:
-        """Writes recording.npy, any test.npy or frames.bin, and, last, readings.json."""
+        """Writes recording.npy, any test.npy, frames.bin or node.bin, and, last, readings.json."""
         saved: dict[str, Any] = {"format": FORMAT, "job": self.name}
-        saved |= {key: getattr(examples, key) for key in ("learned", "spectra", "is_simulated")}
+        plain = ("learned", "spectra", "is_simulated", "version")
+        saved |= {key: getattr(examples, key) for key in plain}
         for part in ("recording", "test"):
             if recording := getattr(examples, part):
                 saved[part] = _save(recording, folder / f"{part}.npy")
         if examples.kept:
             write_bytes(folder / FRAMES_FILE, examples.kept)
             saved["kept"] = {"sha256": examples.sha256, "crc": zlib.crc32(examples.kept)}
+        if examples.taught:
+            write_bytes(folder / NODE_FILE, examples.taught)
+            saved["taught"] = {"sha256": sha256(examples.taught)}
         write_text(folder / DESCRIPTION, json.dumps(saved, indent=2) + "\n")
 
     def load(self, folder: Path) -> R:
         try:
             saved = json.loads((folder / DESCRIPTION).read_bytes())
-            if (version := saved.pop("format")) not in (1, FORMAT):
+            if (version := saved.pop("format")) not in range(1, FORMAT + 1):
                 raise QaplaError(
                     f"The readings in {folder} are stored in format {version!r}, and this version "
                     f"reads up to format {FORMAT}. Upgrade qapla."
@@ -127,7 +131,9 @@ class ReadingsTask(Task[R]):
                 saved[part] = _load(saved[part], folder / f"{part}.npy")
             if kept := saved.get("kept"):
                 saved["kept"] = _read_unchanged(folder / FRAMES_FILE, kept["sha256"])
-            return self.kind(**saved)
+            if taught := saved.get("taught"):
+                saved["taught"] = _read_unchanged(folder / NODE_FILE, taught["sha256"])
+            return self.kind(**{"version": 1} | saved)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise QaplaError(
                 f"Cannot read the readings saved in {folder}: {error}\n"

@@ -141,11 +141,12 @@ def median_regression(x: Floats, y: Floats) -> Floats:
 
 def rule_of_thumb_bits(readings: SoilReadings) -> float:
     """The validation loss of the rule of thumb, with the median and spread of its past errors."""
-    first, validation, end = readings.split
+    first, validation, _ = readings.split
     past = readings.rows(validation)[1][first:]
     unseen = np.isnan(past).all(axis=0)  # horizons that no two training readings span
     past[:, unseen] = 0
     location = np.nanmedian(past, axis=0)
     scale = np.where(unseen, 1, np.maximum(np.nanmean(np.abs(past - location), axis=0), 1e-3))
-    targets = readings.rows(end)[1][readings.validation_rows()]
+    later = readings.parts(0)[1]
+    targets = later.targets[later.scored(readings.stride)]
     return float(laplace_forward(location, np.log(scale), targets).mean()) / math.log(2)

@@ -1,13 +1,14 @@
 """A field's rows, and the rule of thumb that they correct: firmware/data/soil.c in numpy."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
-from qapla.tasks.readings.readings import HOURLY, Readings, Recording
+from qapla.tasks.readings.readings import HOURLY, Part, Readings, Recording
 
 DAY = 24
 HORIZONS = (12, 24, 48, 72)
@@ -80,6 +81,14 @@ def sign_of(water: Floats) -> int:
     return -1 if np.sign(rises).sum() > 0 > (rises * np.abs(rises)).sum() else 1
 
 
+class Split(NamedTuple):
+    """Frames from `first` train, and those from `validation` up to `end` validate."""
+
+    first: int
+    validation: int
+    end: int
+
+
 class SoilReadings(Readings):
     """A frame is one hour's reading."""
 
@@ -110,7 +119,26 @@ class SoilReadings(Readings):
     def encode(self, frames: Floats) -> bytes:
         return frames.astype("<f4").tobytes()
 
-    def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
+    @property
+    def split(self) -> Split:
+        first, validation = self.present[[0, self.training_frames]].tolist()
+        return Split(first, validation, len(self.frames))
+
+    def parts(self, context: int) -> tuple[Part, Part]:
+        first, validation, end = self.split
+        return (
+            Part(*self.rows(validation), self.present, first),
+            Part(*self.rows(end), self.present, validation),
+        )
+
+    def held_bytes(self, model: Any) -> int:
+        watched = 2 * int(load_library().c.qp_frames_recalled(model))
+        frames = len(self.frames) if self.wanted is None else self.wanted + watched
+        return frames * self.frame_bytes
+
+    def rows(self, end: int) -> tuple[Floats, Floats]:
+        """The inputs and targets of a row at each frame, as if there were none from `end` on."""
+        frames, training = self.frames[:end], self.frames[self.split.first : self.split.validation]
         sign, unit = sign_of(training), daily_changes(training).mean()
         history = look_back(sign * frames)
         inputs = 0.5 * np.log1p(3 * history.features / unit)

@@ -1,0 +1,226 @@
+#include "machine.h"
+
+#include "../run/best.h"
+#include "collected.h"
+#include "verdicts.h"
+
+enum {
+    BATCH = 32,        /* readings, which is too few to complete two frames of vibration */
+    KEPT_TOGETHER = 16 /* frames: 5 s, for one erase */
+};
+
+/* A stray press must not make a fault of last week normal. */
+enum { LONG_PRESS_MS = 2000, RECENT_ALARM_MS = 10 * 60 * 1000, MINUTE = 60 };
+
+static const char *const files[] = {[QP_KNOWLEDGE] = QP_NODE_FILE, [QP_PROGRESS] = QP_WATCH_FILE};
+
+qp_frames *qp_machine_open(qp_readings_state *state, qp_run *run, uint32_t count) {
+    const qp_recording *sensor = &state->header.recording;
+    qp_node_config config = {(qp_sensor_kind)sensor->job,
+                             sensor->channels,
+                             sensor->rate,
+                             count,
+                             sensor->spectra,
+                             NULL,
+                             &run->engine};
+    uint32_t bytes = qp_node_bytes(&config, QP_FOR_TRAINING);
+    void *memory = bytes ? qp_memory_take(&run->memory, QP_RAM_EXTERNAL, bytes) : NULL;
+    if (qp_node_open(&state->machine.node, &config, memory, bytes) != QP_OK)
+        return NULL;
+    return state->live = qp_node_lesson(&state->machine.node);
+}
+
+static void save(qp_node *node, qp_run *run, qp_node_part part) {
+    qp_content content = {.link = run->link};
+    uint32_t size;
+    const void *bytes = qp_node_save(node, part, &size);
+    qp_content_add(&content, bytes, size);
+    if (run->is_stored)
+        qp_store_save(run->store, files[part], &content);
+}
+
+/* Over the node's own copy, since there is no RAM for another. False if that is now spoilt. */
+static bool load(qp_node *node, qp_run *run, qp_node_part part) {
+    qp_content file;
+    uint32_t size;
+    if (!run->is_stored || !qp_store_has(run->store, files[part]))
+        return true;
+    void *own = (void *)(uintptr_t)qp_node_save(node, part, &size);
+    qp_store_open(run->store, &file, files[part], size);
+    bool is_read = qp_content_read(&file, 0, own, size);
+    qp_content_close(&file);
+    return is_read && qp_node_load(node, own, size) == QP_OK;
+}
+
+static void tell(qp_readings_state *state, qp_run *run, qp_news news) {
+    qp_node *node = &state->machine.node;
+    if (news & QP_VERDICT && node->verdict.score > 1.0f)
+        state->machine.alarm_at_ms = qp_port_milliseconds();
+    if (news & QP_TAUGHT)
+        save(node, run, QP_KNOWLEDGE);
+    if (news & (QP_TAUGHT | QP_PACKET) && node->has_learned)
+        save(node, run, QP_PROGRESS);
+    qp_send_news(&state->sent, run, node, news);
+}
+
+static void start(qp_readings_state *state, qp_run *run) {
+    qp_node *node = &state->machine.node;
+    if (run->state == QP_COLLECTING) {
+        qp_collected_read(state, run);
+        const qp_frames *lesson = state->live;
+        if (lesson->count && lesson->count < lesson->capacity) {
+            qp_frame last = *qp_frames_at(lesson, --state->live->count);
+            qp_node_add_frame(node, &last); /* so that the node knows whether a gap is due */
+        }
+    }
+    /* Nobody said that whatever follows a reset is healthy. */
+    if (node->is_being_taught)
+        tell(state, run, qp_node_accept(node, 0.0f));
+    tell(state, run, qp_node_skip(node, 0.0f));
+    qp_port_sensor_start(&state->header.recording);
+    state->machine.heard_at_ms = qp_port_milliseconds();
+    state->is_listening = true;
+}
+
+qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
+    qp_machine_state *machine = &state->machine;
+    if (!state->is_listening) {
+        start(state, run);
+        return QP_HEARD_FRAME;
+    }
+    if (run->state == QP_COLLECTING)
+        qp_collected_make_room(state);
+    const qp_recording *sensor = &state->header.recording;
+    float values[BATCH * QP_MOST_AXES];
+    uint32_t count = 0, frames = state->live->count, away_ms = qp_ms_since(machine->heard_at_ms);
+    qp_sensor_status status = qp_port_sensor_read(values, sensor->spectra ? BATCH : 1, &count);
+    bool is_valid = status == QP_SENSOR_OK || status == QP_SENSOR_STATE;
+    machine->heard_at_ms += away_ms;
+    if (!is_valid)
+        tell(state, run, qp_node_skip(&machine->node, (float)(int32_t)away_ms * 1e-3f));
+    if (!is_valid && status != QP_SENSOR_OVERRUN)
+        qp_set_fault(state, run, (qp_fault)status);
+    if (is_valid && count)
+        qp_set_fault(state, run, machine->node.is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT);
+    for (uint32_t i = 0; is_valid && i < count; i++)
+        tell(state, run, qp_node_add(&machine->node, values + i * sensor->channels));
+
+    if (state->live->count == frames)
+        return count ? QP_HEARD_READINGS : QP_HEARD_NOTHING;
+    qp_collected_keep(state, run, KEPT_TOGETHER);
+    return QP_HEARD_FRAME;
+}
+
+static bool is_outdated(const qp_readings_state *state, const qp_run *run) {
+    return state->header.start.version < QP_MACHINE_IMAGE && !run->best.unsaved;
+}
+
+/* Gives the node the run's weights. Outdated ones stay in flash, and the node trains its own. */
+static bool begin(qp_readings_state *state, qp_run *run) {
+    const float *weights = NULL;
+    if (is_outdated(state, run))
+        run->best.held = NULL;
+    else if (!(weights = qp_best_weights(run)))
+        return false;
+    state->machine.taught = state->live->capacity;
+    return qp_node_prepare(&state->machine.node, weights);
+}
+
+/* Teaches a few of the frames for which the lesson had no room. Returns true after the last. */
+static bool teach(qp_readings_state *state, qp_run *run) {
+    qp_machine_state *machine = &state->machine;
+    qp_frame frames[QP_CHUNK_BYTES / sizeof(qp_frame)];
+    uint32_t all = state->header.form == QP_FORM_FRAMES ? state->header.recording.count : 0;
+    if (machine->taught >= all)
+        return true;
+    if (machine->taught == state->live->capacity)
+        qp_node_teach(&machine->node, all - machine->taught);
+    uint32_t count = qp_least(QP_COUNT_OF(frames), all - machine->taught);
+    qp_content image;
+    qp_input_open(run->store, &image, qp_input_of(&run->record, QP_DATA));
+    bool is_read = qp_content_read(&image, sizeof state->header + machine->taught * sizeof *frames,
+                                   frames, count * sizeof *frames);
+    qp_content_close(&image);
+    for (uint32_t i = 0; is_read && i < count; i++)
+        qp_node_add_frame(&machine->node, &frames[i]);
+    machine->taught += count;
+    return machine->taught == all;
+}
+
+static void finish(qp_readings_state *state, qp_run *run) {
+    qp_machine_state *machine = &state->machine;
+    qp_node *node = &machine->node;
+    qp_node_accept(node, 0.0f);
+    machine->stage = qp_node_check(node) ? QP_NODE_WATCH : QP_NODE_FAILED;
+    if (node->has_learned && !machine->ignores_files &&
+        !(load(node, run, QP_KNOWLEDGE) && load(node, run, QP_PROGRESS))) {
+        qp_store_check(run->store, QP_FILE_FAILED);
+        machine->ignores_files = true;
+        machine->stage = QP_NODE_BEGIN;
+    }
+}
+
+/* All that the node knows follows from the weights and the frames, so it learns again after a
+ * reset. Returns true when it is done. */
+static bool learn(qp_readings_state *state, qp_run *run) {
+    qp_machine_state *machine = &state->machine;
+    qp_error result;
+    switch (machine->stage) {
+    case QP_NODE_BEGIN:
+        machine->node.why = "flash has lost the weights";
+        machine->stage = begin(state, run) ? QP_NODE_LEARN : QP_NODE_FAILED;
+        break;
+    case QP_NODE_LEARN:
+        if ((result = qp_node_learn(&machine->node)) != QP_BUSY)
+            machine->stage = result == QP_OK ? QP_NODE_TEACH : QP_NODE_FAILED;
+        break;
+    case QP_NODE_TEACH:
+        if (teach(state, run))
+            finish(state, run);
+        break;
+    default:
+        return true;
+    }
+    if (machine->stage >= QP_NODE_WATCH)
+        qp_show_learned(run, machine->stage == QP_NODE_WATCH ? &machine->node : NULL);
+    return machine->stage >= QP_NODE_WATCH;
+}
+
+bool qp_machine_conclude(qp_readings_state *state, qp_run *run) {
+    /* Its own training would overwrite weights that are not yet saved. */
+    if (state->header.start.version < QP_MACHINE_IMAGE)
+        return true;
+    qp_instructions before;
+    qp_port_instructions(&before);
+    bool is_done = learn(state, run);
+    qp_run_count_instructions(run, &before, &run->ledger.instructions.evaluation);
+    return is_done;
+}
+
+bool qp_machine_serve(qp_readings_state *state, qp_run *run) {
+    if (!learn(state, run))
+        return false;
+    return !qp_machine_is_watching(state, run) || qp_machine_listen(state, run) == QP_HEARD_NOTHING;
+}
+
+bool qp_machine_is_watching(const qp_readings_state *state, const qp_run *run) {
+    return state->header.recording.job != QP_JOB_SOIL && state->machine.stage == QP_NODE_WATCH &&
+           run->is_live && (run->state == QP_FINISHED || run->state == QP_DIVERGED);
+}
+
+bool qp_machine_accept(qp_readings_state *state, qp_run *run, uint32_t seconds) {
+    qp_news news = qp_node_accept(&state->machine.node, (float)(int32_t)seconds);
+    tell(state, run, news);
+    if (seconds)
+        qp_send_teaching(run);
+    return seconds || news & QP_TAUGHT;
+}
+
+void qp_machine_press(qp_readings_state *state, qp_run *run, uint32_t milliseconds) {
+    if (!qp_machine_is_watching(state, run))
+        return;
+    if (milliseconds >= LONG_PRESS_MS)
+        qp_machine_accept(state, run, MINUTE);
+    else if (state->sent.alarms && qp_ms_since(state->machine.alarm_at_ms) < RECENT_ALARM_MS)
+        qp_machine_accept(state, run, 0);
+}

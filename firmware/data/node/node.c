@@ -1,0 +1,210 @@
+/* Opening a node, and giving it readings. */
+#include "../machine.h"
+#include "inside.h"
+
+enum { USUAL_LESSON = 768, ALIGNMENT = 16, MOST_TAUGHT = 1 << 30 };
+enum { HOP = QP_SPECTRUM_READINGS / 2 };
+#define FRAME_SECONDS 0.32f
+
+/* The same on every processor, so that a memory plan holds for all. */
+enum { INSIDE_BYTES = 1536 };
+_Static_assert(sizeof(qp_node_inside) <= INSIDE_BYTES, "as qp_node_bytes has it");
+
+/* Fills in what the configuration leaves to the usual. Returns why it is invalid, or NULL. */
+static const char *complete(qp_node_config *config, qp_recording *recording) {
+    bool has_bands = config->kind == QP_VIBRATION;
+    if (!has_bands && config->kind != QP_SIGNALS)
+        return "the kind of sensor is unknown";
+    if (!(config->rate >= 1e-6f && config->rate <= 1e6f))
+        return "the rate must be from 1e-6 to 1e6 readings a second";
+    if (config->engine)
+        config->model = config->engine->model;
+    if (!config->model)
+        config->model = has_bands ? qp_vibration_preset : qp_signals_preset;
+    if (qp_model_check(config->model, config->model->size, NULL) != QP_OK)
+        return "the model is damaged, or of another release";
+    if (has_bands && !config->spectra) {
+        int32_t spectra = (int32_t)qp_fma(config->rate, FRAME_SECONDS / HOP, 0.5f);
+        config->spectra = spectra < 2 ? 2 : spectra > 4096 ? 4096 : (uint32_t)spectra;
+    }
+    *recording = (qp_recording){
+        QP_RECORDING_MAGIC, 1, config->kind, config->channels, config->spectra, config->rate, 0, 0};
+    qp_framer framer;
+    if (qp_framer_init(&framer, config->model, recording) != QP_OK)
+        return "the channels or the model do not suit that kind of sensor";
+    config->lesson_frames = config->lesson_frames ? config->lesson_frames : USUAL_LESSON;
+    if (config->lesson_frames < qp_frames_fewest(config->model) ||
+        config->lesson_frames > QP_MOST_LESSON_FRAMES)
+        return "the lesson is too short for the model, or too long";
+    return NULL;
+}
+
+enum { INSIDE, KNOWLEDGE, PROGRESS, ROWS, LESSON, SCRATCH, ENGINE, PARTS };
+
+/* Writes where each part begins, and returns the size of all, with room to align them. */
+static uint32_t plan(uint32_t starts[PARTS], const qp_node_config *config, qp_purpose purpose) {
+    const qp_model *model = config->model;
+    uint32_t lesson = purpose == QP_FOR_TRAINING ? config->lesson_frames : 0, used = 0;
+    const uint32_t sizes[PARTS] = {
+        [INSIDE] = INSIDE_BYTES,
+        [KNOWLEDGE] = sizeof(qp_knowledge) + (uint32_t)model->parameters * sizeof(float),
+        [PROGRESS] = sizeof(qp_node_progress) + qp_frames_recalled(model) * sizeof(qp_frame),
+        [ROWS] = (uint32_t)model->context * sizeof(float[QP_BANDS]),
+        [LESSON] = sizeof(qp_saved) + lesson * sizeof(qp_frame),
+        [SCRATCH] = 2 * lesson * sizeof(float),
+        [ENGINE] = config->engine ? 0 : qp_memory_bytes(model, purpose)};
+    for (int part = 0; part < PARTS; part++) {
+        starts[part] = used;
+        used += (sizes[part] + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    }
+    return used + ALIGNMENT;
+}
+
+uint32_t qp_node_bytes(const qp_node_config *config, qp_purpose purpose) {
+    qp_node_config full = *config;
+    qp_recording recording;
+    uint32_t starts[PARTS];
+    return complete(&full, &recording) ? 0 : plan(starts, &full, purpose);
+}
+
+qp_error qp_node_open(qp_node *node, const qp_node_config *config, void *memory, size_t size) {
+    qp_node_config full = *config;
+    qp_recording recording;
+    uint32_t starts[PARTS];
+    *node = (qp_node){.why = complete(&full, &recording)};
+    if (node->why)
+        return QP_ERR_INVALID;
+    bool can_learn = size >= plan(starts, &full, QP_FOR_TRAINING);
+    qp_purpose purpose = can_learn ? QP_FOR_TRAINING : QP_FOR_INFERENCE;
+    if (!memory || size < plan(starts, &full, purpose)) {
+        node->why = "the memory is less than qp_node_bytes";
+        return QP_ERR_MEMORY;
+    }
+
+    uint8_t *base = (uint8_t *)memory + (ALIGNMENT - (uintptr_t)memory % ALIGNMENT) % ALIGNMENT;
+    qp_node_inside *in = node->inside = __builtin_memset(base, 0, starts[PROGRESS]);
+    in->recording = recording;
+    in->model = full.model;
+    in->engine = full.engine ? full.engine : &in->own_engine;
+    in->knowledge = (void *)(base + starts[KNOWLEDGE]);
+    in->weights = (void *)(in->knowledge + 1);
+    in->progress = (void *)(base + starts[PROGRESS]);
+    in->rows = (void *)(base + starts[ROWS]);
+    in->scratch = (void *)(base + starts[SCRATCH]);
+    qp_frames_init(&in->recent, in->model, in->progress + 1, qp_frames_recalled(in->model));
+    in->recent.count = in->recent.capacity;
+    qp_frames_init(&in->lesson, in->model, base + starts[LESSON] + sizeof(qp_saved),
+                   can_learn ? full.lesson_frames : 0);
+    qp_clear_progress(node);
+    if (full.engine)
+        return QP_OK;
+    return qp_open(in->engine, in->model, purpose, base + starts[ENGINE],
+                   qp_memory_bytes(in->model, purpose));
+}
+
+qp_frames *qp_node_lesson(qp_node *node) {
+    return &node->inside->lesson;
+}
+
+static qp_news add_to_lesson(qp_node_inside *in, const qp_frame *frame) {
+    if (in->stage == QP_STAGE_FAILED)
+        in->stage = QP_STAGE_COLLECT, in->lesson.count = 0;
+    if (in->stage == QP_STAGE_COLLECT && in->lesson.count < in->lesson.capacity)
+        qp_frames_add(&in->lesson, frame);
+    bool is_complete = in->stage != QP_STAGE_COLLECT || in->lesson.count == in->lesson.capacity;
+    return is_complete ? QP_LESSON_COMPLETE : 0;
+}
+
+static qp_news stop_teaching(qp_node *node) {
+    if (!node->is_being_taught)
+        return 0;
+    qp_commit(node->inside, false);
+    node->inside->progress->to_teach = 0;
+    node->is_being_taught = false;
+    return QP_TAUGHT;
+}
+
+qp_news qp_node_add_frame(qp_node *node, const qp_frame *frame) {
+    qp_node_inside *in = node->inside;
+    qp_node_progress *progress = in->progress;
+    progress->run = qp_frame_is_missing(in->model, frame) ? 0 : progress->run + 1;
+    if (!node->has_learned)
+        return add_to_lesson(in, frame);
+
+    uint32_t recalled = in->recent.capacity;
+    qp_frame *recent = (void *)in->recent.memory;
+    for (uint32_t i = 1; i < recalled; i++)
+        recent[i - 1] = recent[i];
+    recent[recalled - 1] = *frame;
+    qp_machine_window window;
+    bool is_due = progress->run >= recalled &&
+                  (progress->run - recalled) % QP_VERDICT_FRAMES == 0 &&
+                  qp_describe(&window, in, &in->recent, recalled, in->knowledge->vote > 0.0f);
+    if (node->is_being_taught) {
+        bool is_full = is_due && qp_hold(in, &window.summary);
+        if (!--progress->to_teach)
+            return stop_teaching(node);
+        if (is_full)
+            qp_commit(in, false);
+        return is_full ? QP_TAUGHT : 0;
+    }
+    if (!is_due)
+        return 0;
+    node->verdict = qp_judge(in, &window);
+    return QP_VERDICT | qp_follow_event(node, &window.summary);
+}
+
+/* However long a gap is, one missing frame marks it. */
+static qp_news add_gap(qp_node *node) {
+    qp_frame missing = {.bands = {QP_MISSING_BAND}};
+    if (!node->inside->recording.spectra)
+        for (int i = 0; i < QP_MOST_CHANNELS; i++)
+            missing.values[i] = QP_MISSING;
+    return node->inside->progress->run ? qp_node_add_frame(node, &missing) : 0;
+}
+
+qp_news qp_node_add(qp_node *node, const float *reading) {
+    qp_node_inside *in = node->inside;
+    qp_framer *framer = &in->progress->framer;
+    bool lacked_reading = framer->is_missing || !qp_is_finite(reading[0]);
+    qp_news news = 0;
+    if (qp_framer_add(framer, reading)) {
+        bool is_missing = qp_frame_is_missing(in->model, &framer->frame);
+        node->is_stuck = is_missing && framer->spectra && !lacked_reading;
+        news = is_missing ? add_gap(node) : qp_node_add_frame(node, &framer->frame);
+    }
+    return qp_pass_time(node, qp_reciprocal(in->recording.rate), news);
+}
+
+qp_news qp_node_skip(qp_node *node, float seconds) {
+    qp_node_inside *in = node->inside;
+    qp_framer_init(&in->progress->framer, in->model, &in->recording);
+    return qp_pass_time(node, seconds, add_gap(node));
+}
+
+qp_news qp_node_teach(qp_node *node, uint32_t frames) {
+    if (!node->has_learned)
+        return 0;
+    qp_node_progress *progress = node->inside->progress;
+    qp_news news = stop_teaching(node) | qp_end_event(node);
+    if (frames) {
+        /* Neither the latest event nor the frames so far have been called normal. */
+        progress->saved.count = progress->run = 0;
+        uint32_t window = node->inside->recent.capacity;
+        progress->to_teach = frames < window ? window : frames;
+        node->is_being_taught = true;
+    } else if (progress->saved.count) {
+        qp_commit(node->inside, true);
+        news |= QP_TAUGHT;
+    }
+    return news;
+}
+
+qp_news qp_node_accept(qp_node *node, float seconds) {
+    const qp_recording *sensor = &node->inside->recording;
+    float readings = sensor->spectra ? (float)(int32_t)(sensor->spectra * HOP) : 1.0f;
+    float frames = seconds * sensor->rate * qp_reciprocal(readings);
+    if (!(frames >= 0.0f && frames < MOST_TAUGHT))
+        return 0;
+    return qp_node_teach(node, seconds > 0.0f ? (uint32_t)(int32_t)frames + 1 : 0);
+}

@@ -1,0 +1,226 @@
+/* The covariance of a healthy window's mean. It comes from differences between frames that are
+ * close in time, so no number of states can widen it. Differences that are far larger than the rest
+ * are jumps, such as knocks and stops, and are left out. */
+#include "../../engine/kernels/rows.h"
+#include "../machine.h"
+#include "inside.h"
+
+enum { LAG = 2 };    /* neighbouring frames of vibration share readings */
+enum { ROUNDS = 4 }; /* of leaving jumps out, and measuring what remains */
+#define JUMP 3.5f    /* deviations beyond a usual difference's length */
+#define RIDGE 0.01f  /* of each variance: two channels may be copies of each other */
+
+/* However long its frames are, a band wanders by this much: 0.13 dB. */
+#define LEAST_BAND_NOISE 0.03f
+/* A channel that barely changes is taken to resolve a hundredth of its level. */
+#define COARSEST_STEP 0.01f
+
+/* A channel drifts if the means of the lesson's eighths vary far more than its noise explains. Like
+ * a random walk, it will then go about three of its deviations further in the next two lessons. */
+enum { BLOCKS = 8 };
+#define DRIFT_BEYOND_NOISE 8.0f
+#define DRIFT_TO_COME 9.0f
+#define CHANNEL_JUMP 5.0f /* deviations of a step from one row to the next */
+
+typedef struct {
+    const qp_frames *frames;
+    const qp_machine_scaling *scaling;
+    int width;
+    float *is_jump; /* for each frame: from the one LAG before it, or across a gap */
+    float least[QP_BANDS], variance[QP_BANDS];
+} survey;
+
+static int row_start(int i) {
+    return i * (i + 1) / 2;
+}
+
+static float as_float(uint32_t count) {
+    return (float)(int32_t)count;
+}
+
+static float mean_of(const float *values, uint32_t count) {
+    float sum = 0.0f;
+    for (uint32_t index = 0; index < count; index++)
+        sum += values[index];
+    return qp_flush(sum * qp_reciprocal(as_float(count)));
+}
+
+/* The mean of the `span` frames up to `last`, less that of those `lag` earlier. */
+static bool difference(float *d, const survey *of, uint32_t last, uint32_t span, uint32_t lag) {
+    float late[QP_BANDS], early[QP_BANDS], share = qp_reciprocal(as_float(span));
+    qp_zero(d, QP_BANDS);
+    for (uint32_t back = 0; back < span; back++) {
+        if (!qp_standardise(late, of->frames, of->scaling, last - back) ||
+            !qp_standardise(early, of->frames, of->scaling, last - back - lag))
+            return false;
+        QP_EACH(i, QP_BANDS) d[i] = qp_flush(qp_fma(late[i] - early[i], share, d[i]));
+    }
+    return true;
+}
+
+/* A channel's is that of rounding to its smallest step. */
+static void find_least_variances(survey *of) {
+    const qp_machine_scaling *scaling = of->scaling;
+    bool has_bands = qp_has_bands(of->frames);
+    for (int i = 0; i < of->width; i++) {
+        float level = qp_fma(__builtin_fabsf(scaling->mean[i]), scaling->precision[i], 1.0f);
+        float noise = has_bands ? LEAST_BAND_NOISE * scaling->precision[i] : COARSEST_STEP * level;
+        of->least[i] = noise * noise;
+    }
+    float d[QP_BANDS];
+    for (uint32_t index = 1; !has_bands && index < of->frames->count; index++)
+        for (int i = difference(d, of, index, 1, 1) ? 0 : of->width; i < of->width; i++)
+            if (d[i] != 0.0f && d[i] * d[i] * (1.0f / 12) < of->least[i])
+                of->least[i] = d[i] * d[i] * (1.0f / 12);
+}
+
+/* Sigma clipping. The first round leaves nothing out. */
+static void find_jumps(survey *of) {
+    float longest = qp_root(as_float((uint32_t)of->width)) + JUMP, weights[QP_BANDS] = {0};
+    for (int round = 0; round <= ROUNDS; round++) {
+        float d[QP_BANDS], squares[QP_BANDS] = {0}, count = 0.0f;
+        for (uint32_t index = 0; index < of->frames->count; index++) {
+            bool is_usual = difference(d, of, index, 1, LAG);
+            QP_EACH(i, QP_BANDS) d[i] *= d[i];
+            is_usual = is_usual && qp_dot(d, weights, QP_BANDS) < longest * longest;
+            of->is_jump[index] = (float)!is_usual;
+            if (is_usual)
+                qp_add(squares, d, QP_BANDS), count += 1.0f;
+        }
+        for (int i = 0; i < of->width; i++) {
+            of->variance[i] = 0.5f * squares[i] * qp_reciprocal(qp_larger(count, 1.0f));
+            weights[i] = 0.5f * qp_reciprocal(of->variance[i] + of->least[i]);
+        }
+    }
+}
+
+/* Adds the covariance of one frame's noise, as such differences show it, times `weight`. */
+static void add_differences(float *covariance, const survey *of, uint32_t span, uint32_t lag,
+                            float weight) {
+    float d[QP_BANDS], count = 0.0f;
+    for (int is_adding = 0; is_adding < 2; is_adding++) {
+        float share = 0.5f * weight * as_float(span) * qp_reciprocal(qp_larger(count, 1.0f));
+        for (uint32_t index = 0, calm = 0; index < of->frames->count; index++) {
+            calm = of->is_jump[index] > 0.0f ? 0 : calm + 1;
+            if (calm + LAG < span + lag)
+                continue;
+            count += 1.0f;
+            if (!is_adding || !difference(d, of, index, span, lag))
+                continue;
+            for (int i = 0; i < of->width; i++)
+                for (int j = 0; j <= i; j++)
+                    covariance[row_start(i) + j] += share * d[i] * d[j];
+        }
+    }
+}
+
+/* How far the range of one half's windows is from that of the other's. */
+static float new_ground(const float *values, uint32_t count, uint32_t context) {
+    float highest[2] = {-__builtin_inff(), -__builtin_inff()};
+    float lowest[2] = {__builtin_inff(), __builtin_inff()};
+    for (uint32_t first = 0; first + context <= count; first++) {
+        float mean = mean_of(values + first, context);
+        int half = 2 * first + context > count;
+        highest[half] = mean > highest[half] ? mean : highest[half];
+        lowest[half] = mean < lowest[half] ? mean : lowest[half];
+    }
+    return __builtin_fabsf(highest[1] - highest[0]) + __builtin_fabsf(lowest[1] - lowest[0]);
+}
+
+/* Takes out the mean of each stretch between jumps, so that a change of state is no drift. */
+static void centre_stretches(float *values, uint32_t count, float variance) {
+    for (uint32_t first = 0, end = 1; end <= count; end++) {
+        float step = end < count ? values[end] - values[end - 1] : QP_MISSING;
+        if (step * step < 2.0f * CHANNEL_JUMP * CHANNEL_JUMP * variance)
+            continue;
+        for (float mean = mean_of(values + first, end - first); first < end; first++)
+            values[first] = qp_is_finite(mean) ? qp_flush(values[first] - mean) : 0.0f;
+    }
+}
+
+/* The variance to allow for a channel's drift. */
+static float drift(const survey *of, int channel, float *values) {
+    uint32_t count = of->frames->count, size = count / BLOCKS;
+    float z[QP_BANDS], noise = of->variance[channel] + of->least[channel];
+    for (uint32_t index = 0; index < count; index++)
+        values[index] = qp_standardise(z, of->frames, of->scaling, index) ? z[channel] : QP_MISSING;
+    float beyond = 2.0f * new_ground(values, count, (uint32_t)of->frames->model->context);
+    centre_stretches(values, count, noise);
+
+    float between = 0.0f, slow = -noise, share = qp_reciprocal(as_float(size));
+    for (uint32_t block = 0; block < BLOCKS; block++) {
+        float mean = mean_of(values + block * size, size);
+        between = qp_fma(mean, mean * (1.0f / BLOCKS), between);
+    }
+    for (uint32_t index = 0; index < BLOCKS * size; index++)
+        slow = qp_fma(values[index], values[index] * share * (1.0f / BLOCKS), slow);
+    /* What comes and goes within an eighth is no drift, nor is a cycle that both halves show. */
+    float lasting = between * qp_reciprocal(qp_larger(slow, between + QP_TINY));
+    between = lasting * qp_larger(between - DRIFT_BEYOND_NOISE * noise * share, 0.0f);
+    return DRIFT_TO_COME * (beyond * beyond < between ? beyond * beyond : between);
+}
+
+/* Channels that move together from row to row are taken to drift together. */
+static void add_drift(float *covariance, const survey *of, float *scratch) {
+    float times[QP_MOST_CHANNELS];
+    for (int i = 0; i < of->width; i++)
+        times[i] = qp_root(drift(of, i, scratch)) * qp_rsqrt(covariance[row_start(i) + i]);
+    for (int i = 0; i < of->width; i++)
+        for (int j = 0; j <= i; j++)
+            covariance[row_start(i) + j] *= qp_fma(times[i], times[j], 1.0f);
+}
+
+/* Cholesky's factor L of a covariance, in its place, but with 1 / L[i][i] on the diagonal. */
+static void factorise(float *triangle, const survey *of) {
+    for (int i = 0; i < of->width; i++) {
+        for (int j = 0; j <= i; j++) {
+            float *row = triangle + row_start(i), *above = triangle + row_start(j), left = row[j];
+            for (int k = 0; k < j; k++)
+                left = qp_fma(-row[k], above[k], left);
+            row[j] = j < i ? qp_flush(left * above[j]) : qp_rsqrt(qp_larger(left, of->least[i]));
+        }
+    }
+}
+
+void qp_measure_noise(qp_knowledge *knowledge, const qp_frames *lesson, float *scratch) {
+    survey of = {lesson, &knowledge->scaling, (int)knowledge->scaling.width, scratch, {0}, {0}};
+    uint32_t context = (uint32_t)lesson->model->context;
+    float *covariance = knowledge->whitening, share = qp_reciprocal(as_float(context));
+    bool has_bands = qp_has_bands(lesson);
+    find_least_variances(&of);
+    find_jumps(&of);
+    qp_zero(covariance, QP_TRIANGLE);
+    add_differences(covariance, &of, 1, LAG, has_bands ? share : 0.25f * share);
+    for (int i = 0; i < of.width; i++)
+        covariance[row_start(i) + i] += of.least[i];
+    if (!has_bands) {
+        add_drift(covariance, &of, scratch + lesson->count);
+        /* A slow channel's noise lingers, so half-windows show more of it than single frames do. */
+        add_differences(covariance, &of, context / 2, context / 2, share);
+    }
+    for (int i = 0; i < of.width; i++)
+        covariance[row_start(i) + i] *= 1.0f + RIDGE;
+    factorise(covariance, &of);
+}
+
+void qp_whiten(float *x, const qp_knowledge *knowledge) {
+    const float *row = knowledge->whitening;
+    for (uint32_t i = 0; i < knowledge->scaling.width; row += ++i) {
+        float left = x[i];
+        for (uint32_t k = 0; k < i; k++)
+            left = qp_fma(-row[k], x[k], left);
+        x[i] = qp_flush(left * row[i]);
+    }
+}
+
+void qp_unwhiten(float *x, const qp_knowledge *knowledge) {
+    for (int i = (int)knowledge->scaling.width - 1; i >= 0; i--) {
+        const float *row = knowledge->whitening + row_start(i);
+        float own = qp_reciprocal(row[i]), sum = own * x[i], variance = own * own;
+        for (int k = 0; k < i; k++) {
+            sum = qp_fma(row[k], x[k], sum);
+            variance = qp_fma(row[k], row[k], variance);
+        }
+        x[i] = sum * qp_rsqrt(variance);
+    }
+}

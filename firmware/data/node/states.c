@@ -1,0 +1,143 @@
+/* The memory of healthy states. A window joins the nearest state that is like it, or else begins a
+ * new one. When there are too many, the closest two become one that covers both, so none is lost.
+ *
+ * A window whose frames scatter widely is passing: it holds a knock, a start or a stop. Its mean
+ * lies between the machine's states, where a fault might, so it explains only other such windows.
+ */
+#include "../../engine/kernels/rows.h"
+#include "../frames.h"
+#include "inside.h"
+
+#define AS_SCATTERED (2.0f / 3) /* a window must be, for a passing state to explain it */
+#define LASTING 8.0f            /* windows: more than a knock can touch */
+
+/* By chance a window lies about sqrt(width) from its state's centre, give or take 0.7, and a limit
+ * adds a margin to that. A spectrum also drifts more than a short look shows, so it gets a second
+ * margin, which falls as the root of the frames that were seen near the state. */
+#define MARGIN 4.0f
+#define DRIFT_OF_ONE_FRAME 110.0f
+#define FEWEST_FRAMES 72.0f /* that it counts, so that the briefest state is not boundless */
+#define NEAR 2.5f           /* times sqrt(width) */
+
+static float distance(const float *a, const float *b) {
+    float d[QP_BANDS];
+    QP_EACH(i, QP_BANDS) d[i] = qp_flush(a[i] - b[i]);
+    return qp_root(qp_dot(d, d, QP_BANDS));
+}
+
+static bool is_passing(const qp_healthy *state) {
+    return state->scatter > QP_PASSING;
+}
+
+static float by_chance(const qp_knowledge *knowledge) {
+    return qp_root((float)(int32_t)knowledge->scaling.width);
+}
+
+static void move_towards(qp_healthy *state, const qp_healthy *other, float share) {
+    QP_EACH(i, QP_BANDS)
+    state->centre[i] =
+        qp_flush(qp_fma(other->centre[i] - state->centre[i], share, state->centre[i]));
+}
+
+static void count_in(qp_healthy *state, const qp_healthy *other) {
+    state->windows += other->windows;
+    state->scatter = -qp_larger(-state->scatter, -other->scatter);
+}
+
+/* The two that the smallest ball covers become that ball. */
+static void merge_closest(qp_healthy *states, uint32_t *count) {
+    qp_healthy *kept = states, *gone = states + 1, *end = states + *count;
+    float least = __builtin_inff();
+    for (qp_healthy *a = states; a < end; a++) {
+        for (qp_healthy *b = a + 1; b < end; b++) {
+            float reach = 0.5f * (distance(a->centre, b->centre) + a->reach + b->reach);
+            reach = qp_larger(reach, qp_larger(a->reach, b->reach));
+            if (is_passing(a) == is_passing(b) && reach < least)
+                least = reach, kept = a, gone = b;
+        }
+    }
+    float apart = distance(kept->centre, gone->centre), way = least - kept->reach;
+    move_towards(kept, gone, way < apart ? way * qp_reciprocal(apart) : 1.0f);
+    count_in(kept, gone);
+    kept->reach = least;
+    kept->surprise = qp_larger(kept->surprise, gone->surprise);
+    *gone = states[--*count];
+}
+
+/* Returns the state that `other` has joined, or NULL if it has become one of its own. */
+static qp_healthy *add(const qp_knowledge *knowledge, qp_healthy *states, uint32_t *count,
+                       uint32_t most, const qp_healthy *other) {
+    /* Two windows of one state lie about sqrt(2 width) apart. */
+    float alike = qp_fma(1.41421356f, by_chance(knowledge), 0.5f), least = __builtin_inff();
+    qp_healthy *nearest = NULL;
+    for (qp_healthy *state = states; state < states + *count; state++) {
+        float far = distance(state->centre, other->centre) + other->reach;
+        if (is_passing(state) == is_passing(other) && far < qp_larger(alike, state->reach) &&
+            far < least)
+            least = far, nearest = state;
+    }
+    if (!nearest) {
+        states[(*count)++] = *other;
+        if (*count > most)
+            merge_closest(states, count);
+        return NULL;
+    }
+    count_in(nearest, other);
+    if (nearest->reach == 0.0f)
+        move_towards(nearest, other, other->windows * qp_reciprocal(nearest->windows));
+    return nearest;
+}
+
+bool qp_hold(qp_node_inside *node, const qp_healthy *window) {
+    uint32_t *count = &node->progress->saved.count;
+    qp_healthy *state =
+        add(node->knowledge, node->progress->pending, count, QP_MOST_PENDING, window);
+    if (state)
+        state->surprise += (window->surprise - state->surprise) * qp_reciprocal(state->windows);
+    return *count == QP_MOST_PENDING;
+}
+
+static float drift(const qp_knowledge *knowledge, const qp_healthy *state) {
+    float near = NEAR * by_chance(knowledge), frames = 0.0f;
+    for (uint32_t i = 0; i < knowledge->saved.count; i++)
+        if (distance(state->centre, knowledge->states[i].centre) < near)
+            frames += QP_VERDICT_FRAMES * knowledge->states[i].windows;
+    return DRIFT_OF_ONE_FRAME * qp_rsqrt(qp_larger(frames, FEWEST_FRAMES));
+}
+
+void qp_commit(qp_node_inside *node, bool is_certain) {
+    qp_knowledge *knowledge = node->knowledge;
+    uint32_t *count = &knowledge->saved.count;
+    for (uint32_t i = 0; i < node->progress->saved.count; i++) {
+        const qp_healthy *held = &node->progress->pending[i];
+        qp_healthy *state = add(knowledge, knowledge->states, count, QP_MOST_STATES, held);
+        if (state && (is_certain || held->windows >= LASTING))
+            state->surprise = qp_larger(state->surprise, held->surprise);
+    }
+    node->progress->saved.count = 0;
+    for (qp_healthy *state = knowledge->states; state < knowledge->states + *count; state++) {
+        state->limit = by_chance(knowledge) + MARGIN;
+        if (node->recording.job == QP_JOB_VIBRATION) /* noise.c allows for a channel's drift */
+            state->limit += drift(knowledge, state);
+    }
+}
+
+float qp_residual(float *residual, const qp_knowledge *knowledge, const float *mean,
+                  float scatter) {
+    const qp_healthy *best = knowledge->states, *nearest = best;
+    float least_share = __builtin_inff(), least = least_share;
+    for (const qp_healthy *state = best; state < knowledge->states + knowledge->saved.count;
+         state++) {
+        if (is_passing(state) && scatter < AS_SCATTERED * state->scatter)
+            continue;
+        float beyond = qp_larger(distance(mean, state->centre) - state->reach, 0.0f);
+        float share = beyond * qp_reciprocal(state->limit);
+        if (share < least_share)
+            least_share = share, best = state;
+        if (beyond < least)
+            least = beyond, nearest = state;
+    }
+    float scale = least_share * qp_reciprocal(qp_larger(distance(mean, best->centre), QP_TINY));
+    QP_EACH(i, QP_BANDS) residual[i] = qp_flush((mean[i] - best->centre[i]) * scale);
+    return nearest->surprise;
+}
