@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from qapla.tasks.machine import MachineTask, simulated_machine
-from qapla.tasks.machine.detector import Detector
+from qapla.tasks.machine import MachineTask, SignalsTask
+from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
+from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.soil import SoilTask, simulated_field
 from qapla.tasks.soil.forecaster import Forecaster
 
-SENSOR_TASKS = {task.name: task for task in (MachineTask(), SoilTask())}
-ENGINES = {"vibration": Detector, "soil": Forecaster}
+SENSOR_TASKS = {task.name: task for task in (MachineTask(), SignalsTask(), SoilTask())}
+ENGINES = {"vibration": ReadingsEngine, "signals": ReadingsEngine, "soil": Forecaster}
 
 
 def with_gaps(recording, *spans):
@@ -25,6 +26,10 @@ def small_readings(name):
     if name == "soil":
         spans = (np.s_[:3], np.s_[300:340], np.s_[500:600:7], np.s_[1230:1240])
         return SoilTask().split(with_gaps(simulated_field(60), *spans))
+    if name == "signals":
+        return SignalsTask().split(
+            with_gaps(simulated_motor(420), np.s_[:2], np.s_[70], np.s_[150:160])
+        )
     spans = (np.s_[:10], np.s_[4000:4700], np.s_[13500:13501])
     return MachineTask().split(with_gaps(simulated_machine(100), *spans))
 

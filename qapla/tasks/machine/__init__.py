@@ -10,7 +10,7 @@ from qapla.tasks.machine.frames import HOP, cycle_frames, frame_count, frames_of
 from qapla.tasks.machine.presets import CHANNELS, SIGNALS, VIBRATION
 from qapla.tasks.machine.readings import MachineReadings, SignalsReadings
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
-from qapla.tasks.readings.readings import Recording
+from qapla.tasks.readings.readings import Pace, Recording
 from qapla.tasks.readings.task import ReadingsTask
 from qapla.tasks.task import Baseline, Trained
 
@@ -28,7 +28,8 @@ class MachineTask(ReadingsTask[MachineReadings]):
     name = "vibration"
     heads = ("gaussian",)
     presets = (VIBRATION,)
-    kind, pace, channels = MachineReadings, "fast", 3
+    pace: Pace = "fast"
+    kind, channels = MachineReadings, 3
 
     def simulated(self) -> MachineReadings:
         return self.split(simulated_machine(), simulated_machine(72, "rhythm", seed=2))

@@ -55,7 +55,8 @@ class Judges:
         self.loudness = (
             np.log(np.exp(present).sum(axis=1).mean()) if node.readings.spectra else None
         )
-        self.highest = {name: np.nanmax(each) for name, each in self._baselines(learned).items()}
+        scores = self._baselines(learned)
+        self.highest = {name: float(np.nanmax(each)) for name, each in scores.items()}
 
     def _baselines(self, frames: Floats) -> dict[str, Floats]:
         """A score for the window that begins at each frame."""
