@@ -47,7 +47,8 @@ bool qp_node_prepare(qp_node *node, const float *weights) {
         qp_copy(in->weights, weights, in->model->parameters);
     in->stage = weights ? QP_STAGE_MEASURE : QP_STAGE_TRAIN;
     in->at = in->measured = in->held_out = in->progress->saved.count = in->progress->to_teach = 0;
-    node->has_learned = node->is_being_taught = node->event.is_under_way = false;
+    node->has_learned = node->is_being_taught = false;
+    node->event.is_under_way = false;
     return true;
 }
 
