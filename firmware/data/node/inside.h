@@ -90,7 +90,7 @@ typedef struct qp_node_inside {
 
     /* Only a node that has the memory to learn has these. */
     qp_frames lesson; /* a qp_saved lies before its frames */
-    float *scratch;   /* two floats for each of those */
+    float *scratch;   /* a float and a bool for each of those */
     qp_readings readings;
     qp_learning_stage stage;
     uint32_t at, measured, held_out;

@@ -51,7 +51,7 @@ static uint32_t plan(uint32_t starts[PARTS], const qp_node_config *config, qp_pu
         [PROGRESS] = sizeof(qp_node_progress) + qp_frames_recalled(model) * sizeof(qp_frame),
         [ROWS] = (uint32_t)model->context * sizeof(float[QP_BANDS]),
         [LESSON] = sizeof(qp_saved) + lesson * sizeof(qp_frame),
-        [SCRATCH] = 2 * lesson * sizeof(float),
+        [SCRATCH] = lesson * (sizeof(float) + sizeof(bool)),
         [ENGINE] = config->engine ? 0 : qp_memory_bytes(model, purpose)};
     for (int part = 0; part < PARTS; part++) {
         starts[part] = used;

@@ -26,7 +26,7 @@ typedef struct {
     const qp_frames *frames;
     const qp_machine_scaling *scaling;
     int width;
-    float *is_jump; /* for each frame: from the one LAG before it, or across a gap */
+    bool *is_jump; /* for each frame: from the one LAG before it, or across a gap */
     float least[QP_BANDS], variance[QP_BANDS];
 } survey;
 
@@ -83,7 +83,7 @@ static void find_jumps(survey *of) {
             bool is_usual = difference(d, of, index, 1, LAG);
             QP_EACH(i, QP_BANDS) d[i] *= d[i];
             is_usual = is_usual && qp_dot(d, weights, QP_BANDS) < longest * longest;
-            of->is_jump[index] = (float)!is_usual;
+            of->is_jump[index] = !is_usual;
             if (is_usual)
                 qp_add(squares, d, QP_BANDS), count += 1.0f;
         }
@@ -101,7 +101,7 @@ static void add_differences(float *covariance, const survey *of, uint32_t span, 
     for (int is_adding = 0; is_adding < 2; is_adding++) {
         float share = 0.5f * weight * as_float(span) * qp_reciprocal(qp_larger(count, 1.0f));
         for (uint32_t index = 0, calm = 0; index < of->frames->count; index++) {
-            calm = of->is_jump[index] > 0.0f ? 0 : calm + 1;
+            calm = of->is_jump[index] ? 0 : calm + 1;
             if (calm + LAG < span + lag)
                 continue;
             count += 1.0f;
@@ -183,20 +183,27 @@ static void factorise(float *triangle, const survey *of) {
 }
 
 void qp_measure_noise(qp_knowledge *knowledge, const qp_frames *lesson, float *scratch) {
-    survey of = {lesson, &knowledge->scaling, (int)knowledge->scaling.width, scratch, {0}, {0}};
+    survey of = {lesson,
+                 &knowledge->scaling,
+                 (int)knowledge->scaling.width,
+                 (bool *)(scratch + lesson->count),
+                 {0},
+                 {0}};
     uint32_t context = (uint32_t)lesson->model->context;
-    float *covariance = knowledge->whitening, share = qp_reciprocal(as_float(context));
+    float *covariance = knowledge->whitening;
     bool has_bands = qp_has_bands(lesson);
     find_least_variances(&of);
     find_jumps(&of);
     qp_zero(covariance, QP_TRIANGLE);
-    add_differences(covariance, &of, 1, LAG, has_bands ? share : 0.25f * share);
+    /* A slow channel's noise lingers, so single frames show little of it, and half-windows more. */
+    add_differences(covariance, &of, 1, LAG,
+                    qp_reciprocal(as_float(has_bands ? context : 4 * context)));
     for (int i = 0; i < of.width; i++)
         covariance[row_start(i) + i] += of.least[i];
     if (!has_bands) {
-        add_drift(covariance, &of, scratch + lesson->count);
-        /* A slow channel's noise lingers, so half-windows show more of it than single frames do. */
-        add_differences(covariance, &of, context / 2, context / 2, share);
+        add_drift(covariance, &of, scratch);
+        add_differences(covariance, &of, context / 2, context / 2,
+                        qp_reciprocal(as_float(context)));
     }
     for (int i = 0; i < of.width; i++)
         covariance[row_start(i) + i] *= 1.0f + RIDGE;

@@ -115,19 +115,18 @@ class MachineReadings(Readings):
         lead_in, period = _LEAD_IN * context, _PERIOD * context
         ends = (lead_in, -(lead_in + len(z)) % period)
         padded = np.pad(z, (ends, (0, self.features - z.shape[1])), constant_values=np.nan)
-        is_within = np.arange(len(padded)) < lead_in + len(z)
 
-        def part(span: slice, first: int) -> Part:
-            blocks = padded.reshape(-1, period, self.features)[:, span]
+        def part(offset: int, size: int, first: int) -> Part:
+            blocks = padded.reshape(-1, period, self.features)[:, offset : offset + size]
             rows = np.vstack([*np.pad(blocks, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)])
-            inside = is_within.reshape(-1, period)[:, span].sum() + (lead_in + len(z)) // period
-            rows = rows[:inside]
+            whole, rest = divmod(lead_in + len(z) - offset, period)
+            rows = rows[: whole * (size + 1) + min(rest, size)]
             following = np.vstack([rows[1:], np.full(self.features, np.nan)])
             targets = np.where(np.isnan(rows), np.nan, following)
             return Part(np.nan_to_num(rows), targets, np.flatnonzero(~np.isnan(rows[:, 0])), first)
 
         training = period - _VALIDATING * context
-        return part(np.s_[:training], lead_in), part(np.s_[training:], 0)
+        return part(0, training, lead_in), part(training, period - training, 0)
 
     def held_bytes(self, model: Any) -> int:
         ffi, c, _ = load_library()

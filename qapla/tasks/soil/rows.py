@@ -138,7 +138,10 @@ class SoilReadings(Readings):
 
     def rows(self, end: int) -> tuple[Floats, Floats]:
         """The inputs and targets of a row at each frame, as if there were none from `end` on."""
-        frames, training = self.frames[:end], self.frames[self.split.first : self.split.validation]
+        first, validation, _ = self.split
+        return self.rows_of(self.frames[:end], self.frames[first:validation])
+
+    def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
         sign, unit = sign_of(training), daily_changes(training).mean()
         history = look_back(sign * frames)
         inputs = 0.5 * np.log1p(3 * history.features / unit)
