@@ -18,7 +18,7 @@ from qapla.options import Options
 from qapla.resources import checkout_dir
 from qapla.runs import Run
 from qapla.tasks import task_of
-from qapla.tasks.machine import simulated_machine
+from qapla.tasks.machine import simulated_machine, simulated_motor
 from qapla.tasks.soil import simulated_field
 from qapla.tasks.soil.evaluation import evaluate
 from qapla.tasks.soil.forecaster import Forecaster
@@ -50,8 +50,8 @@ def machine(files, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "machine"
     given = ("--readings", files["healthy"], "--rate", 200, "--test", files["faulty"])
     printed = qapla("train", "--recipe", "vibration", *given, "--profile", "N4", "--out", out).out
-    assert "Test recording: the model wins" in printed and "running: 0 of 27 windows" in printed
-    assert re.search(r"Alarms in the test recording: ([1-9]\d*) of \1\.", printed)
+    assert "held out: 0 of 27 windows" in printed
+    assert re.search(r"test recording: ([1-9]\d*) of \1 windows; 0 without the network", printed)
     return Run(out)
 
 
@@ -69,12 +69,59 @@ def test_detect(machine, files):
     healthy, faulty = (
         qapla("detect", machine.path, files[n], "--json").json for n in ("later", "faulty")
     )
-    assert healthy.keys() == {"seconds", "scores", "threshold", "alarms", "judged", "read"}
+    assert healthy.keys() == {
+        "seconds",
+        "scores",
+        "threshold",
+        "alarms",
+        "events",
+        "judged",
+        "read",
+    }
     assert healthy["seconds"] == pytest.approx(5.6 + 1.28 * np.arange(len(healthy["scores"])))
     assert 30 - 1.28 < healthy["seconds"][-1] <= 30
     assert (healthy["alarms"], faulty["alarms"]) == (0, len(faulty["scores"]))
     assert max(healthy["scores"]) < healthy["threshold"] < min(faulty["scores"])
-    assert "5.6 to 29.9 s: scores up to" in qapla("detect", machine.path, files["faulty"]).out
+    (event,) = faulty["events"]
+    assert healthy["events"] == [] and (event["start"], event["end"]) == (0.32, 29.92)
+    assert (event["peak"], event["change"]) == (max(faulty["scores"]), "rhythm")
+    printed = qapla("detect", machine.path, files["faulty"]).out
+    assert f"0.3 to 29.9 s: {event['cause']} is out of rhythm" in printed
+
+
+def test_signals_are_learned_from_300_rows_and_the_channel_is_named(workspace):
+    def write(name, recording):
+        table = pd.DataFrame(recording.values, columns=["current", "<b>°C</b>", "rpm"])
+        table.insert(0, "time", pd.date_range("2026-05-01", periods=len(table), freq="10s"))
+        table.to_csv(name, index=False)
+        return name
+
+    hot = simulated_motor(300, seed=2)
+    hot.values[100:200, 1] += 55
+    given = ("--readings", write("a.csv", simulated_motor(300)), "--test", write("b.csv", hot))
+    qapla("train", "--recipe", "signals", *given, "--out", "run")
+    (event,) = qapla("detect", "run", "b.csv", "--json").json["events"]
+    assert (event["cause"], event["change"]) == ("<b>°C</b>", "higher")
+    assert 840 <= event["start"] <= 1000 and 2000 <= event["end"] <= 2160
+    page = render_report(Run("run"))
+    assert "&lt;b&gt;°C" in page and "<b>°C" not in page
+
+
+def test_every_file_is_learned_and_a_fifth_of_each_is_held_out(workspace):
+    quiet, loud = simulated_machine(100), simulated_machine(100, "imbalance", 2)
+    files = [write_csv(workspace / f"{n}.csv", each) for n, each in enumerate((quiet, loud))]
+    given = ("--readings", files[0], "--readings", files[1], "--rate", 200, "--out", "run")
+    assert "held out: 0 of 24 windows" in qapla("train", "--recipe", "vibration", *given).out
+    for fault in (None, "imbalance"):
+        assert api.detect("run", simulated_machine(30, fault, 3).values).alarms == 0
+    assert api.detect("run", 3 * simulated_machine(30, "imbalance", 3).values).events
+
+
+def test_a_lesson_after_which_nothing_could_alarm_fails_and_writes_nothing(workspace):
+    walk = np.random.default_rng(1).standard_normal((600, 1)).cumsum(axis=0)
+    np.savetxt("walk.csv", walk - walk.mean(), header="level", comments="")
+    assert "no alarm" in refusal("train", "--recipe", "signals", "--readings", "walk.csv")
+    assert [path.name for path in workspace.iterdir()] == ["walk.csv"]
 
 
 @pytest.mark.parametrize("spoil", [lambda r: r[:1000], lambda r: replace(r, values=0 * r.values)])
@@ -184,7 +231,7 @@ def test_no_forecast_changes_when_later_lines_are_cut_off(field, workspace):
         assert cut.forecasts == {h: v[: len(cut.times)] for h, v in whole.forecasts.items()}
 
 
-def test_a_moved_folder_repeats_its_bits_and_keeps_its_later_readings(machine, workspace):
+def test_a_moved_folder_repeats_its_bits_and_its_results(machine, workspace):
     moved = shutil.copytree(machine.path, workspace / "moved")
     again = api.repeat(moved, chain=False)
     assert again.bits_match
@@ -209,11 +256,12 @@ def test_the_report_says_when_the_baseline_wins(workspace):
     assert render_report(run).count("hours ahead: the baseline wins") == 2
 
 
-def test_too_many_false_alarms_are_reported(workspace):
+def test_a_state_that_only_the_last_fifth_shows_is_reported_and_then_learned(workspace):
     recording = simulated_machine(100)
     recording.values[16_000:] *= 5
     run = api.train("vibration", readings=write_csv(workspace / "x.csv", recording), rate=200)
-    assert re.search("12 of 12.*too many", summary(run)[0])
+    assert re.search("12 of 12.*record for longer", summary(run)[1])
+    assert api.detect(run, 5 * simulated_machine(30, seed=3).values).alarms == 0
 
 
 def test_a_test_file_is_evaluated_whole_and_nothing_is_held_back(files, workspace):
@@ -259,12 +307,12 @@ def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, f
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (("train", "--readings", "x.csv"), "vibration, soil"),
+        (("train", "--readings", "x.csv"), "vibration, signals, soil"),
         (("train", "--recipe", "soil", "--corpus", "x.csv"), "with --readings"),
         (("train", "--recipe", "soil", "--split", "stream"), "no use for --split"),
         (("train", "--recipe", "soil", "--column", "a"), "--column needs a file"),
         (("train", "--recipe", "soil", "--readings", "x.csv"), "Cannot read x.csv"),
-        (("sweep", "--readings", "x.csv"), "vibration, soil"),
+        (("sweep", "--readings", "x.csv"), "vibration, signals, soil"),
     ],
 )
 def test_options_that_do_not_suit_are_refused_before_anything_is_written(
@@ -275,7 +323,7 @@ def test_options_that_do_not_suit_are_refused_before_anything_is_written(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["vibration", "soil"])
+@pytest.mark.parametrize("task", SENSOR_TASKS)
 def test_the_whole_chain_on_simulated_readings(task):
     process = spawn("run", "--recipe", task, "--profile", "N4", "--out", "run", "--json")
     out, err = process.communicate()
@@ -286,7 +334,7 @@ def test_the_whole_chain_on_simulated_readings(task):
     assert executed & {"01", "09a", "18", "18a"} == {"09a", "18a"}
     report = (run.path / "report.html").read_text(encoding="utf-8")
     assert "These readings are simulated" in report
-    assert re.search("the model wins", report)
+    assert ("the model wins" if task == "soil" else "without its network") in report
 
 
 @pytest.mark.slow
@@ -294,7 +342,7 @@ def test_the_whole_chain_on_simulated_readings(task):
 @pytest.mark.parametrize("task", ["vibration", "soil"])
 def test_the_manual_gives_the_cost_of_the_longest_recording(task):
     longest = SENSOR_TASKS[task].split(
-        simulated_field(1300) if task == "soil" else simulated_machine(700)
+        simulated_field(1300) if task == "soil" else simulated_machine(491)
     )
     manifest = api.train(task, readings=longest, board="xtensa", profile="N4").manifest
     manual = (checkout_dir() / "docs" / "sensors.md").read_text(encoding="utf-8")

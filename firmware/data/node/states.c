@@ -2,19 +2,20 @@
  * new one. When there are too many, the closest two become one that covers both, so none is lost.
  *
  * A window whose frames scatter widely is passing: it holds a knock, a start or a stop. Its mean
- * lies between the machine's states, where a fault might, so it explains only other such windows.
+ * lies between the machine's states, where a fault might, so it explains only a window whose
+ * scatter is nearer to its own, in ratio, than to the usual.
  */
 #include "../../engine/kernels/rows.h"
 #include "../frames.h"
 #include "inside.h"
 
-#define AS_SCATTERED (2.0f / 3) /* a window must be, for a passing state to explain it */
-#define LASTING 8.0f            /* windows: more than a knock can touch */
+#define LASTING 8.0f /* windows: more than a knock can touch */
 
 /* By chance a window lies about sqrt(width) from its state's centre, give or take 0.7, and a limit
  * adds a margin to that. A spectrum also drifts more than a short look shows, so it gets a second
  * margin, which falls as the root of the frames that were seen near the state. */
 #define MARGIN 4.0f
+#define MOST_NOISE 3.0f /* times the lesson's, that a state's own scatter may show */
 #define DRIFT_OF_ONE_FRAME 110.0f
 #define FEWEST_FRAMES 72.0f /* that it counts, so that the briefest state is not boundless */
 #define NEAR 2.5f           /* times sqrt(width) */
@@ -105,6 +106,15 @@ static float drift(const qp_knowledge *knowledge, const qp_healthy *state) {
     return DRIFT_OF_ONE_FRAME * qp_rsqrt(qp_larger(frames, FEWEST_FRAMES));
 }
 
+/* The noise was measured over all states, and one may have more than its share. */
+static float own_chance(const qp_node_inside *node, const qp_healthy *state) {
+    int context = node->model->context;
+    float squares = state->scatter * node->knowledge->usual_scatter,
+          least = by_chance(node->knowledge);
+    float own = qp_root(squares * qp_reciprocal((float)(context * (context - 1))));
+    return own < MOST_NOISE * least ? qp_larger(own, least) : MOST_NOISE * least;
+}
+
 void qp_commit(qp_node_inside *node, bool is_certain) {
     qp_knowledge *knowledge = node->knowledge;
     uint32_t *count = &knowledge->saved.count;
@@ -116,7 +126,7 @@ void qp_commit(qp_node_inside *node, bool is_certain) {
     }
     node->progress->saved.count = 0;
     for (qp_healthy *state = knowledge->states; state < knowledge->states + *count; state++) {
-        state->limit = by_chance(knowledge) + MARGIN;
+        state->limit = own_chance(node, state) + MARGIN;
         if (node->recording.job == QP_JOB_VIBRATION) /* noise.c allows for a channel's drift */
             state->limit += drift(knowledge, state);
     }
@@ -128,7 +138,7 @@ float qp_residual(float *residual, const qp_knowledge *knowledge, const float *m
     float least_share = __builtin_inff(), least = least_share;
     for (const qp_healthy *state = best; state < knowledge->states + knowledge->saved.count;
          state++) {
-        if (is_passing(state) && scatter < AS_SCATTERED * state->scatter)
+        if (is_passing(state) && scatter * scatter < state->scatter)
             continue;
         float beyond = qp_larger(distance(mean, state->centre) - state->reach, 0.0f);
         float share = beyond * qp_reciprocal(state->limit);

@@ -95,11 +95,16 @@ bool qp_describe(qp_machine_window *window, qp_node_inside *node, const qp_frame
     return true;
 }
 
-/* Writes the mean of rows `first` to `end`, and returns their sum of squares about it. */
-static float summarise(float *mean, const float *rows, int first, int end) {
-    float squares = 0.0f, count = (float)(end - first);
+typedef struct {
+    int first, end;
+} span;
+
+/* Writes the mean of some rows, and returns their sum of squares about it. */
+static float summarise(float *mean, const float *rows, span of) {
+    float squares = 0.0f, count = (float)(of.end - of.first);
     qp_zero(mean, QP_BANDS);
-    for (const float *row = rows + first * QP_BANDS; row < rows + end * QP_BANDS; row += QP_BANDS) {
+    for (const float *row = rows + of.first * QP_BANDS; row < rows + of.end * QP_BANDS;
+         row += QP_BANDS) {
         qp_add(mean, row, QP_BANDS);
         squares += qp_dot(row, row, QP_BANDS);
     }
@@ -107,29 +112,40 @@ static float summarise(float *mean, const float *rows, int first, int end) {
     return qp_fma(-count, qp_dot(mean, mean, QP_BANDS), squares);
 }
 
+/* What is kept on either side of a break at row `at`. A side that is shorter than the break would
+ * fit any frame, so it is left out too. Returns how many rows are kept. */
+static int sides_of(span sides[2], int at, int context) {
+    int skipped = context / 4, after = at + skipped;
+    sides[0] = (span){0, at < skipped ? 0 : at};
+    sides[1] = (span){context - after < skipped ? context : after, context};
+    return sides[0].end + context - sides[1].first;
+}
+
 /* A healthy window may have one break: a quarter of it that is left out, with a state of its own on
  * either side. That explains a knock, a start or a change of speed that the lesson never showed.
  * Returns the scatter that is left, as if the window were whole. */
 static float residual_with_break(float *residual, const qp_node_inside *node,
                                  const qp_healthy *whole) {
-    int context = node->model->context, skipped = context / 4, kept = context - skipped, at = 0;
+    int context = node->model->context, best = 0;
     float mean[QP_BANDS], side[QP_BANDS], least = __builtin_inff();
-    for (int t = 0; t <= kept; t++) {
-        float squares = summarise(mean, node->rows, 0, t);
-        squares += summarise(mean, node->rows, t + skipped, context);
-        if (squares < least)
-            least = squares, at = t;
+    span sides[2];
+    for (int at = 0; at <= context - context / 4; at++) {
+        float share = qp_reciprocal((float)sides_of(sides, at, context));
+        float left = summarise(mean, node->rows, sides[0]);
+        left = share * (left + summarise(mean, node->rows, sides[1]));
+        if (left < least)
+            least = left, best = at;
     }
-    const int sides[2][2] = {{0, at}, {at + skipped, context}};
+    float a_row = qp_reciprocal((float)sides_of(sides, best, context));
     qp_zero(residual, QP_BANDS);
     for (int s = 0; s < 2; s++) {
-        float share = (float)(sides[s][1] - sides[s][0]) * qp_reciprocal((float)kept);
-        summarise(mean, node->rows, sides[s][0], sides[s][1]);
+        float share = (float)(sides[s].end - sides[s].first) * a_row;
+        summarise(mean, node->rows, sides[s]);
         qp_add(mean, whole->centre, QP_BANDS);
         qp_residual(side, node->knowledge, mean, whole->scatter);
         QP_EACH(i, QP_BANDS) residual[i] = qp_flush(qp_fma(share, side[i], residual[i]));
     }
-    return least * (float)context * qp_reciprocal((float)kept * node->knowledge->usual_scatter);
+    return least * (float)context * qp_reciprocal(node->knowledge->usual_scatter);
 }
 
 qp_verdict qp_judge(const qp_node_inside *node, const qp_machine_window *window) {

@@ -1,17 +1,17 @@
-/* Does on Xtensa what a board does with readings, through qapla.h alone: frames, training, and then
- * limits and a verdict or a forecast. It writes the weights and those results to its output. */
-#include "engine/include/qapla.h"
+/* Does on Xtensa what a board does with readings: frames, training, and then a forecast or what a
+ * node learns. It writes the weights and those results to its output. */
+#include "engine/include/qapla_readings.h"
 #include "semihosting.h"
 
 static _Alignas(16) uint8_t descriptor[4096], memory[1 << 18], frame_memory[1 << 17];
 static qp_engine engine;
+static qp_recording recording;
 static qp_framer framer;
 static qp_frames frames;
 static qp_readings readings;
 
 static bool read_frames(const qp_model *model) {
     int file = semihosting_open("readings.bin", SEMIHOSTING_READ);
-    qp_recording recording;
     semihosting_read(file, &recording, sizeof recording);
     if (qp_framer_init(&framer, model, &recording))
         return false;
@@ -23,14 +23,22 @@ static bool read_frames(const qp_model *model) {
     return qp_readings_init(&readings, &frames, NULL) == QP_OK;
 }
 
-static bool watch(const float *weights) {
-    qp_calibration calibration;
-    qp_verdict verdict;
-    qp_calibration_begin(&calibration, &readings, weights);
-    while (!qp_calibration_advance(&calibration, &engine)) {
+static bool learn(const float *weights) {
+    static uint8_t node_memory[QP_NODE_LEARNING_BYTES];
+    qp_node node;
+    qp_node_config config = {recording.job, recording.channels, recording.rate,
+                             frames.count,  recording.spectra,  NULL,
+                             &engine};
+    if (qp_node_open(&node, &config, node_memory, sizeof node_memory))
+        return false;
+    for (uint32_t i = 0; i < frames.count; i++)
+        qp_node_add_frame(&node, qp_frames_at(&frames, i));
+    qp_node_prepare(&node, weights);
+    while (qp_node_learn(&node) == QP_BUSY) {
     }
-    return qp_detect(&verdict, &engine, weights, &readings.scaling, &calibration.limits, &frames) &&
-           semihosting_write(SEMIHOSTING_OUTPUT, verdict.scores, sizeof verdict.scores);
+    uint32_t size;
+    const void *knowledge = qp_node_save(&node, QP_KNOWLEDGE, &size);
+    return semihosting_write(SEMIHOSTING_OUTPUT, knowledge, size);
 }
 
 static bool forecast(const float *weights) {
@@ -53,5 +61,5 @@ int main(void) {
             return 3;
     const float *weights = qp_model_weights(&engine);
     semihosting_write(SEMIHOSTING_OUTPUT, weights, (uint32_t)model->parameters * sizeof(float));
-    return (model->head == QP_HEAD_GAUSSIAN ? watch(weights) : forecast(weights)) ? 0 : 4;
+    return (model->head == QP_HEAD_GAUSSIAN ? learn(weights) : forecast(weights)) ? 0 : 4;
 }

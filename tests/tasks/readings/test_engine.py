@@ -1,4 +1,4 @@
-"""The C that turns readings into frames, windows, verdicts and forecasts, against numpy."""
+"""The C that turns readings into frames, windows and forecasts, against numpy."""
 
 import itertools
 import subprocess
@@ -17,12 +17,9 @@ from qapla.model.random import random_bits
 from qapla.model.training import train
 from qapla.resources import firmware_dir
 from qapla.tasks import ALL_PRESETS
-from qapla.tasks.machine import VIBRATION, MachineTask, simulated_machine
-from qapla.tasks.machine import frames as vibration
-from qapla.tasks.machine.detector import Detector
-from qapla.tasks.machine.evaluation import area_under_roc
+from qapla.tasks.machine import simulated_machine, simulated_motor
+from qapla.tasks.machine.node import Node
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.readings.readings import Recording
 from qapla.tasks.soil import SOIL, SoilTask, simulated_field
 from qapla.tasks.soil import rows as soil
 from qapla.tasks.soil.forecaster import Forecaster
@@ -75,11 +72,8 @@ def test_a_tone_lands_in_its_band():
 def test_the_same_split_and_windows(task):
     engine = small_engine(task)
     recipe, parts, ffi = engine.recipe, engine.parts, engine.ffi
-    assert (
-        parts.train.first,
-        parts.validation.first,
-        parts.validation.end,
-    ) == engine.readings.split
+    expected = [(part.first, len(part.inputs)) for part in engine.readings.parts(recipe.context)]
+    assert [(part.first, part.end) for part in (parts.train, parts.validation)] == expected
     assert parts.most_steps == engine.readings.training_frames // ALL_PRESETS[task].frames_a_step
     source, numbers, missing = engine.state.source, itertools.count(), 0
     for batch in itertools.islice(engine.readings.batches(recipe), 12):
@@ -91,7 +85,7 @@ def test_the_same_split_and_windows(task):
             allowed = 0.027 if task == "vibration" else 1e-4
             for ours, theirs in zip(found, expected, strict=True):
                 np.testing.assert_allclose(ours, theirs, atol=allowed, equal_nan=True)
-            missing += np.isnan(found[1]).any()
+            missing += np.isnan(found[1][:, : 3 if task == "signals" else None]).any()
     assert 0 < missing < next(numbers)
 
 
@@ -108,8 +102,9 @@ def outcome(engine):
     if isinstance(engine, Forecaster):
         results = np.hstack(engine.forecast(engine.learned))[-1]
     else:
-        frames = engine.learned[-17:]
-        (results,) = engine.detect(frames).measures
+        node = Node(engine.recipe, engine.readings)
+        node.learn(engine.learned)
+        results = np.frombuffer(node.save(), np.uint8)
     return run.losses.tobytes(), engine.weights.tobytes() + results.tobytes()
 
 
@@ -130,90 +125,6 @@ def test_the_same_bits_on_xtensa(task, tmp_path):
     found = subprocess.run(qemu_command(elf), cwd=tmp_path, capture_output=True, timeout=300)
     assert found.returncode == 0
     assert found.stdout == outcome(engine)[1]
-
-
-def test_the_same_verdicts_and_threshold():
-    engine, weights = small_engine("vibration"), random_weights(VIBRATION)
-    readings, context = engine.readings, VIBRATION.context
-    first, validation, _ = readings.split
-    scaling = vibration.Scaling.of(readings.frames[first:validation])
-    ends = np.arange(context + 1, len(readings.frames) + 1, 4)
-    windows = readings.frames[ends[:, None] + np.arange(-context - 1, 0)]
-    whole = np.isfinite(windows).all(axis=(1, 2))
-    ends, z, white = (
-        ends[whole],
-        scaling.standardised(windows[whole]),
-        scaling.whitened(windows[whole]),
-    )
-    outputs, _ = network_forward(z[:, :-1], engine.layout.views(np.float64(weights)), VIBRATION)
-    mean, log_deviation = np.split(outputs, 2, axis=-1)
-    variance = np.exp(2 * log_deviation) + vibration.LEAST_VARIANCE / np.diag(scaling.covariance)
-    errors = (
-        (z[:, 1:] - mean) / np.sqrt(variance),
-        white[:, 1:],
-        white[:, 1:].mean(1, keepdims=True),
-    )
-    energy = np.exp(windows[whole, 1:]).mean(axis=(1, 2))
-    louder = np.log(energy / np.nanmean(np.exp(readings.frames[first:validation]))) / 2
-    measures = np.sqrt(np.c_[*((error**2).mean(axis=(1, 2)) for error in errors), np.abs(louder)])
-    parts = [measures[(ends - context // 2 > validation) == is_later] for is_later in (False, True)]
-    usual = np.max([part.mean(axis=0) for part in parts], axis=0)
-    least = np.r_[0.04, np.array([0.04, 0.045, 0.04]) * np.sqrt(512 / len(readings.frames))]
-    spread = np.max([*(part.std(axis=0) for part in parts), least], axis=0)
-
-    verdicts = engine.detect(engine.learned, weights)
-    assert verdicts.ends.tolist() == ends.tolist()
-    assert not whole.all()
-    assert verdicts.measures == pytest.approx((measures - usual) / spread, abs=0.01)
-    assert np.array_equal(verdicts.scores, verdicts.measures.max(axis=1))
-    assert verdicts.threshold == pytest.approx(max(8, 1.25 * verdicts.scores.max()))
-
-
-def test_a_knock_in_healthy_running_raises_the_threshold():
-    recording = simulated_machine(400)
-    recording.values[20_000:20_064] *= 300
-    engine = Detector(VIBRATION, MachineTask().split(recording))
-    verdicts = engine.detect(engine.learned)
-    assert verdicts.threshold == pytest.approx(1.25 * verdicts.scores.max())
-    assert verdicts.threshold > 8
-
-
-def trained_on(recording):
-    readings = MachineTask().split(recording)
-    engine = Detector(VIBRATION, readings)
-    weights = engine.train().best_weights
-    return lambda other: engine.detect(engine.frames_of(other), weights)
-
-
-def motor(seconds, gain=1.0, seed=0):
-    random, count = np.random.default_rng(seed), 200 * seconds
-    values = gain * (np.sin(0.75 * np.arange(count)) + 0.3 * random.standard_normal(count))
-    return Recording("motor", values.astype(np.float32)[:, None], 200, ("x",))
-
-
-def test_a_steady_machine_that_is_a_little_louder_ranks_high_but_raises_no_alarm():
-    detect = trained_on(motor(300))
-    healthy, louder, loud = (detect(motor(60, gain, seed=1)) for gain in (1, 1.06, 1.25))
-    assert area_under_roc(healthy.scores, louder.scores) > 0.99
-    assert not louder.alarms.any() and loud.alarms.all()
-
-
-def test_a_short_recording_allows_for_the_drift_that_it_has_not_seen():
-    warm = motor(60, 1.22, seed=1)
-    assert trained_on(motor(300))(warm).alarms.mean() > 0.5
-    assert not trained_on(motor(60))(warm).alarms.any()
-
-
-def test_a_slow_rhythm_gets_frames_long_enough_to_learn_it():
-    def slow(*arguments, **options):  # a cycle of 12 s
-        recording = simulated_machine(*arguments, **options)
-        return replace(recording, rate=200, values=np.repeat(recording.values, 3, axis=0))
-
-    assert MachineTask().split(simulated_machine(300)).spectra == 2
-    assert MachineTask().split(slow(120)).spectra == 7
-    detect = trained_on(slow(120))
-    assert not detect(slow(30, seed=3)).alarms.any()
-    assert detect(slow(30, "rhythm", seed=2)).alarms.mean() > 0.9
 
 
 def test_the_same_forecasts():
@@ -301,21 +212,6 @@ def test_no_forecast_depends_on_a_later_reading():
         assert (found[hour + 1] != expected[hour + 1]).all()
 
 
-def test_a_fault_of_rhythm_is_caught_by_the_network_alone():
-    readings = MachineTask().simulated()
-    engine = Detector(VIBRATION, readings)
-    weights = engine.train().best_weights
-    healthy, faulty = (
-        engine.detect(engine.frames_of(part), weights) for part in (readings.later, readings.test)
-    )
-    assert not healthy.alarms.any()
-    assert faulty.alarms.all()
-    assert faulty.measures[:, 1:].max() < faulty.threshold
-    assert engine.detect(
-        engine.frames_of(simulated_machine(30, "imbalance", 3)), weights
-    ).alarms.all()
-
-
 def test_the_probes_units_change_nothing():
     def changes(scale, offset):
         field = simulated_field(40)
@@ -332,15 +228,15 @@ def test_the_probes_units_change_nothing():
     [
         ("soil", lambda r: r[:280], "252 of the hours.*needs 264", "too few readings"),
         ("soil", lambda r: replace(r, values=0 * r.values + 0.3), "never change", "never change"),
-        ("vibration", lambda r: r[:10_000], "124 frames.*needs 128", "too few readings"),
+        ("vibration", lambda r: r[:8000], "124 frames.*needs 128", "too few readings"),
         ("vibration", lambda r: replace(r, values=0 * r.values + 0.1), "stuck", "too few"),
-        ("vibration", lambda r: with_gaps(r, np.s_[::1500]), "33 of them in a row", "gaps"),
+        ("vibration", lambda r: with_gaps(r, np.s_[::900]), "17 frames in a row", "gaps"),
+        ("signals", lambda r: r[:100], "100 rows.*needs 240", "too few readings"),
     ],
 )
 def test_readings_that_cannot_be_learned_are_refused(task, spoil, words, in_c, monkeypatch):
-    readings = SENSOR_TASKS[task].split(
-        spoil(simulated_field(40) if task == "soil" else simulated_machine(90))
-    )
+    whole = {"soil": simulated_field(40), "vibration": simulated_machine(90)}
+    readings = SENSOR_TASKS[task].split(spoil(whole.get(task) or simulated_motor()))
     with pytest.raises(QaplaError, match=words):
         ReadingsEngine(ALL_PRESETS[task], readings)
     monkeypatch.setattr(type(readings), "check", lambda *_: None)
