@@ -1,5 +1,6 @@
 from .bench import benchmark as benchmark
 from .board.chip import Display as Display
+from .commands.boards import accept as accept
 from .commands.boards import erase as erase
 from .commands.boards import monitor as monitor
 from .commands.boards import sense as sense

@@ -10,6 +10,7 @@ typedef enum {
     SENSOR_MISSING,
     SENSOR_CLIPPING,
     SENSOR_STUCK,
+    LOST_TEACHING,
     DIVERGED,
     UNMOUNTABLE,
     FULL,
@@ -41,7 +42,7 @@ static const struct {
     [FOREIGN] = {"foreign", "other run",
                  "Flash holds a run that this firmware cannot resume: it is damaged, or of a later "
                  "format. It is kept. Pull it, then erase it or use --overwrite."},
-    [CANNOT_ALARM] = {"sensor", "no alarm",
+    [CANNOT_ALARM] = {"sensor", "FAILED",
                       "The board failed to learn, and can raise no alarm: $. Check the sensor, and "
                       "collect again."},
     [SENSOR_MISSING] = {"sensor", "no sensor",
@@ -53,6 +54,9 @@ static const struct {
     [SENSOR_STUCK] = {"sensor", "stuck",
                       "The sensor keeps giving the same value. Nothing is learned or "
                       "evaluated meanwhile."},
+    [LOST_TEACHING] = {"recovery", NULL,
+                       "The file of what the board was taught is damaged, so it knows only its "
+                       "first lesson. Accept its false alarms again."},
     [DIVERGED] = {"diverged", "diverged",
                   "The loss or its gradient was not finite at step #, most likely because the "
                   "learning rate is too high. The last good model is kept. Lower the rate, or set "
@@ -103,6 +107,8 @@ static uint32_t figure(const qp_app *app, notice which) {
         return fault == QP_FAULT_CLIPPING;
     case SENSOR_STUCK:
         return fault == QP_FAULT_STUCK;
+    case LOST_TEACHING:
+        return qp_machine_of(run) && qp_machine_of(run)->has_lost_teaching;
     case DIVERGED:
         return run->ledger.diverged_step;
     case UNMOUNTABLE:
@@ -172,7 +178,8 @@ const char *qp_notice_for_screen(const qp_app *app) {
             return notices[which].for_screen;
     const qp_readings_state *readings = qp_readings_of(&app->run);
     const qp_machine_state *machine = qp_machine_of(&app->run);
-    if (machine && machine->node.is_being_taught)
+    if (machine && app->run.state == QP_FINISHED && app->run.is_live &&
+        (machine->node.is_being_taught || machine->stage < QP_NODE_WATCH))
         return "learning";
     if (readings && readings->is_listening && app->run.state == QP_FINISHED)
         return machine && machine->node.event.is_under_way ? "ALARM" : "watching";

@@ -29,6 +29,10 @@ typedef struct {
     qp_upload uploads[QP_INPUT_COUNT];
     uint32_t erased_token; /* a late repeat of its `start` must not bring that run back */
     struct {
+        uint32_t token;
+        bool any;
+    } accepted; /* the latest `accept`, and its answer */
+    struct {
         uint32_t step, asked_at_ms;
         bool batch_done, diverged;
     } probe;

@@ -51,7 +51,7 @@ class Board:
         self.on_transfer: exchanges.OnTransfer = lambda name, done, total: None
         self._export = export
         self._examples = export.examples if export else None
-        self._pulled_token: str | None = None
+        self._pulled: dict[str, Value] = {}  # names what `pull` has read, if the run had ended
 
     def __enter__(self) -> Self:
         return self
@@ -123,19 +123,31 @@ class Board:
         examples, history = self._examples_of(record), self._read_if_present("history")
         journal = stored.parse_history(history) if history else None
         best, model = self._best_model()
+        taught = {key: value for key, value in status.lines["run"].items() if key == "taught"}
+        if taught:
+            try:
+                examples = examples.with_taught(self._node())
+            except stored.Damaged as damage:
+                status = replace(status, notes=(*status.notes, f"{damage} It was left out."))
         tokens = {int(status.token, 16), *map(stored.token_of, filter(None, (history, best)))}
         if tokens != {record.token}:
             raise QaplaError("The board began another run while it was being read. Pull again.")
         can_train = status.stage == "training" and status.state != "foreign"
-        self._pulled_token = None if can_train else status.token
+        self._pulled = {} if can_train else {"run": status.token, **taught}
         return stored.assemble(
             record, examples, journal, model, replace(status, state=status.stage)
         )
 
     def mark_pulled(self) -> None:
         """Call once the pulled run is on disk. If it had ended, a later run may replace it."""
-        if self._pulled_token:
-            self.link.request("pulled", {"run": self._pulled_token})
+        if self._pulled:
+            self.link.request("pulled", self._pulled)
+
+    def accept(self, seconds: int = 0) -> bool:
+        """The latest event was normal, or so many seconds to come are. False if there was none."""
+        fields: dict[str, Value] = {"seconds": seconds, "token": exchanges.new_token()}
+        with results.parsing():
+            return self.link.request("accept", fields, slow=True).ok["accepted"] == "1"
 
     def history(self) -> History:
         return stored.parse_history(self.read("history")).history
@@ -242,6 +254,12 @@ class Board:
     def _read_examples(self, recipe: Recipe) -> Examples:
         examples: Examples = task_of(recipe).from_image(self.read("text"))
         return examples
+
+    def _node(self) -> bytes:
+        for _ in range(_MODEL_ATTEMPTS - 1):  # the board may be taught more half way through
+            with contextlib.suppress(stored.Damaged):
+                return stored.parse_node(self.read("node"))
+        return stored.parse_node(self.read("node"))
 
     def _best_model(self) -> tuple[bytes, BestModel | None]:
         for _ in range(_MODEL_ATTEMPTS):  # a better model may replace it half way through

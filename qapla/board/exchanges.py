@@ -60,6 +60,11 @@ def input_hash(content: bytes) -> str:
     return f"{text_hash(content):08x}"
 
 
+def new_token() -> str:
+    """Names a request, so that a board knows a repeat of it."""
+    return f"{1 + secrets.randbelow(2**32 - 2):08x}"
+
+
 def upload(link: Link, name: str, content: bytes, on_transfer: OnTransfer) -> None:
     """Put a `text` or a `model` in the board's spare slot. The stored run is left as it is."""
     named = {name: input_hash(content)}
@@ -106,8 +111,7 @@ def start_run(
     # The board would refuse too, but only after minutes of sending.
     if text == "upload" and not options["overwrite"] and run.get("replaceable") == "0":
         raise occupied(status)
-    token = f"{1 + secrets.randbelow(2**32 - 2):08x}"
-    fields = {"run": token, "replaces": status.token, "text": text, **options}
+    fields = {"run": new_token(), "replaces": status.token, "text": text, **options}
     fields["model"] = input_hash(model)
     uploads = {}
     if fields["model"] not in (board["model"], board["builtin_model"]):
@@ -167,6 +171,8 @@ def follow_run(link: Link, read_status: Callable[[], Status]) -> Iterator[Progre
 def follow_verdicts(link: Link, read_status: Callable[[], Status]) -> Iterator[str | Status]:
     token = read_status().token
     while (status := read_status()).token == token and status.is_live:
+        if status.cannot_alarm:
+            raise QaplaError("\n".join(status.notes))
         yield status
         for event in _events_until_status_is_due(link, ("verdict",)):
             yield escaped(event.fields.get("text", "").replace("\n", " "))

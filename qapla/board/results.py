@@ -91,6 +91,11 @@ class Status(Outcome):
         return self.sensor.get("live") == "1"
 
     @property
+    def cannot_alarm(self) -> bool:
+        """The board has failed to learn its machine. Its notes say why."""
+        return self.sensor.get("node") == "failed"
+
+    @property
     def has_run(self) -> bool:
         return self.token != NO_RUN
 

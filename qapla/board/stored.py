@@ -26,20 +26,20 @@ from qapla.board.results import (
     Setup,
     finite,
 )
-from qapla.engine.examples import Examples
+from qapla.engine.examples import IMAGE_START, Examples, text_hash
 from qapla.errors import QaplaError
 from qapla.model.layout import make_layout
 from qapla.model.recipe import Recipe
 from qapla.tasks import task_of
 
 # The newest format of each kind. Only the board uses what format 2 added to a run record.
-_VERSIONS = {b"QPRN": 2, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1}
+_VERSIONS = {b"QPRN": 2, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1, b"QPNK": 1}
 _RUN = struct.Struct("<16xI8xII12xI12xIIff80x")
 _MODEL = struct.Struct("<32xIf8x")
 _CHECKPOINT = struct.Struct("<32x3IffI3IIIfII4Q40x")
 _RECORD = struct.Struct("<I4s")
-_HISTORY_HEADER = 16
-_CONTINUED = 4
+_HISTORY_HEADER, _NODE_HEADER = 16, 48
+_CONTINUED, _UNCLEARED = 4, 8
 _STAGES = ("training", "finished", "diverged")
 _LOSS, _VALIDATION, _TIME, _SAMPLE, _FINAL_SAMPLE = range(5)
 
@@ -54,6 +54,7 @@ class RunRecord(Setup):
     token: int
     text_hash: int
     text_slot: int
+    is_cleared: bool  # the previous run's files are gone
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,6 +95,7 @@ def parse_run(data: bytes) -> RunRecord:
         token=token_of(data),
         text_hash=text_hash,
         text_slot=text_slot,
+        is_cleared=not flags & _UNCLEARED,
         kind=kind,
         profile=profile,
         firmware=firmware,
@@ -132,6 +134,14 @@ def parse_checkpoint(data: bytes) -> Checkpoint:
         instructions=Instructions(*counts),
         floats=_floats(data, _CHECKPOINT.size, "checkpoint"),
     )
+
+
+def parse_node(data: bytes) -> bytes:
+    """Checks what a machine's node was taught. Only the node itself reads the rest."""
+    _check_start(data, b"QPNK", "record of what it was taught", _NODE_HEADER)
+    if IMAGE_START.unpack_from(data)[2:] != (len(data), text_hash(data)):
+        raise Damaged("record of what it was taught")
+    return data
 
 
 def parse_history(data: bytes) -> Journal:
@@ -212,6 +222,11 @@ def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
             return None
         return part if token_of(data) == record.token else None  # else an earlier run's
 
+    if files.get("node") and record.is_cleared:
+        try:
+            examples = examples.with_taught(parse_node(files["node"]))
+        except Damaged as damage:
+            notes.append(f"{damage} It was left out.")
     saves = [read(files.get(f"checkpoint{slot}", b""), parse_checkpoint) for slot in (0, 1)]
     checkpoints = sorted(filter(None, saves), key=lambda c: (-c.step, c.state == "training"))
     journal = read(_valid_history(files.get("history", b""), checkpoints, notes), parse_history)

@@ -74,6 +74,15 @@ command(options="upload", interrupted="`qapla status` shows whether the board ha
 command(options="sense")(qapla.sense)
 
 
+@command(qapla.accept)
+def accept(**given: Any) -> Output:
+    status = qapla.accept(**given)
+    line = "The board now takes that alarm for normal running."
+    if seconds := given.get("seconds"):
+        line = f"The board is learning the next {seconds:,} s. Keep the machine healthy."
+    return Output(status, [line, *status["notes"]])
+
+
 @command(qapla.pull)
 def pull(
     report: Annotated[

@@ -43,6 +43,7 @@ from qapla.tasks import task_of
 from qapla.tasks.readings.readings import Readings
 
 _END_SECONDS = 1.5
+_MOST_TAUGHT_SECONDS = 86_400
 
 
 def status(board: RunningBoard = "auto") -> dict[str, Any]:
@@ -71,6 +72,30 @@ def erase(
         )
     with attach(board) as attached:
         attached.erase(overwrite=overwrite)
+        return _status_fields(attached)
+
+
+def accept(
+    board: Chip = "auto",
+    *,
+    seconds: Annotated[
+        int | None, flag("N", "Instead, learn the next N seconds as healthy.")
+    ] = None,
+) -> dict[str, Any]:
+    """Tell a board that watches a machine that its latest alarm was normal."""
+    if seconds is not None and not 1 <= seconds <= _MOST_TAUGHT_SECONDS:
+        raise QaplaError(f"--seconds is {seconds}, but must be from 1 to {_MOST_TAUGHT_SECONDS:,}.")
+    if board in STANDINS or is_folder(board):
+        raise QaplaError(
+            f"{board} is not a running board, so it has no alarm to accept.\n"
+            "Name a port. To teach a run more, train again with another --readings."
+        )
+    with attach(board) as attached:
+        if not attached.accept(seconds or 0):
+            raise QaplaError(
+                "The board has no alarm to accept: it has raised none since it last learned.\n"
+                "To teach it how the machine runs now, give --seconds 60."
+            )
         return _status_fields(attached)
 
 
@@ -177,7 +202,6 @@ def _replay(kind: str, recipe: Recipe, options: Options) -> Run:
     )
     examples = replace(collected, recording=named, is_simulated=readings.is_simulated)
     wanted = Claim(recipe, examples, kind, options.overwrite, reads=input_files(options))
-    examples.fit(recipe)  # refuses what the board failed to learn, and says why
     return refuse_diverged(
         store(replace(pulled, examples=examples, notes=()), None, options.out, wanted)
     )
@@ -242,6 +266,8 @@ def _sensor(said: Mapping[str, str]) -> dict[str, Any]:
         **counts,
         "threshold": optional_float(said, "threshold"),
         "vote": optional_float(said, "vote"),
+        "node": said.get("node"),
+        "in_event": said.get("in_event") == "1",
         "teaching": said.get("teaching") == "1",
         "latest": latest,
     }

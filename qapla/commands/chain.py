@@ -112,7 +112,10 @@ def repeat(run: Run | str | Path, *, chain: bool = True, **keywords: Any) -> Rep
     history = original.curve() if original.has_curve("board") else None
     if history is None:
         say(f"{original.path} has no {names.CURVES['board']}, so its losses are not compared.")
-    request = resolve(options, (original.recipe, original.examples))
+    examples = original.examples.with_taught(None)  # training does not repeat what followed it
+    if examples.outdated:
+        examples = original.task.reuse(examples, Options())
+    request = resolve(options, (original.recipe, examples))
     request = replace(request, name=folder_name(original.name, "repeat"))
     again = run_request(request) if chain else train_request(request)
     return Repetition(again, tuple(_differences(original, history, again)))

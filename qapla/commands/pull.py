@@ -17,7 +17,9 @@ from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
 from qapla.runs.manifest import has_ended
 from qapla.runs.run import UncheckedRun
-from qapla.runs.saving import save_run, weights_sha256
+from qapla.runs.saving import save_inputs, save_run, saved_examples, weights_sha256
+from qapla.tasks import task_of
+from qapla.tasks.readings.task import NODE_FILE
 
 _LARGEST_FLASH = 32 * 2**20
 
@@ -43,7 +45,8 @@ def pull(
     reads = [Path(dump).expanduser()] if dump else board_files(board)
 
     def wanted(run: BoardRun) -> Claim:
-        return Claim(run.recipe, run.examples, run.kind, overwrite, not overwrite, reads)
+        writes = [f"{task_of(run.recipe).folder}/{NODE_FILE}"] if run.examples.taught else []
+        return Claim(run.recipe, run.examples, run.kind, overwrite, not overwrite, reads, writes)
 
     if from_flash or dump is not None:
         image = _read_dump(dump) if dump else read_partition(find_port(str(board)))
@@ -64,9 +67,17 @@ def store(pulled: BoardRun, screen: bytes | None, out: str | Path | None, wanted
             return _write(folder, pulled, screen)
         held = UncheckedRun(folder)
         if held.manifest["weights_sha256"] == weights_sha256(pulled):
+            # A board whose flash has lost what it was taught must not take that from the run.
+            saved = saved_examples(folder, pulled.recipe)
+            earlier = saved.taught if saved else None
+            examples = pulled.examples.with_taught(pulled.examples.taught or earlier)
             if held.damage():
-                return _write(folder, pulled, screen)
-            say(f"{folder} holds this run already.")
+                return _write(folder, replace(pulled, examples=examples), screen)
+            if examples.taught == earlier:
+                say(f"{folder} holds this run already.")
+            else:
+                save_inputs(folder, held.recipe, examples)
+                say(f"{folder} now also holds what the board has been taught since.")
             return Run(folder)
     with claim(out, replace(wanted, resume=False)) as folder:
         return _write(folder, pulled, screen)

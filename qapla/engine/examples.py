@@ -24,6 +24,7 @@ class Examples(Dataset, ABC):
     notes: tuple[str, ...]  # what was changed in reading them
     sha256: str  # of all that training sees, so not of the name or of how the file was saved
     format: int  # the oldest of the run folder's formats that can hold them
+    taught: bytes | None = None  # what a board's node knew, once it had been taught more
 
     @classmethod
     def of(cls, examples: "Examples") -> Self:
@@ -79,6 +80,10 @@ class Examples(Dataset, ABC):
     def outdated(self) -> str | None:
         """Why this release would not learn them to the same bits as the one that stored them."""
         return None
+
+    def with_taught(self, taught: bytes | None) -> Self:
+        """With what a board was taught after training, for a task that has such a thing."""
+        return self
 
     def manifest_keys(self) -> dict[str, Any]:
         return {"format": self.format, "corpus": self.name, "split": None}

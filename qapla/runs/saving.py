@@ -38,6 +38,8 @@ def save_inputs(folder: Path, recipe: Recipe, examples: Examples) -> None:
         save_recipe(recipe, folder / names.RECIPE)
     if not in_place - {folder / names.RECIPE}:
         task.save(examples, folder / task.folder)
+    elif (saved := saved_examples(folder, recipe)) and saved.taught != examples.taught:
+        task.save(saved.with_taught(examples.taught), folder / task.folder)
 
 
 def inputs_in_place(folder: Path, recipe: Recipe, examples: Examples) -> set[Path]:

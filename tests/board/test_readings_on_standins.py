@@ -1,25 +1,36 @@
 """Readings give the host's bits on both stand-ins."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from qapla.board import start_standin
 from qapla.board.frames import exact_float
+from qapla.board.standin import SENSOR_FILE
 from qapla.engine.export import prepare
 from qapla.errors import QaplaError
 from qapla.tasks import ALL_PRESETS
-from qapla.tasks.machine import simulated_machine
+from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
 from qapla.tasks.soil import simulated_field
 from support.boards import train
 from support.readings import ENGINES, SENSOR_TASKS
 from support.xtensa import needs_xtensa
 
+RECORDINGS = {
+    "vibration": lambda: simulated_machine(55),
+    "signals": lambda: simulated_motor(330),
+    "long signals": lambda: simulated_motor(1700),
+    "soil": lambda: simulated_field(30),
+}
+each_kind = pytest.mark.parametrize("kind", ["virtual", pytest.param("xtensa", marks=needs_xtensa)])
 
-@pytest.mark.parametrize("kind", ["virtual", pytest.param("xtensa", marks=needs_xtensa)])
-@pytest.mark.parametrize("task", ["vibration", "soil"])
-def test_the_curve_weights_and_threshold_are_the_hosts(tmp_path, kind, task):
-    readings = SENSOR_TASKS[task].split(
-        simulated_field(30) if task == "soil" else simulated_machine(55)
-    )
+
+@each_kind
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_the_curve_weights_and_states_are_the_hosts(tmp_path, kind, name):
+    task = name.split()[-1]
+    readings = SENSOR_TASKS[task].split(RECORDINGS[name]())
     recipe = ALL_PRESETS[task].replace(steps=6, evaluations=2)
     with start_standin(kind, prepare(recipe, readings, "N4"), tmp_path / "flash") as board:
         run, sensor = train(board, recipe), board.status().sensor
@@ -29,5 +40,33 @@ def test_the_curve_weights_and_threshold_are_the_hosts(tmp_path, kind, task):
     expected = engine.train()
     assert run.history.losses.tobytes() == expected.losses.tobytes()
     assert run.weights.tobytes() == expected.best_weights.tobytes()
-    if task == "vibration":
-        assert exact_float(sensor["threshold"]) == engine.limits(run.weights).threshold
+    if task != "soil":
+        node = readings.node(run)
+        assert (int(sensor["states"]), exact_float(sensor["vote"])) == (node.states, node.vote)
+
+
+@each_kind
+@pytest.mark.parametrize(("task", "duration"), [("vibration", "45s"), ("signals", "300s")])
+def test_every_score_and_all_that_a_node_knows_are_the_hosts(tmp_path, kind, task, duration):
+    healthy = RECORDINGS[task]()
+    faulty = 4 * healthy.values[: len(healthy) // 4]
+    whole = replace(healthy, values=np.vstack([healthy.values, faulty]))
+    plan = SENSOR_TASKS[task].split(healthy).collection(duration)
+    (tmp_path / SENSOR_FILE).write_bytes(type(plan)(whole, 0, plan.spectra).replayed())
+    recipe, lines = plan.fit(ALL_PRESETS[task].replace(steps=60)), []
+    with start_standin(kind, prepare(recipe, plan, "N4"), tmp_path) as board:
+        board.start(recipe)
+        while board.status().sensor["fault"] != "missing":
+            while board.link.events:
+                lines.append(board.link.events.popleft())
+        untaught = board.pull()
+        assert board.accept()
+        taught = board.pull().examples.taught
+        lines += board.link.events
+    node = untaught.examples.node(untaught)
+    expected = node.watch(plan.exact_frames(whole[plan.readings_in(plan.wanted) :]))
+    assert [exact_float(line["score"]) for line in lines if "score" in line.fields] == list(
+        expected.scores
+    )
+    node.accept()
+    assert node.save() == taught and (node.vote > 0 or task == "signals")

@@ -1,6 +1,8 @@
 """A board that collects from its own sensor. The stand-ins replay a file as theirs."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,20 +11,21 @@ from qapla.board import connect
 from qapla.board.standin import SENSOR_FILE
 from qapla.errors import QaplaError
 from qapla.runs import Run
-from qapla.tasks.machine import simulated_machine
-from qapla.tasks.machine.frames import MachineReadings
+from qapla.tasks.machine.readings import MachineReadings
+from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
 from qapla.tasks.readings.engine import ReadingsEngine
-from support.boards import launch_standin
-from support.commands import qapla, refusal
+from support.boards import launch_standin, stored_files
+from support.commands import contents, qapla, refusal, wait_until
+from support.firmware_rig import Flash, flipped
+from support.readings import write_csv
 
 SHORT = ("--steps", 20)
 
 
 def test_a_replay_is_collected_learned_and_watched():
     printed = qapla("sense", "--collect", "3m", "--out", "node").err
-    verdicts, alarms = map(
-        int, re.search(r"after (\d+) verdicts, of which (\d+)", printed).groups()
-    )
+    counts = re.search(r"after (\d+) verdicts, with (\d+) alarms in 1 event\.", printed)
+    verdicts, alarms = map(int, counts.groups())
     assert "Normal: score" in printed and "Alarm: score" in printed
     assert 50 < alarms < 60 < verdicts / 3  # the simulated fault lasts 56 windows
     run = Run("node")
@@ -34,6 +37,95 @@ def test_a_replay_is_collected_learned_and_watched():
     np.savetxt("later.csv", simulated_machine(20, seed=3).values, "%.4f", ",")
     assert qapla("detect", "node", "later.csv", "--json").json["alarms"] == 0
     assert "learned from 200" in refusal("detect", "node", "later.csv", "--rate", 100)
+
+
+def test_a_replay_shows_where_each_event_begins_and_ends():
+    motor, hot = simulated_motor(600), simulated_motor(40, "hot").values
+    values = np.vstack([motor.values, *12 * [hot, *[motor.values[:400]] * 2]])
+    file = write_csv(Path("motor.csv"), replace(motor, values=values))
+    options = ("--recipe", "signals", "--readings", file, "--rate", 1, "--collect", "600s")
+    printed = qapla("sense", *options, *SHORT).err
+    assert re.findall("^(Began|Ended)", printed, re.MULTILINE) == 12 * ["Began", "Ended"]
+    assert "in 12 events" in printed
+
+
+def test_a_replay_on_which_no_alarm_is_possible_fails_and_says_why():
+    values = np.random.RandomState(0).standard_normal((500, 3)).cumsum(0).cumsum(0)
+    file = write_csv(Path("drift.csv"), replace(simulated_motor(), values=values))
+    options = ("--recipe", "signals", "--readings", file, "--rate", 1, "--collect", "330s")
+    assert "wander" in refusal("sense", *options, *SHORT)
+
+
+def test_what_a_board_is_taught_is_pulled_into_its_run(tmp_path):
+    storage, lesson = tmp_path / "storage", simulated_machine(60)
+    storage.mkdir()
+    hums = {}
+    for hz in (72, 9):
+        tone = 0.2 * np.sin(2 * np.pi * hz * np.arange(4000) / 200)[:, None]
+        hums[hz] = replace(lesson, values=lesson.values[:4000] + tone)
+        write_csv(Path(f"{hz}.csv"), hums[hz])
+
+    def alarms(run):
+        found = (qapla("detect", run, f"{hz}.csv", "--json").json for hz in hums)
+        return [each["alarms"] > 0 for each in found]
+
+    with launch_standin("virtual", None, storage) as process:
+        board = ("--board", process.port)
+
+        def hear(recording):
+            before = qapla("status", *board, "--json").json["sensor"]["verdicts"]
+            with (storage / SENSOR_FILE).open("ab") as sensor:
+                sensor.write(recording.values.astype("<f4").tobytes())
+
+            def has_heard():
+                sensor = qapla("status", *board, "--json").json["sensor"]
+                return sensor["verdicts"] > before and sensor["fault"] == "missing"
+
+            wait_until(has_heard, patience=60)
+
+        assert "not watching" in refusal("accept", *board)
+        (storage / SENSOR_FILE).write_bytes(MachineReadings(lesson, 0, 2).raw_bytes())
+        qapla("sense", *board, "--collect", "50s", *SHORT)
+        hear(lesson)
+        assert "no alarm" in refusal("accept", *board)
+        run = Path(qapla("pull", *board, "--json").json["folder"])
+        Run(run).write_file("report.html", "a report")
+        assert alarms(run) == [True, True]
+
+        for hz, expected in zip(hums, ([False, True], [False, False]), strict=True):
+            hear(hums[hz])
+            assert not qapla("accept", *board, "--json").json["sensor"]["in_event"]
+            assert "not been pulled" in refusal("erase", *board)
+            assert qapla("pull", *board, "--json").json["folder"] == str(run)
+            assert alarms(run) == expected and (run / "report.html").exists()
+        files, before = stored_files(storage), contents(run)
+        assert files["node"] == (run / "readings/node.bin").read_bytes()
+
+        (storage / "node").write_bytes(flipped(files["node"], 900))
+        qapla("pull", *board)
+        assert contents(run) == before
+        assert qapla("accept", *board, "--seconds", 30, "--json").json["sensor"]["teaching"]
+        qapla("erase", *board)
+
+    dump = Flash(tmp_path / "dump", blocks=160)
+    dump.write({name: data for name, data in files.items() if name != SENSOR_FILE})
+    qapla("pull", "--from-flash", dump.path, "--out", "dumped")
+    assert Run("dumped").examples.taught == files["node"]
+    assert qapla("train", "--from", run, "--out", "again", "--json").json["bits_match"]
+    assert alarms("again") == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--seconds", 0), "from 1 to"),
+        (("--board", "virtual"), "not a running board"),
+        (("--board", "."), "not a running board"),
+    ],
+    ids=str,
+)
+def test_what_cannot_be_accepted_is_explained(options, words):
+    assert words in refusal("accept", *options)
 
 
 def test_a_users_file_of_soil_is_replayed(workspace):

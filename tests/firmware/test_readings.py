@@ -14,8 +14,7 @@ from qapla.engine.examples import text_hash
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.tasks import ALL_PRESETS
-from qapla.tasks.machine import simulated_machine
-from qapla.tasks.machine.frames import readings_in
+from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
 from qapla.tasks.soil import simulated_field
 from qapla.tasks.soil.forecaster import forecast_from
 from support.firmware_build import build_rig
@@ -23,12 +22,15 @@ from support.firmware_rig import TEARS, Flash, PowerCut, Rig, patched
 from support.mutation import with_odd_field
 from support.readings import ENGINES, SENSOR_TASKS, as_collected
 
-RECIPES = {
-    task: ALL_PRESETS[task].replace(steps=24, evaluations=2) for task in ("vibration", "soil")
+RECORDINGS = {
+    "vibration": simulated_machine(60),
+    "signals": simulated_motor(420),
+    "soil": simulated_field(30),
 }
-RECORDINGS = {"vibration": simulated_machine(60), "soil": simulated_field(30)}
-DURATIONS = {"vibration": "45s", "soil": "15d"}
-VERDICT, FORECAST, FAULT = 1, 2, 3
+RECIPES = {task: ALL_PRESETS[task].replace(steps=24, evaluations=2) for task in RECORDINGS}
+DURATIONS = {"vibration": "45s", "signals": "320s", "soil": "15d"}
+FORECAST, FAULT = 2, 3
+each_sensor = pytest.mark.parametrize("task", ["vibration", "soil"])
 each_task = pytest.mark.parametrize("task", RECIPES)
 
 
@@ -84,12 +86,13 @@ def test_sent_readings_are_learned_as_the_host_would_through_power_cuts(bare_pro
             assert board.refusal("generate") == "no-model"
             break
         cuts += 1
-    run, engine = assert_is_the_hosts(flash, task)
+    run, _ = assert_is_the_hosts(flash, task)
     assert cuts > 1 and not status["notices"] and not board.packets
     assert run.examples.sha256 == readings.sha256
     assert int(status["memory_bytes"]) == plan_memory(RECIPES[task], readings).memory_bytes
-    if task == "vibration":
-        assert exact_float(status["threshold"]) == engine.limits(run.weights).threshold
+    if task != "soil":
+        node = readings.node(run)
+        assert (int(status["states"]), exact_float(status["vote"])) == (node.states, node.vote)
 
 
 @each_task
@@ -108,7 +111,8 @@ def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, task):
         "finished",
     ]
     assert all(len(packet) <= 51 for packet in board.packets)
-    assert board.packets == [event.binary("packet") for event in board.seen("verdict")]
+    verdicts = board.seen("verdict")
+    assert board.packets == [line.binary("packet") for line in verdicts if "packet" in line.fields]
     numbers = [struct.unpack_from("<HI", packet, 2) for packet in board.packets]
     assert numbers == [(n, int(board.seen("state")[0]["run"], 16)) for n in range(len(numbers))]
 
@@ -119,26 +123,13 @@ def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, task):
         expected = np.c_[RECORDINGS[task].values, outlooks.values, outlooks.spreads][plan.wanted :]
         assert [values for _, values in unpacked(board.packets, FORECAST)] == expected.tolist()
     else:
-        later = RECORDINGS[task][readings_in(plan.wanted, plan.spectra) :]
-        found = engine.detect(engine.frames_of(later), run.weights)
-        expected = np.c_[found.scores, [found.threshold] * len(found.scores), found.measures]
+        later = RECORDINGS[task][plan.readings_in(plan.wanted) :]
+        expected = run.examples.node(run).watch(engine.frames_of(later)).scores.tolist()
+        assert [exact_float(line["score"]) for line in verdicts[:-1]] == expected
         assert len(expected) > 3
-        assert [values for _, values in unpacked(board.packets, VERDICT)] == expected.tolist()
 
 
-def test_a_machine_that_goes_wrong_raises_the_alarm(bare_program, flash):
-    values = np.r_[RECORDINGS["vibration"].values, simulated_machine(15, "imbalance", 2).values]
-    flash.write({})
-    wire(flash, "vibration", values)
-    with Rig(bare_program, flash) as board:
-        start(board, "vibration", collection("vibration"))
-        board.run()
-    alarms = [flag for flag, _ in unpacked(board.packets, VERDICT)]
-    assert not any(alarms[:5]) and all(alarms[-5:])
-    assert board.seen("verdict")[-2]["text"].startswith("Alarm: score ")
-
-
-@each_task
+@each_sensor
 @pytest.mark.parametrize(("fault", "value"), [(1, np.nan), (2, np.inf), (3, 0.125)])
 def test_a_faulty_sensor_is_reported_and_never_learned(bare_program, flash, task, fault, value):
     values = RECORDINGS[task].values.copy()
@@ -177,7 +168,7 @@ def test_the_host_finds_the_faults_of_a_probe_that_a_board_finds(bare_program, f
     assert expected.count(None) == (2 if holds else 2 + 29) and 0.1 < min(sent) < max(sent) < 0.5
 
 
-@each_task
+@each_sensor
 @pytest.mark.parametrize("value", [None, 0.125], ids=["absent", "stuck"])
 def test_a_sensor_that_never_works_trains_nothing(bare_program, flash, task, value):
     flash.write({})
@@ -191,7 +182,7 @@ def test_a_sensor_that_never_works_trains_nothing(bare_program, flash, task, val
     assert (status["state"], set(status["notices"])) == ("collecting", {"sensor"})
 
 
-@each_task
+@each_sensor
 def test_what_was_collected_survives_a_power_cut(bare_program, flash, task):
     """Each reset begins the replay again, so the frames are a beginning, a gap and another."""
     with Rig(bare_program, flash, wait=True) as board:

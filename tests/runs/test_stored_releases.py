@@ -1,27 +1,35 @@
-"""What users stored with release f34b38e still opens, and gives the results that it gave then."""
+"""What users stored with release f34b38e still opens, and gives the results that it gave then.
+
+A machine is the exception: its readings or frames are learned again by today's detector.
+"""
 
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from qapla import Run, generate, score
+from qapla.board import connect
+from qapla.board.frames import exact_float
+from qapla.tasks.machine import MachineTask
 from support.boards import launch_standin
-from support.commands import qapla, wait_until
+from support.commands import attempt, qapla, wait_until
 from support.own_layers import Swish
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "f34b38e"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_bytes())
-BOARD_RUNS = ["blend", "stream", "vibration", "soil", "collected"]
+MACHINES = ["vibration", "collected"]
 
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    with tarfile.open(FIXTURES / "stored.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
-        archive.extractall(tmp_path)
+    for name in ("stored", "boards"):
+        with tarfile.open(FIXTURES / f"{name}.tar.xz") as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
+            archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
@@ -46,7 +54,7 @@ def assert_same_result(result, name, keys=("weights_sha256", "val_bpc")):
     assert {key: result[key] for key in keys} == {key: ANSWERS[name][key] for key in keys}
 
 
-@pytest.mark.parametrize("name", [*BOARD_RUNS, "numpy"])
+@pytest.mark.parametrize("name", ["blend", "stream", "soil", *MACHINES, "numpy"])
 def test_a_run_opens_whole(name, unchanged):
     run, manifest = open_run(name), json.loads(Path(name, "manifest.json").read_bytes())
     assert manifest.items() <= run.manifest.items()
@@ -72,9 +80,54 @@ def test_a_board_boots_from_the_runs_flash_and_generates_the_same(name, unchange
     assert samples == ANSWERS[name]["samples"]
 
 
-@pytest.mark.parametrize("name", ["vibration", "collected"])
-def test_a_machines_model_detects_as_it_did(name, unchanged):
-    assert ANSWERS[name].items() <= qapla("detect", name, "later.csv", "--json").json.items()
+def assert_finds_the_fault(run):
+    """The pitch of later.csv changes after 9 s."""
+    found = qapla("detect", run, "later.csv", "--json").json
+    for seconds, score_then in zip(found["seconds"], found["scores"], strict=True):
+        assert 9 < seconds < 11 or (score_then > found["threshold"]) == (seconds > 9)
+    assert len(found["events"]) == 1
+    return found["scores"]
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_a_machine_is_learned_again_to_detect(name, unchanged):
+    assert_finds_the_fault(name)
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_a_machines_run_says_why_it_does_not_repeat(name):
+    outcome = attempt("train", "--from", name, "--out", "again", "--json")
+    assert outcome.status == 1 and outcome.json["bits_match"] is False
+    assert outcome.json["differences"] == [Run(name).examples.outdated]
+    assert qapla("train", "--from", "again", "--out", "third", "--json").json["bits_match"]
+    assert_finds_the_fault("again")
+
+
+@pytest.mark.parametrize("name", ["watching-vibration", "training-vibration"])
+def test_a_board_that_has_collected_learns_again_and_watches(name):
+    flash = Path(name).resolve()
+    best = (flash / "best").read_bytes() if "watching" in name else None
+    with launch_standin("virtual", None, flash, ()) as process, connect(process.port) as board:
+        wait_until(lambda: board.status().sensor["fault"] == "missing", patience=60)
+        examples = board.examples()
+        recording = MachineTask().read_recording("later.csv", examples.recording)
+        board.link.events.clear()
+        Path("plugged").write_bytes(replace(examples, recording=recording).replayed())
+        shutil.move("plugged", flash / "sensor")
+        wait_until(
+            lambda: (now := board.status().sensor)["alarms"] != "0" and now["fault"] == "missing",
+            patience=60,
+        )
+        scores = [exact_float(e["score"]) for e in board.link.events if "score" in e.fields]
+    assert best in (None, (flash / "best").read_bytes())
+    with launch_standin("virtual", None, flash, ()) as process:
+        board = ("--board", process.port)
+        assert qapla("pull", *board, "--out", "pulled", "--json").json["state"] == "finished"
+        assert scores == assert_finds_the_fault("pulled")
+        wait_until(lambda: qapla("status", *board, "--json").json["sensor"]["fault"] == "missing")
+        qapla("accept", *board)
+        qapla("pull", *board, "--out", "pulled")
+    assert qapla("detect", "pulled", "later.csv", "--json").json["alarms"] == 0
 
 
 def test_a_soil_model_forecasts_as_it_did(unchanged):
@@ -84,7 +137,7 @@ def test_a_soil_model_forecasts_as_it_did(unchanged):
         assert {hours: each[::48] for hours, each in found[key].items()} == ANSWERS["soil"][key]
 
 
-@pytest.mark.parametrize("name", BOARD_RUNS)
+@pytest.mark.parametrize("name", ["blend", "stream", "soil"])
 def test_a_run_repeats_to_the_bit(name):
     result = qapla("train", "--from", name, "--out", "again", "--json").json
     assert result["bits_match"] is True
@@ -114,4 +167,6 @@ def test_a_board_stopped_while_collecting_keeps_its_frames_and_finishes(name):
         wait_until(lambda: status()["state"] not in ("collecting", "training"), patience=60)
         result = qapla("pull", "--board", board.port, "--json").json
     assert result["state"] == "finished"
-    assert_same_result(result, name, ("weights_sha256", "val_bpc", "corpus_sha256"))
+    assert_same_result(result, name, ANSWERS[name].keys() - {"frames", "wanted"})
+    if "vibration" in name:
+        assert_finds_the_fault(result["folder"])

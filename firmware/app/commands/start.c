@@ -1,5 +1,6 @@
 /* `start`, `pulled` and `erase`. Each names the run that it means, so a late repeat does no harm.
  */
+#include "../readings/machine.h"
 #include "../run/best.h"
 #include "../run/lifecycle.h"
 #include "commands.h"
@@ -170,6 +171,7 @@ void qp_command_pulled(qp_app *app, qp_request *request) {
     qp_run *run = &app->run;
     qp_link *link = &app->link;
     uint32_t token = qp_take_hash(request, "run");
+    uint32_t taught = qp_has_field(request, "taught") ? qp_take_hash(request, "taught") : 0;
     if (!qp_request_valid(request))
         return;
     qp_run_record *record = &run->record;
@@ -178,7 +180,8 @@ void qp_command_pulled(qp_app *app, qp_request *request) {
         return;
     }
     bool is_over = run->ledger.stage != QP_STAGE_TRAINING || run->state == QP_FOREIGN;
-    if (qp_run_has_record(run) && is_over && !(record->flags & QP_PULLED)) {
+    if (qp_run_has_record(run) && is_over && !(record->flags & QP_PULLED) &&
+        taught == qp_machine_taught(run)) {
         record->flags |= QP_PULLED;
         if (run->is_stored)
             qp_record_amend(&app->store, record);

@@ -1,4 +1,5 @@
 #include "../notices.h"
+#include "../readings/machine.h"
 #include "../run/lifecycle.h"
 #include "../run/training.h"
 #include "commands.h"
@@ -93,6 +94,9 @@ static void send_run(qp_run *run) {
     if (qp_run_has_record(run)) {
         put_record(link, &run->record);
         qp_put_number(link, "lacks_model", run->lacks_model);
+        uint32_t taught = qp_machine_taught(run);
+        if (taught)
+            qp_put_hash(link, "taught", taught);
         put_progress(run, &run->ledger);
     }
     qp_send(link);
@@ -137,6 +141,7 @@ static void send_instructions(qp_link *link, const qp_run *run) {
 
 static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_run *run) {
     static const char *const faults[] = {"none", "missing", "clipping", "stuck"};
+    static const char *const stages[] = {"learning", "learning", "learning", "ready", "failed"};
     qp_begin_reply(link, "sensor");
     qp_put_number(link, "live", run->is_live);
     qp_put_word(link, "fault", faults[state->fault]);
@@ -150,9 +155,12 @@ static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_
         qp_put_number(link, "states", qp_node_states(&machine->node));
         qp_put_float(link, "vote", qp_node_vote(&machine->node));
         qp_put_number(link, "teaching", machine->node.is_being_taught);
+        qp_put_number(link, "in_event", machine->node.event.is_under_way);
     }
-    if (machine)
+    if (machine) {
+        qp_put_word(link, "node", stages[machine->stage]);
         qp_put_number(link, "events", state->sent.events);
+    }
     qp_put_number(link, "verdicts", state->sent.verdicts);
     qp_put_number(link, "alarms", state->sent.alarms);
     qp_put_text(link, "text", run->caption);

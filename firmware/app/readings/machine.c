@@ -12,22 +12,40 @@ enum {
 /* A stray press must not make a fault of last week normal. */
 enum { LONG_PRESS_MS = 2000, RECENT_ALARM_MS = 10 * 60 * 1000, MINUTE = 60 };
 
+/* A loose wire must not use up the radio's airtime: after a few packets, one every so often. */
+enum { MOST_FAULT_PACKETS = 6, FAULT_PACKET_MS = 30 * 60 * 1000 };
+
+enum { SAVED_EVERY_MS = 60 * 60 * 1000 };
+
 static const char *const files[] = {[QP_KNOWLEDGE] = QP_NODE_FILE, [QP_PROGRESS] = QP_WATCH_FILE};
 
-qp_frames *qp_machine_open(qp_readings_state *state, qp_run *run, uint32_t count) {
+/* Takes the memory unless it is given. */
+static bool open_node(qp_readings_state *state, qp_run *run, uint32_t count, void *memory) {
     const qp_recording *sensor = &state->header.recording;
-    qp_node_config config = {(qp_sensor_kind)sensor->job,
-                             sensor->channels,
-                             sensor->rate,
-                             count,
-                             sensor->spectra,
-                             NULL,
-                             &run->engine};
+    qp_node_config config = {.kind = (qp_sensor_kind)sensor->job,
+                             .channels = sensor->channels,
+                             .rate = sensor->rate,
+                             .lesson_frames = count,
+                             .spectra = sensor->spectra,
+                             .engine = &run->engine};
     uint32_t bytes = qp_node_bytes(&config, QP_FOR_TRAINING);
-    void *memory = bytes ? qp_memory_take(&run->memory, QP_RAM_EXTERNAL, bytes) : NULL;
-    if (qp_node_open(&state->machine.node, &config, memory, bytes) != QP_OK)
+    if (bytes && !memory)
+        memory = qp_memory_take(&run->memory, QP_RAM_EXTERNAL, bytes);
+    state->machine = (qp_machine_state){.memory = memory};
+    return qp_node_open(&state->machine.node, &config, memory, bytes) == QP_OK;
+}
+
+qp_frames *qp_machine_open(qp_readings_state *state, qp_run *run, uint32_t count) {
+    if (!open_node(state, run, count, NULL))
         return NULL;
     return state->live = qp_node_lesson(&state->machine.node);
+}
+
+void qp_machine_begin(qp_readings_state *state, qp_run *run) {
+    qp_frames lesson = *state->live;
+    open_node(state, run, lesson.capacity, state->machine.memory);
+    *state->live = lesson;
+    run->engine.source = run->sources[QP_TRAIN]; /* the node may have trained on its own */
 }
 
 static void save(qp_node *node, qp_run *run, qp_node_part part) {
@@ -52,15 +70,71 @@ static bool load(qp_node *node, qp_run *run, qp_node_part part) {
     return is_read && qp_node_load(node, own, size) == QP_OK;
 }
 
+uint32_t qp_machine_taught(const qp_run *run) {
+    qp_content file;
+    qp_image_start start;
+    qp_store_open(run->store, &file, QP_NODE_FILE, sizeof start);
+    bool is_read = qp_content_read(&file, 0, &start, sizeof start);
+    qp_content_close(&file);
+    return is_read ? start.hash : 0;
+}
+
+/* The mark goes first, so that no power cut leaves it on a run that no host has all of. */
+static void save_teaching(qp_machine_state *machine, qp_run *run) {
+    if (run->record.flags & QP_PULLED) {
+        run->record.flags &= ~(uint32_t)QP_PULLED;
+        qp_record_amend(run->store, &run->record);
+    }
+    save(&machine->node, run, QP_KNOWLEDGE);
+    machine->has_lost_teaching = false;
+}
+
 static void tell(qp_readings_state *state, qp_run *run, qp_news news) {
-    qp_node *node = &state->machine.node;
-    if (news & QP_VERDICT && node->verdict.score > 1.0f)
-        state->machine.alarm_at_ms = qp_port_milliseconds();
+    qp_machine_state *machine = &state->machine;
+    qp_node *node = &machine->node;
+    bool is_alarm = news & QP_VERDICT && !(node->verdict.score <= 1.0f);
+    if (is_alarm)
+        machine->has_recent_alarm = true, machine->alarm_at_ms = qp_port_milliseconds();
+    machine->alarms = node->event.is_under_way ? machine->alarms + is_alarm : 0;
+    /* So that a reset costs the clock little, and an event no more than half of its length. */
+    bool has_doubled =
+        is_alarm && machine->alarms >= 8 && !(machine->alarms & (machine->alarms - 1));
+    bool is_due = has_doubled || qp_ms_since(machine->saved_at_ms) >= SAVED_EVERY_MS;
     if (news & QP_TAUGHT)
-        save(node, run, QP_KNOWLEDGE);
-    if (news & (QP_TAUGHT | QP_PACKET) && node->has_learned)
+        save_teaching(machine, run);
+    if ((news & (QP_TAUGHT | QP_PACKET) || is_due) && node->has_learned) {
         save(node, run, QP_PROGRESS);
+        machine->saved_at_ms = qp_port_milliseconds();
+    }
     qp_send_news(&state->sent, run, node, news);
+}
+
+/* A fault ends only with a whole frame, and until then it may only turn into a missing sensor. */
+static qp_fault find_fault(qp_readings_state *state, qp_sensor_status status, uint32_t count) {
+    qp_machine_state *machine = &state->machine;
+    uint32_t spectra = state->header.recording.spectra;
+    uint32_t in_frame = spectra ? (spectra + 1) * QP_SPECTRUM_READINGS / 2 : 1;
+    bool is_valid = status == QP_SENSOR_OK || status == QP_SENSOR_STATE;
+    machine->valid_readings = is_valid ? qp_least(machine->valid_readings + count, in_frame) : 0;
+    if (machine->valid_readings == in_frame)
+        return machine->node.is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT;
+    if (status == QP_SENSOR_MISSING || (status == QP_SENSOR_CLIPPING && !state->fault))
+        return (qp_fault)status;
+    return state->fault;
+}
+
+static void report_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
+    qp_machine_state *machine = &state->machine;
+    if (!machine->fault_packets || qp_ms_since(machine->forgiven_at_ms) >= FAULT_PACKET_MS) {
+        machine->fault_packets -= machine->fault_packets > 0;
+        machine->forgiven_at_ms = qp_port_milliseconds();
+    }
+    if (fault != machine->fault_sent && machine->fault_packets < MOST_FAULT_PACKETS) {
+        machine->fault_packets++;
+        qp_send_fault(state, run, machine->fault_sent = fault);
+    } else if (fault != state->fault) {
+        qp_show_fault(state, run, fault);
+    }
 }
 
 static void start(qp_readings_state *state, qp_run *run) {
@@ -73,12 +147,12 @@ static void start(qp_readings_state *state, qp_run *run) {
             qp_node_add_frame(node, &last); /* so that the node knows whether a gap is due */
         }
     }
+    state->machine.heard_at_ms = state->machine.saved_at_ms = qp_port_milliseconds();
     /* Nobody said that whatever follows a reset is healthy. */
     if (node->is_being_taught)
         tell(state, run, qp_node_accept(node, 0.0f));
     tell(state, run, qp_node_skip(node, 0.0f));
     qp_port_sensor_start(&state->header.recording);
-    state->machine.heard_at_ms = qp_port_milliseconds();
     state->is_listening = true;
 }
 
@@ -88,8 +162,12 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
         start(state, run);
         return QP_HEARD_FRAME;
     }
-    if (run->state == QP_COLLECTING)
+    if (run->state == QP_COLLECTING && state->live->count == state->live->capacity) {
         qp_collected_make_room(state);
+        machine->has_dropped_lesson = true;
+    }
+    if (qp_ms_since(machine->alarm_at_ms) >= RECENT_ALARM_MS)
+        machine->has_recent_alarm = false;
     const qp_recording *sensor = &state->header.recording;
     float values[BATCH * QP_MOST_AXES];
     uint32_t count = 0, frames = state->live->count, away_ms = qp_ms_since(machine->heard_at_ms);
@@ -98,16 +176,15 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
     machine->heard_at_ms += away_ms;
     if (!is_valid)
         tell(state, run, qp_node_skip(&machine->node, (float)(int32_t)away_ms * 1e-3f));
-    if (!is_valid && status != QP_SENSOR_OVERRUN)
-        qp_set_fault(state, run, (qp_fault)status);
-    if (is_valid && count)
-        qp_set_fault(state, run, machine->node.is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT);
     for (uint32_t i = 0; is_valid && i < count; i++)
         tell(state, run, qp_node_add(&machine->node, values + i * sensor->channels));
+    report_fault(state, run, find_fault(state, status, count));
 
     if (state->live->count == frames)
         return count ? QP_HEARD_READINGS : QP_HEARD_NOTHING;
-    qp_collected_keep(state, run, KEPT_TOGETHER);
+    /* A sensor that never gives a good lesson would wear the flash for ever. */
+    if (!machine->has_dropped_lesson)
+        qp_collected_keep(state, run, KEPT_TOGETHER);
     return QP_HEARD_FRAME;
 }
 
@@ -118,10 +195,13 @@ static bool is_outdated(const qp_readings_state *state, const qp_run *run) {
 /* Gives the node the run's weights. Outdated ones stay in flash, and the node trains its own. */
 static bool begin(qp_readings_state *state, qp_run *run) {
     const float *weights = NULL;
-    if (is_outdated(state, run))
+    if (is_outdated(state, run)) {
         run->best.held = NULL;
-    else if (!(weights = qp_best_weights(run)))
+        run->engine.settings.steps =
+            qp_least(run->engine.settings.steps, state->readings.most_steps);
+    } else if (!(weights = qp_best_weights(run))) {
         return false;
+    }
     state->machine.taught = state->live->capacity;
     return qp_node_prepare(&state->machine.node, weights);
 }
@@ -152,11 +232,15 @@ static void finish(qp_readings_state *state, qp_run *run) {
     qp_node *node = &machine->node;
     qp_node_accept(node, 0.0f);
     machine->stage = qp_node_check(node) ? QP_NODE_WATCH : QP_NODE_FAILED;
-    if (node->has_learned && !machine->ignores_files &&
-        !(load(node, run, QP_KNOWLEDGE) && load(node, run, QP_PROGRESS))) {
-        qp_store_check(run->store, QP_FILE_FAILED);
-        machine->ignores_files = true;
+    if (!node->has_learned)
+        return;
+    if (!machine->has_lost_teaching && !load(node, run, QP_KNOWLEDGE)) {
+        machine->has_lost_teaching = true;
         machine->stage = QP_NODE_BEGIN;
+    } else if (!load(node, run, QP_PROGRESS)) {
+        uint32_t size;
+        const void *knowledge = qp_node_save(node, QP_KNOWLEDGE, &size);
+        qp_node_load(node, knowledge, size); /* which clears the progress */
     }
 }
 
@@ -221,6 +305,6 @@ void qp_machine_press(qp_readings_state *state, qp_run *run, uint32_t millisecon
         return;
     if (milliseconds >= LONG_PRESS_MS)
         qp_machine_accept(state, run, MINUTE);
-    else if (state->sent.alarms && qp_ms_since(state->machine.alarm_at_ms) < RECENT_ALARM_MS)
+    else if (state->machine.has_recent_alarm)
         qp_machine_accept(state, run, 0);
 }

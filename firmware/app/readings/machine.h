@@ -8,6 +8,9 @@
 /* Takes RAM for a node whose lesson is `count` frames. Returns where those go, or NULL. */
 qp_frames *qp_machine_open(qp_readings_state *state, qp_run *run, uint32_t count);
 
+/* Back to a node that holds nothing but its lesson. */
+void qp_machine_begin(qp_readings_state *state, qp_run *run);
+
 /* Takes a few readings. The first call starts the sensor. */
 qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run);
 
@@ -19,6 +22,9 @@ bool qp_machine_is_watching(const qp_readings_state *state, const qp_run *run);
 
 /* qp_node_accept, on a machine that is being watched. False if there was no event to accept. */
 bool qp_machine_accept(qp_readings_state *state, qp_run *run, uint32_t seconds);
+
+/* The CRC in the header of the file that holds what the node was taught, or 0 if there is none. */
+uint32_t qp_machine_taught(const qp_run *run);
 
 /* A press of the button that lasted so long. */
 void qp_machine_press(qp_readings_state *state, qp_run *run, uint32_t milliseconds);

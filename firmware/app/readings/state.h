@@ -41,10 +41,15 @@ typedef struct {
 
 typedef struct {
     qp_node node;
+    void *memory; /* the node's */
     enum { QP_NODE_BEGIN, QP_NODE_LEARN, QP_NODE_TEACH, QP_NODE_WATCH, QP_NODE_FAILED } stage;
     uint32_t taught; /* of the image's frames */
-    uint32_t heard_at_ms, alarm_at_ms;
-    bool ignores_files;
+    uint32_t heard_at_ms, alarm_at_ms, saved_at_ms;
+    uint32_t alarms;         /* of the event under way */
+    uint32_t valid_readings; /* in a row, up to a frame's */
+    qp_fault fault_sent;
+    uint32_t fault_packets, forgiven_at_ms; /* the recent ones, and when their count last fell */
+    bool has_recent_alarm, has_dropped_lesson, has_lost_teaching;
 } qp_machine_state;
 
 /* Too large to keep while the board learns a text, so the run's task_state only points to it. */

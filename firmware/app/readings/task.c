@@ -117,7 +117,7 @@ static void begin(qp_run *run) {
     state->fault = QP_NO_FAULT;
     state->sent = (qp_verdicts){0};
     if (!is_soil(state))
-        state->machine.stage = QP_NODE_BEGIN;
+        qp_machine_begin(state, run);
 }
 
 static bool is_mostly_present(const qp_frames *frames) {

@@ -68,22 +68,26 @@ static void add_cause(char *end, const qp_cause *cause) {
     add_text(end, changes[cause->change]);
 }
 
+static void add_states(char *end, const qp_node *node) {
+    add_number(add_text(end, "Healthy states: "), qp_node_states(node), "");
+}
+
 void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news news) {
     if (!(news & (QP_VERDICT | QP_PACKET | QP_TAUGHT)))
         return;
     uint8_t kind = news & QP_PACKET ? node->packet[0] : 0;
     const qp_verdict *verdict = &node->verdict;
     const qp_event *event = &node->event;
-    bool is_alarm = news & QP_VERDICT && verdict->score > 1.0f;
+    bool is_alarm = news & QP_VERDICT && !(verdict->score <= 1.0f);
     char *text = run->caption;
+    const char *alarm = kind == EVENT_BEGAN ? "Began: score " : "Alarm: score ";
     if (news & QP_TAUGHT)
-        qp_show_learned(run, node);
+        add_states(add_text(text, kind == EVENT_ENDED ? "Ended: accepted.\n" : "Learned.\n"), node);
     else if (kind == EVENT_ENDED)
         add_cause(add_number(add_text(text, "Ended after "), event->end - event->start, " s:\n"),
                   &event->cause);
     else if (is_alarm)
-        add_cause(add_float(add_text(text, "Alarm: score "), verdict->score, 2, ",\n"),
-                  &verdict->cause);
+        add_cause(add_float(add_text(text, alarm), verdict->score, 2, ",\n"), &verdict->cause);
     else if (news & QP_VERDICT)
         add_float(add_text(text, "Normal: score "), verdict->score, 2, "");
     sent->verdicts += !!(news & QP_VERDICT);
@@ -119,15 +123,22 @@ void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook,
     send(sent, run, &packet, QP_COUNT_OF(packet.values));
 }
 
-void qp_set_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
+void qp_show_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
     static const char *const words[] = {"Sensor: working again.",
                                         "Sensor: no answer. Check its wires.",
                                         "Sensor: beyond its range.", "Sensor: stuck on one value."};
-    if (fault == state->fault)
-        return;
     state->fault = fault;
     qp_run_set_caption(run, words[fault]);
+}
+
+void qp_send_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
+    qp_show_fault(state, run, fault);
     send(&state->sent, run, &(field_packet){.kind = FAULT, .flag = (uint8_t)fault}, 0);
+}
+
+void qp_set_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
+    if (fault != state->fault)
+        qp_send_fault(state, run, fault);
 }
 
 void qp_show_collected(qp_run *run, uint32_t frames, uint32_t wanted) {
@@ -135,10 +146,8 @@ void qp_show_collected(qp_run *run, uint32_t frames, uint32_t wanted) {
 }
 
 void qp_show_learned(qp_run *run, const qp_node *node) {
-    uint32_t states = node ? qp_node_states(node) : 0;
-    if (states)
-        add_number(add_text(run->caption, "Learned "), states,
-                   states > 1 ? " healthy states." : " healthy state.");
+    if (node)
+        add_states(add_text(run->caption, "Learned.\n"), node);
     else
         qp_run_set_caption(run, "Failed to learn, so it can raise no alarm.");
 }

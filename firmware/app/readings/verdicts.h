@@ -9,7 +9,10 @@ void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news n
 void qp_send_teaching(qp_run *run);
 void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now);
 
-/* Tells of it if it is a change. */
+/* The first is for the screen and `status`, and the second also sends a packet. The third does that
+ * if it is a change. */
+void qp_show_fault(qp_readings_state *state, qp_run *run, qp_fault fault);
+void qp_send_fault(qp_readings_state *state, qp_run *run, qp_fault fault);
 void qp_set_fault(qp_readings_state *state, qp_run *run, qp_fault fault);
 
 /* Puts on the screen how much has been collected, or what a node has learned: NULL for nothing. */

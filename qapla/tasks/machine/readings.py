@@ -200,10 +200,11 @@ class MachineReadings(Readings):
         return f"{learned:,.1f} s at {rate:g} Hz"
 
     def describe_verdicts(self, sensor: Mapping[str, str]) -> str:
-        return (
-            f"{sensor['verdicts']} verdicts, with {sensor['alarms']} alarms in "
-            f"{sensor['events']} events"
+        verdicts, alarms, events = (
+            f"{sensor[key]} {key.removesuffix('s' * (sensor[key] == '1'))}"
+            for key in ("verdicts", "alarms", "events")
         )
+        return f"{verdicts}, with {alarms} in {events}"
 
 
 class SignalsReadings(MachineReadings):

@@ -118,7 +118,7 @@ class Readings(Examples):
     kept: bytes | None = None  # frames, which a board gets in place of raw readings
     wanted: int | None = None
     version: int = 1  # of their image. A machine's 1 was learned by an earlier method
-    taught: bytes | None = None  # what a board's node knew, once it had been taught more
+    taught: bytes | None = None
 
     noun = "readings"
     format = 3
@@ -190,6 +190,9 @@ class Readings(Examples):
         if self.test and self.test.notes:
             said.append(f"for the test, {self.test.name}: {self.test.summary}")
         return tuple(said)
+
+    def with_taught(self, taught: bytes | None) -> Self:
+        return self if taught == self.taught else replace(self, taught=taught)
 
     def manifest_notes(self) -> dict[str, list[str]]:
         return {"read": list(self.notes)}
