@@ -24,10 +24,11 @@ enum { QP_TRIANGLE = QP_BANDS * (QP_BANDS + 1) / 2 };
 typedef struct {
     float centre[QP_BANDS]; /* the mean frame */
     float windows;
-    float reach;    /* a radius that covers the states that were merged into it */
-    float scatter;  /* of the frames about their mean, in times the usual */
-    float surprise; /* the RMS of the network's errors, in the deviations that it predicted */
-    float limit;    /* how far beyond its reach is still healthy */
+    float reach;         /* a radius that covers the states that were merged into it */
+    float scatter;       /* of the frames about their mean, in times the usual */
+    float surprise;      /* the RMS of the network's errors, in the deviations that it predicted */
+    float limit;         /* how far beyond its reach is still healthy */
+    float least_scatter; /* of a window that it may explain */
 } qp_healthy;
 
 /* How each saved part begins. docs/formats.md describes them. */
@@ -48,7 +49,7 @@ typedef struct {
     float
         whitening[QP_TRIANGLE]; /* the noise's Cholesky factor, with 1 / L[i][i] on its diagonal */
     float usual_scatter, usual_surprise, vote;
-    uint32_t unused[3];                    /* the weights are 16-byte aligned */
+    uint32_t unused[2];                    /* the weights are 16-byte aligned */
     qp_healthy states[QP_MOST_STATES + 1]; /* the last is room for one that is to be merged */
 } qp_knowledge;
 
@@ -101,7 +102,7 @@ typedef struct qp_node_inside {
 
 /* ---- noise.c ---- */
 
-void qp_measure_noise(qp_knowledge *knowledge, const qp_frames *lesson, float *scratch);
+void qp_measure_noise(qp_node_inside *node);
 
 /* From deviations of the lesson to those of a window's noise, and back. The way back also divides
  * each value by its own noise, so that they can be compared. */
@@ -113,7 +114,7 @@ void qp_unwhiten(float *x, const qp_knowledge *knowledge);
 /* Adds a window to those that are pending. Returns true if there is room for no other state. */
 bool qp_hold(qp_node_inside *node, const qp_healthy *window);
 
-/* The pending states become healthy. Unless `is_certain`, a brief surprise is taken for a knock. */
+/* The pending states become healthy. Unless `is_certain`, a brief one may be taken for a knock. */
 void qp_commit(qp_node_inside *node, bool is_certain);
 
 /* Writes how `mean` differs from the state that explains it best, scaled so that a length of 1 is

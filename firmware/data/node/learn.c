@@ -89,7 +89,7 @@ static void measure(qp_node_inside *in) {
     qp_machine_window window;
     uint32_t end = in->at++;
     if (!end)
-        qp_measure_noise(knowledge, &in->lesson, in->scratch);
+        qp_measure_noise(in);
     bool is_counted = end % QP_VERDICT_FRAMES == 0, is_new = end && is_held_out(in, end);
     if ((is_counted || is_new) && qp_describe(&window, in, &in->lesson, end, is_new)) {
         if (is_counted)

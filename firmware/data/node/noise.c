@@ -10,8 +10,10 @@ enum { ROUNDS = 4 }; /* of leaving jumps out, and measuring what remains */
 #define JUMP 3.5f    /* deviations beyond a usual difference's length */
 #define RIDGE 0.01f  /* of each variance: two channels may be copies of each other */
 
-/* However long its frames are, a band wanders by this much: 0.13 dB. */
+/* In natural logarithms of energy. Even a pure tone has a little noise. And a frame of more than
+ * two spectra has less by chance, but the machine is no steadier for that, so some is put back. */
 #define LEAST_BAND_NOISE 0.03f
+#define BAND_WANDER 0.08f
 /* A channel that barely changes is taken to resolve a hundredth of its level. */
 #define COARSEST_STEP 0.01f
 
@@ -59,12 +61,16 @@ static bool difference(float *d, const survey *of, uint32_t last, uint32_t span,
 }
 
 /* A channel's is that of rounding to its smallest step. */
-static void find_least_variances(survey *of) {
+static void find_least_variances(survey *of, uint32_t spectra) {
     const qp_machine_scaling *scaling = of->scaling;
     bool has_bands = qp_has_bands(of->frames);
+    float averaged_away =
+        qp_larger(1.0f - 2.0f * qp_reciprocal(as_float(spectra + !spectra)), 0.0f);
+    float of_band = qp_root(
+        qp_fma(BAND_WANDER * BAND_WANDER, averaged_away, LEAST_BAND_NOISE * LEAST_BAND_NOISE));
     for (int i = 0; i < of->width; i++) {
         float level = qp_fma(__builtin_fabsf(scaling->mean[i]), scaling->precision[i], 1.0f);
-        float noise = has_bands ? LEAST_BAND_NOISE * scaling->precision[i] : COARSEST_STEP * level;
+        float noise = has_bands ? of_band * scaling->precision[i] : COARSEST_STEP * level;
         of->least[i] = noise * noise;
     }
     float d[QP_BANDS];
@@ -182,7 +188,10 @@ static void factorise(float *triangle, const survey *of) {
     }
 }
 
-void qp_measure_noise(qp_knowledge *knowledge, const qp_frames *lesson, float *scratch) {
+void qp_measure_noise(qp_node_inside *node) {
+    qp_knowledge *knowledge = node->knowledge;
+    const qp_frames *lesson = &node->lesson;
+    float *scratch = node->scratch;
     survey of = {lesson,
                  &knowledge->scaling,
                  (int)knowledge->scaling.width,
@@ -192,7 +201,7 @@ void qp_measure_noise(qp_knowledge *knowledge, const qp_frames *lesson, float *s
     uint32_t context = (uint32_t)lesson->model->context;
     float *covariance = knowledge->whitening;
     bool has_bands = qp_has_bands(lesson);
-    find_least_variances(&of);
+    find_least_variances(&of, node->recording.spectra);
     find_jumps(&of);
     qp_zero(covariance, QP_TRIANGLE);
     /* A slow channel's noise lingers, so single frames show little of it, and half-windows more. */

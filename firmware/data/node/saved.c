@@ -9,8 +9,8 @@
 
 enum { VERSION = 1, CHECKED_FROM = offsetof(qp_saved, kind) };
 
-_Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 16800 &&
-                   sizeof(qp_node_progress) == 3872,
+_Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 17184 &&
+                   sizeof(qp_node_progress) == 3940,
                "the formats of a node's parts");
 
 static qp_saved *home_of(const qp_node_inside *in, uint32_t magic) {

@@ -9,7 +9,8 @@
 #include "../frames.h"
 #include "inside.h"
 
-#define LASTING 8.0f /* windows: more than a knock can touch */
+#define WELL_KNOWN 48.0f /* windows: a minute */
+#define LASTING 8.0f     /* windows: more than a knock can touch */
 
 /* By chance a window lies about sqrt(width) from its state's centre, give or take 0.7, and a limit
  * adds a margin to that. A spectrum also drifts more than a short look shows, so it gets a second
@@ -18,7 +19,7 @@
 #define MOST_NOISE 3.0f /* times the lesson's, that a state's own scatter may show */
 #define DRIFT_OF_ONE_FRAME 110.0f
 #define FEWEST_FRAMES 72.0f /* that it counts, so that the briefest state is not boundless */
-#define NEAR 2.5f           /* times sqrt(width) */
+#define NEAR 5.0f           /* times sqrt(width): the two limits overlap */
 
 static float distance(const float *a, const float *b) {
     float d[QP_BANDS];
@@ -98,14 +99,6 @@ bool qp_hold(qp_node_inside *node, const qp_healthy *window) {
     return *count == QP_MOST_PENDING;
 }
 
-static float drift(const qp_knowledge *knowledge, const qp_healthy *state) {
-    float near = NEAR * by_chance(knowledge), frames = 0.0f;
-    for (uint32_t i = 0; i < knowledge->saved.count; i++)
-        if (distance(state->centre, knowledge->states[i].centre) < near)
-            frames += QP_VERDICT_FRAMES * knowledge->states[i].windows;
-    return DRIFT_OF_ONE_FRAME * qp_rsqrt(qp_larger(frames, FEWEST_FRAMES));
-}
-
 /* The noise was measured over all states, and one may have more than its share. */
 static float own_chance(const qp_node_inside *node, const qp_healthy *state) {
     int context = node->model->context;
@@ -115,21 +108,39 @@ static float own_chance(const qp_node_inside *node, const qp_healthy *state) {
     return own < MOST_NOISE * least ? qp_larger(own, least) : MOST_NOISE * least;
 }
 
+static void set_limits(const qp_node_inside *node, qp_healthy *state) {
+    const qp_knowledge *knowledge = node->knowledge;
+    state->least_scatter = is_passing(state) ? qp_root(state->scatter) : 0.0f;
+    state->limit = own_chance(node, state) + MARGIN;
+    if (node->recording.job != QP_JOB_VIBRATION)
+        return; /* noise.c allows for a channel's drift */
+    float near = NEAR * by_chance(knowledge), frames = 0.0f;
+    for (uint32_t i = 0; i < knowledge->saved.count; i++) {
+        const qp_healthy *other = &knowledge->states[i];
+        if (distance(state->centre, other->centre) >= near)
+            continue;
+        frames += QP_VERDICT_FRAMES * other->windows;
+        /* A brief visit beside a well-known state was on the way to somewhere, however gently. */
+        if (state->windows < LASTING && other->windows > WELL_KNOWN && !is_passing(other))
+            state->least_scatter = qp_larger(state->least_scatter, QP_PASSING);
+    }
+    state->limit += DRIFT_OF_ONE_FRAME * qp_rsqrt(qp_larger(frames, FEWEST_FRAMES));
+}
+
 void qp_commit(qp_node_inside *node, bool is_certain) {
     qp_knowledge *knowledge = node->knowledge;
     uint32_t *count = &knowledge->saved.count;
     for (uint32_t i = 0; i < node->progress->saved.count; i++) {
-        const qp_healthy *held = &node->progress->pending[i];
+        qp_healthy *held = &node->progress->pending[i];
+        if (is_certain)
+            held->windows = qp_larger(held->windows, LASTING);
         qp_healthy *state = add(knowledge, knowledge->states, count, QP_MOST_STATES, held);
-        if (state && (is_certain || held->windows >= LASTING))
+        if (state && held->windows >= LASTING)
             state->surprise = qp_larger(state->surprise, held->surprise);
     }
     node->progress->saved.count = 0;
-    for (qp_healthy *state = knowledge->states; state < knowledge->states + *count; state++) {
-        state->limit = own_chance(node, state) + MARGIN;
-        if (node->recording.job == QP_JOB_VIBRATION) /* noise.c allows for a channel's drift */
-            state->limit += drift(knowledge, state);
-    }
+    for (uint32_t i = 0; i < *count; i++)
+        set_limits(node, &knowledge->states[i]);
 }
 
 float qp_residual(float *residual, const qp_knowledge *knowledge, const float *mean,
@@ -138,7 +149,7 @@ float qp_residual(float *residual, const qp_knowledge *knowledge, const float *m
     float least_share = __builtin_inff(), least = least_share;
     for (const qp_healthy *state = best; state < knowledge->states + knowledge->saved.count;
          state++) {
-        if (is_passing(state) && scatter * scatter < state->scatter)
+        if (scatter < state->least_scatter)
             continue;
         float beyond = qp_larger(distance(mean, state->centre) - state->reach, 0.0f);
         float share = beyond * qp_reciprocal(state->limit);

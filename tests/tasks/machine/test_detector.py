@@ -87,7 +87,7 @@ def test_a_fault_of_rhythm_is_caught_by_the_network_alone(spoil):
 
 def test_a_machine_with_a_rhythm_has_its_imbalance_caught_by_the_memory():
     faulty = Watcher(simulated_machine().values)(simulated_machine(30, "imbalance", 3).values)
-    assert faulty.distances.min() > 1
+    assert faulty.alarms.all() and np.median(faulty.distances) > 1
 
 
 def test_a_network_that_finds_no_rhythm_has_no_vote(steady):
