@@ -7,14 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from qapla.engine.export import (
-    EXPORT_FILES,
-    MODEL_HEADER,
-    TRAINED_HEADER,
-    model_header,
-    prepare,
-    trained_header,
-)
+from qapla.engine.export import EXPORT_FILES, MODEL_HEADER, model_header, prepare
 from qapla.engine.memory import DEFAULT_PROFILE
 from qapla.engine.package import library_files
 from qapla.errors import QaplaError
@@ -22,8 +15,7 @@ from qapla.files import Record, sha256, write_bytes
 from qapla.model.presets import QUICK
 from qapla.options import flag
 from qapla.runs import Run
-from qapla.tasks.text.corpus import Corpus
-from qapla.tasks.text.engine import HostEngine
+from qapla.tasks import TASKS
 from qapla.tasks.text.klingon import klingon_corpus
 
 
@@ -58,23 +50,15 @@ def library(
             f"{folder} is not an empty folder.\nName a new one"
             + (", or pass --overwrite to replace this library." if again else ".")
         )
-    klingon = klingon_corpus()
-    if run is None:
-        recipe, corpus, weights = QUICK, klingon, HostEngine(QUICK, klingon).train().best_weights
-    else:
+    headers = {}
+    if run is not None:
         run = Run.of(run)
-        recipe, corpus, weights = run.recipe, Corpus.of(run.examples), run.weights
-        if recipe.head == "blend":
-            raise QaplaError(
-                f"{run.path} is a blend, which needs its whole text's counts beside its weights.\n"
-                "Use a run of quick, classic or best."
-            )
-    untrained = model_header(prepare(QUICK, klingon).descriptor, DEFAULT_PROFILE)
-    descriptor = prepare(recipe, corpus).descriptor
-    trained = trained_header(descriptor, corpus.alphabet.characters, weights)
-    files = library_files(
-        {"train": {MODEL_HEADER: untrained}, "generate": {TRAINED_HEADER: trained}}
-    )
+        headers[run.task.sketch] = run.task.sketch_headers(run)
+    for task in TASKS:
+        if task.sketch and task.sketch not in headers:
+            headers[task.sketch] = task.sketch_headers(None)
+    untrained = model_header(prepare(QUICK, klingon_corpus()).descriptor, DEFAULT_PROFILE)
+    files = library_files({"train": {MODEL_HEADER: untrained}, "watch": {}, "sleep": {}} | headers)
     files["LICENSE"] = distribution("qapla").read_text("licenses/LICENSE") or ""
     contents = {folder / name: text.encode() for name, text in files.items()}
     record.refuse_collisions(contents)

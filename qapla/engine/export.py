@@ -24,7 +24,6 @@ from qapla.toolchain.host import build_host
 
 MODEL_HEADER = "qapla_model.h"
 CORPUS_HEADER = "qapla_corpus.h"
-TRAINED_HEADER = "qapla_trained.h"
 PROFILE_FILE = "qapla_profile.cmake"  # tells the chip's build which board the plan is for
 EXPORT_FILES = (MODEL_HEADER, CORPUS_HEADER, PROFILE_FILE)
 
@@ -98,14 +97,9 @@ def model_header(descriptor: Descriptor, profile: str) -> str:
     )
 
 
-def trained_header(descriptor: Descriptor, alphabet: Iterable[str], weights: Iterable[Any]) -> str:
-    """For a program of the user's. Our own firmware is never given weights."""
-    return _render(
-        TRAINED_HEADER,
-        model_header=model_header(descriptor, DEFAULT_PROFILE),
-        alphabet=list(alphabet),
-        weights=list(map(c_float, weights)),
-    )
+def trained_header(name: str, descriptor: Descriptor, **values: object) -> dict[str, str]:
+    """Its text by name, for a program of the user's. Our own firmware is never given weights."""
+    return {name: _render(name, model_header=model_header(descriptor, DEFAULT_PROFILE), **values)}
 
 
 def compiled_descriptor(folder: Path) -> bytes:
@@ -141,7 +135,7 @@ def _c_string(text: str | bytes) -> str:
 
 def c_float(value: Any) -> str:
     """The shortest decimal that gives this float32."""
-    return f"{np.float32(value)!s}f"
+    return "NAN" if np.isnan(value) else f"{np.float32(value)!s}f"
 
 
 def _render(name: str, **values: object) -> str:
@@ -153,6 +147,10 @@ def _render(name: str, **values: object) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        string=_c_string, macro=lambda tensor: f"QAPLA_{tensor.replace('.', '_').upper()}"
+        string=_c_string,
+        c_float=c_float,
+        floats=lambda values: map(c_float, values),
+        words=lambda data: [f"{word:#x}" for word in np.frombuffer(data, "<u4").tolist()],
+        macro=lambda tensor: f"QAPLA_{tensor.replace('.', '_').upper()}",
     )
     return environment.get_template(f"{name}.jinja").render(values)

@@ -1,6 +1,7 @@
 """The engine as one folder: an Arduino library, a PlatformIO one and an ESP-IDF component."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
@@ -10,6 +11,7 @@ from qapla.resources import firmware_dir
 NAME = "Qapla"
 _SENTENCE = "Trains and runs a small transformer on the ESP32-S3."
 _FOLDERS = ("engine", "data")
+_DRIVER = ("ports/sensors/mpu6050.c", "ports/sensors/mpu6050.h", "app/port.h")  # for the examples
 
 
 def library_files(headers: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
@@ -50,29 +52,45 @@ def _manifests() -> dict[str, str]:
 
 
 def _sources() -> dict[str, str]:
-    files = {"src/qapla.h": '#include "engine/include/qapla.h"\n', "src/exact.h": _read("exact.h")}
-    for folder in _FOLDERS:
-        for path in sorted((firmware_dir() / folder).rglob("*.[chS]")):
-            name = PurePosixPath(path.relative_to(firmware_dir()).as_posix())
-            text = path.read_text(encoding="utf-8")
-            if name.suffix == ".c":
-                text = f'#include "{"../" * len(name.parent.parts)}exact.h"\n{text}'
-            elif name.suffix == ".S":
-                text = f'#include "target.h"\n#ifdef QP_XTENSA_FPU\n{text}#endif\n'
-            files[f"src/{name}"] = text
+    files = {f"src/{name}": _read(name) for name in ("exact.h", "qapla_mpu6050.h")}
+    for name in ("qapla.h", "qapla_readings.h"):
+        files[f"src/{name}"] = f'#include "engine/include/{name}"\n'
+    root = firmware_dir()
+    paths = [path for folder in _FOLDERS for path in sorted((root / folder).rglob("*.[chS]"))]
+    for path in (*paths, *map(root.joinpath, _DRIVER)):
+        place = PurePosixPath(path.relative_to(root).as_posix())
+        text = path.read_text(encoding="utf-8")
+        if place.suffix == ".c":
+            text = f'#include "{"../" * len(place.parent.parts)}exact.h"\n{text}'
+        elif place.suffix == ".S":
+            text = f'#include "target.h"\n#ifdef QP_XTENSA_FPU\n{text}#endif\n'
+        files[f"src/{place}"] = text
     return files
+
+
+def _with_shared(source: str, headers: Mapping[str, str]) -> dict[str, str]:
+    """`headers`, and each of the examples' own that `source` comes to include."""
+    found = dict(headers)
+    for name in re.findall(r'^#include "(.+)"', source, re.MULTILINE):
+        if name not in found:
+            text = _read(f"examples/{name}")
+            found = _with_shared(text, found | {name: text})
+    return found
 
 
 def _example(name: str, headers: Mapping[str, str]) -> dict[str, str]:
     program, sketch = _read(f"examples/{name}.c"), name.title()
+    headers, table = _with_shared(program, headers), {"partitions.csv": _read("partitions.csv")}
     arduino = {
         f"{sketch}.ino": program + _read("arduino/start.ino"),
         "platformio.ini": _read("arduino/platformio.ini"),
+        **table,
         **headers,
     }
     fixed = ("CMakeLists.txt", "sdkconfig.defaults", "main/CMakeLists.txt")
     esp_idf = {
         "main/main.c": program + _read("esp-idf/main/start.c"),
+        **table,
         **{file: _read(f"esp-idf/{file}") for file in fixed},
         **{f"main/{file}": text for file, text in headers.items()},
     }

@@ -60,6 +60,7 @@ class Task(ABC, Generic[E]):
     files: tuple[str, ...]  # all that it may write there
     loss_unit: str
     notebooks: tuple[str, ...]  # the chain runs these for it alone. The last shows its runs
+    sketch = ""  # the library's example that runs its trained models, if there is one
 
     @abstractmethod
     def read(self, recipe: Recipe, options: Options) -> E:
@@ -106,6 +107,10 @@ class Task(ABC, Generic[E]):
 
     @abstractmethod
     def baseline(self, recipe: Recipe, examples: E) -> Baseline: ...
+
+    def sketch_headers(self, run: Trained | None) -> dict[str, str]:
+        """What `sketch` includes, by name: the run's model, or else one of the default examples."""
+        raise QaplaError(f"The library has no example that runs a model of {self.name}.")
 
     def summary(self, run: Trained) -> list[str]:
         """The sentences that a command prints about a trained model."""

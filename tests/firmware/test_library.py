@@ -2,11 +2,9 @@
 
 import configparser
 import json
-import platform
 import re
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,39 +12,12 @@ import pytest
 import qapla
 from qapla.errors import QaplaError
 from qapla.toolchain import xtensa
+from support.sketches import boot, build_sketch, compile_sources, needs_gcc
 
 RUN = Path(__file__).parents[1] / "fixtures/run-folder-1"
-FMA = ["-mfma"] if platform.machine() == "x86_64" else []
-# Arduino's: for size, and in GNU C, which lets the compiler contract.
-ARDUINO = ["-Os", "-DARDUINO=10607", "-Wall", "-Wextra", "-Werror", *FMA]
 BARE = ["-ffreestanding", "-O0"]
-ARDUINO_H = """
-#include <stdio.h>
-#include <stdlib.h>
-#define SET_LOOP_TASK_STACK_SIZE(size) size_t getArduinoLoopTaskStackSize() { return size; }
-#define MALLOC_CAP_8BIT 4
-struct Socket {
-    FILE *file;
-    int baud;
-    void begin(int rate) { baud = rate; }
-    void print(const char *text) { if (baud) fputs(text, file); }
-};
-#if ARDUINO_USB_CDC_ON_BOOT
-static Socket Serial = {stderr, 0}, Serial0 = {stdout, 0};
-#else
-static Socket Serial = {stdout, 0};
-#endif
-inline void delay(int) {}
-inline void vTaskDelay(int) {}
-inline void *heap_caps_aligned_alloc(size_t to, size_t size, int) {
-    static size_t used; /* of what a chip with no PSRAM can be counted on to have */
-    return size && (used += size) <= 256 * 1024 ? aligned_alloc(to, size) : NULL;
-}
-void setup();
-int main() { setup(); }
-"""
 
-pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs GCC, as Arduino uses")
+pytestmark = needs_gcc
 
 
 @pytest.fixture(scope="module")
@@ -54,34 +25,13 @@ def library(tmp_path_factory):
     return qapla.library(tmp_path_factory.mktemp("libraries") / "Qapla", RUN)
 
 
-def compile_sources(sources, folder, *flags):
-    def compile_one(source):
-        target = folder / f"{source.parent.name}-{source.name}.o"
-        subprocess.run(
-            ["gcc", "-std=gnu17", *ARDUINO, *flags, "-c", source, "-o", target], check=True
-        )
-        return target
-
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(compile_one, sources))
-
-
 @pytest.fixture(scope="module")
-def objects(library, tmp_path_factory):
-    return compile_sources((library / "src").rglob("*.[cS]"), tmp_path_factory.mktemp("objects"))
+def objects(library):
+    return compile_sources(library / "src")
 
 
 def run_sketch(library, name, objects, folder, *flags):
-    """Its `stdout` is the UART bridge, and its `stderr` the native USB socket."""
-    (folder / "freertos").mkdir()
-    for header in ("esp_heap_caps.h", "freertos/FreeRTOS.h", "freertos/task.h"):
-        (folder / header).touch()
-    (folder / "Arduino.h").write_text(ARDUINO_H)
-    sketch, program = library / f"examples/{name}/{name}.ino", folder / "sketch"
-    includes = [f"-I{library / 'src'}", f"-I{folder}", "-include", "Arduino.h"]
-    command = ["g++", "-std=gnu++11", *ARDUINO, *flags, *includes, "-Wl,-z,noexecstack", *objects]
-    subprocess.run([*command, "-x", "c++", sketch, "-o", program], check=True)
-    return subprocess.run([program], capture_output=True, encoding="utf-8", check=True)
+    return boot(build_sketch(library, name, objects, folder, *flags), folder)
 
 
 def test_one_sketch_trains(library, objects, tmp_path):
@@ -102,18 +52,21 @@ def test_platformio_prints_on_both_sockets_and_suits_any_module(library, objects
     project.read(library / f"examples/{name}/platformio.ini")
     settings = {**project["env"], **project[f"env:{project['platformio']['default_envs']}"]}
     assert settings["board_upload.flash_size"] == "4MB" and "PSRAM" not in settings["build_flags"]
-    assert settings["board_build.partitions"] == "huge_app.csv"  # Arduino's, which ends at 4 MB
+    table = (library / "examples" / name / settings["board_build.partitions"]).read_text()
+    assert sum(int(cell, 16) for cell in table.split(",")[-2:]) == 4 << 20
     sockets = run_sketch(library, name, objects, tmp_path, *settings["build_flags"].split())
     assert sockets.stderr == sockets.stdout and len(sockets.stdout.splitlines()) >= 8
 
 
 def for_xtensa(*flags):
     options = ["--target=xtensa", "-Xclang=-target-feature", "-Xclang=+windowed", "-fno-addrsig"]
-    return lambda source, target: xtensa._compile(source, target, [*options, *BARE, *flags])
+    return lambda source, target, include: xtensa._compile(
+        source, target, [*options, *BARE, *flags, include]
+    )
 
 
-def for_risc_v(source, target):
-    command = [xtensa.CLANG, "--target=riscv32", "-march=rv32imc", *BARE]
+def for_risc_v(source, target, include):
+    command = [xtensa.CLANG, "--target=riscv32", "-march=rv32imc", *BARE, include]
     subprocess.run([*command, "-c", source, "-o", target], check=True)
 
 
@@ -130,7 +83,7 @@ def for_risc_v(source, target):
 def test_a_chip_with_no_fpu_gets_the_portable_kernels(library, tmp_path, build):
     defined, needed, target = set(), set(), tmp_path / "object.o"
     for source in (library / "src").rglob("*.[cS]"):
-        build(source, target)
+        build(source, target, f"-I{library / 'src'}")
         for line in subprocess.check_output(["nm", "-P", target], text=True).splitlines():
             name, kind, *_ = line.split()
             (needed if kind == "U" else defined).add(name)
@@ -145,10 +98,17 @@ def test_a_chip_with_no_fpu_gets_the_portable_kernels(library, tmp_path, build):
 def test_the_self_test_notices_a_build_that_contracts(library, objects, tmp_path, name):
     source = shutil.copytree(library / "src", tmp_path / "src")
     (source / "exact.h").write_text("")
-    [careless] = compile_sources([source / "engine/selftest.c"], tmp_path)
-    others = [path for path in objects if path.name != careless.name]
+    [careless] = compile_sources(source, source / "engine/selftest.c")
+    others = [path for path in objects if not path.name.endswith("-selftest.o")]
     output = run_sketch(library, name, [careless, *others], tmp_path).stdout
     assert "self-test failed" in output.lower()
+
+
+@pytest.mark.parametrize("name", ["Watch", "Sleep", "Detect", "Forecast"])
+def test_without_a_sensor_run_its_examples_are_there_too(library, objects, tmp_path, name):
+    output = run_sketch(library, name, objects, tmp_path).stdout
+    assert {"Sleep": "partitions.csv", "Forecast": "in 72 h"}.get(name, "GPIO 8") in output
+    assert (library / f"examples/esp-idf/{name.lower()}/main/board.h").is_file()
 
 
 def test_each_tool_finds_its_manifest(library):

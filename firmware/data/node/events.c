@@ -2,7 +2,6 @@
 #include "../../engine/maths.h"
 #include "inside.h"
 
-enum { EVENT_BEGAN = 4, EVENT_ENDED, HEARTBEAT };
 enum { DAY = 86400, LONGEST_SKIP = 1 << 30 };
 
 /* A fault may hover about the threshold, and must still be one event. So an event ends after 8
@@ -41,7 +40,7 @@ qp_news qp_end_event(qp_node *node) {
     if (!node->event.is_under_way)
         return 0;
     node->event.is_under_way = false;
-    return tell_of_event(node, EVENT_ENDED);
+    return tell_of_event(node, QP_EVENT_ENDED);
 }
 
 qp_news qp_follow_event(qp_node *node, const qp_healthy *window) {
@@ -67,7 +66,7 @@ qp_news qp_follow_event(qp_node *node, const qp_healthy *window) {
     event->end = progress->seconds;
     progress->calm = 0;
     qp_hold(node->inside, window); /* in case the user says that it was normal */
-    return begins ? tell_of_event(node, EVENT_BEGAN) : 0;
+    return begins ? tell_of_event(node, QP_EVENT_BEGAN) : 0;
 }
 
 qp_news qp_pass_time(qp_node *node, float seconds, qp_news news) {
@@ -80,7 +79,7 @@ qp_news qp_pass_time(qp_node *node, float seconds, qp_news news) {
         return news;
 
     progress->days = progress->seconds / DAY;
-    uint8_t *at = put(node->packet, HEARTBEAT, 1);
+    uint8_t *at = put(node->packet, QP_HEARTBEAT, 1);
     at = put(at, node->event.is_under_way | (uint32_t)node->has_learned << 1, 1);
     at = put(put(at, hundredths(progress->today.highest), 2), hundredths(progress->today.mean), 2);
     at = put(at, at_most(progress->today.verdicts, 0xffff), 2);

@@ -369,7 +369,7 @@ typedef struct {
 } qp_node_config;
 
 /* Enough for any sensor, with the usual lesson and the preset. */
-enum { QP_NODE_LEARNING_BYTES = 184 << 10, QP_NODE_WATCHING_BYTES = 56 << 10 };
+enum { QP_NODE_LEARNING_BYTES = 167 << 10, QP_NODE_WATCHING_BYTES = 64 << 10 };
 
 /* What a call has to tell: any of these, or 0. */
 typedef uint32_t qp_news;
@@ -380,11 +380,13 @@ enum {
     QP_TAUGHT = 8           /* QP_KNOWLEDGE has changed, and is worth saving */
 };
 
+typedef enum { QP_HIGHER, QP_LOWER, QP_RHYTHM } qp_change;
+
 /* The band or channel that is most to blame. */
 typedef struct {
     uint32_t index;
     float hz; /* a band's centre; 0 for a channel */
-    enum { QP_HIGHER, QP_LOWER, QP_RHYTHM } change;
+    qp_change change;
 } qp_cause;
 
 /* On the latest window of frames. A score above 1 is an alarm. */
@@ -405,6 +407,7 @@ typedef struct {
 } qp_event;
 
 enum { QP_PACKET_BYTES = 11 };
+enum { QP_EVENT_BEGAN = 4, QP_EVENT_ENDED, QP_HEARTBEAT }; /* a packet's first byte */
 
 /* All of it is yours to read. It needs no closing. */
 typedef struct {
@@ -447,7 +450,7 @@ typedef enum {
     QP_PROGRESS   /* its clock, latest frames and event: for memory that outlasts sleep */
 } qp_node_part;
 
-enum { QP_NODE_PROGRESS_BYTES = 6 << 10 }; /* at most, with the presets */
+enum { QP_NODE_PROGRESS_BYTES = 5 << 10 }; /* at most, with the presets */
 
 /* Returns the part's bytes, which are valid until the node's next call. */
 const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size);

@@ -3,7 +3,7 @@ SET_LOOP_TASK_STACK_SIZE(12 * 1024);
 
 /* With USB CDC On Boot, Serial is the native USB socket and Serial0 the UART bridge. */
 static void say(const char *format, ...) {
-    char line[128];
+    char line[160];
     va_list values;
     va_start(values, format);
     vsnprintf(line, sizeof line, format, values);
@@ -19,7 +19,8 @@ void setup() {
 #if ARDUINO_USB_CDC_ON_BOOT
     Serial0.begin(115200);
 #endif
-    delay(3000); /* time to open the monitor */
+    if (esp_reset_reason() != ESP_RST_DEEPSLEEP)
+        delay(3000); /* time to open the monitor */
     run();
 }
 

@@ -10,6 +10,8 @@
 typedef bool (*qp_i2c_transfer)(uint8_t address, const uint8_t *out, uint32_t sent, uint8_t *in,
                                 uint32_t wanted);
 
+typedef enum { QP_MPU_UNSEEN, QP_MPU_RESETTING, QP_MPU_SETTLING, QP_MPU_RUNNING } qp_mpu_stage;
+
 typedef struct {
     qp_i2c_transfer transfer;
     uint32_t period_ms; /* between readings; 0 if the part cannot give what was asked for */
@@ -19,7 +21,7 @@ typedef struct {
         uint32_t ms;
         bool clipped;
     } next; /* the reading so far */
-    enum { QP_MPU_UNSEEN, QP_MPU_RESETTING, QP_MPU_SETTLING, QP_MPU_RUNNING } stage;
+    qp_mpu_stage stage;
     uint32_t since_ms; /* the stage's beginning, or the latest reading */
     bool missing;
     uint8_t address;

@@ -7,6 +7,7 @@ from qapla.model.recipe import Recipe
 from qapla.options import Options
 from qapla.tasks.machine.evaluation import evaluate, previous_frame_bits
 from qapla.tasks.machine.frames import HOP, cycle_frames, frame_count, frames_of
+from qapla.tasks.machine.node import Node
 from qapla.tasks.machine.presets import CHANNELS, SIGNALS, VIBRATION
 from qapla.tasks.machine.readings import MachineReadings, SignalsReadings
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
@@ -30,6 +31,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
     presets = (VIBRATION,)
     pace: Pace = "fast"
     kind, channels = MachineReadings, 3
+    sketch = "detect"
 
     def simulated(self) -> MachineReadings:
         return self.split(simulated_machine(), simulated_machine(72, "rhythm", seed=2))
@@ -73,6 +75,14 @@ class MachineTask(ReadingsTask[MachineReadings]):
 
     def baseline(self, recipe: Recipe, examples: MachineReadings) -> Baseline:
         return Baseline("each value from its last", previous_frame_bits(examples, recipe.context))
+
+    def sketch_headers(self, run: Trained | None) -> dict[str, str]:
+        if run:
+            return self.kind.of(run.examples).node(run).header()
+        readings = self.simulated()
+        node = Node(readings.fit(readings.preset), readings)
+        node.learn(readings.healthy)
+        return node.header()
 
     def summary(self, run: Trained) -> list[str]:
         return evaluate(run).summary()

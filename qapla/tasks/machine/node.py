@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qapla.engine.descriptor import Descriptor
+from qapla.engine.export import trained_header
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Integers
@@ -46,7 +47,8 @@ class Node:
     def __init__(self, recipe: Recipe, readings: Readings) -> None:
         library = load_library()
         self.ffi, self.c, self.readings = library.ffi, library.c, readings
-        self.model = library.model(Descriptor(recipe, 1))
+        self.descriptor = Descriptor(recipe, 1)
+        self.model = library.model(self.descriptor)
         self.config = self.ffi.new(
             "qp_node_config *",
             {
@@ -110,6 +112,18 @@ class Node:
         size = self.ffi.new("uint32_t *")
         saved = self.c.qp_node_save(self.state, self.c.QP_KNOWLEDGE, size)
         return bytes(self.ffi.buffer(self.ffi.cast("char *", saved), size[0]))
+
+    def header(self) -> dict[str, str]:
+        """For a sketch that watches with what it has learned."""
+        return trained_header(
+            "qapla_node.h",
+            self.descriptor,
+            node_bytes=self.c.qp_node_bytes(self.config, self.c.QP_FOR_INFERENCE),
+            channels=self.readings.recording.columns,
+            kind=self.ffi.string(self.ffi.cast("qp_sensor_kind", self.config.kind)),
+            config=self.config,
+            knowledge=self.save(),
+        )
 
     def load(self, saved: bytes) -> None:
         self._require(self.c.qp_node_load(self.state, saved, len(saved)) == 0, "load the node of")

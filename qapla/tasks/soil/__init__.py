@@ -8,6 +8,7 @@ from qapla.model.recipe import Recipe
 from qapla.tasks.readings.readings import HOURLY, Recording
 from qapla.tasks.readings.task import ReadingsTask
 from qapla.tasks.soil.evaluation import evaluate, rule_of_thumb_bits
+from qapla.tasks.soil.forecaster import Forecaster
 from qapla.tasks.soil.probe import without_faults
 from qapla.tasks.soil.rows import SoilReadings
 from qapla.tasks.task import Baseline, Trained
@@ -39,6 +40,7 @@ class SoilTask(ReadingsTask[SoilReadings]):
     heads = ("laplace",)
     presets = (SOIL,)
     kind, pace, channels = SoilReadings, "hourly", 1
+    sketch = "forecast"
 
     def simulated(self) -> SoilReadings:
         return self.split(simulated_field())
@@ -61,6 +63,12 @@ class SoilTask(ReadingsTask[SoilReadings]):
 
     def baseline(self, recipe: Recipe, examples: SoilReadings) -> Baseline:
         return Baseline("the rule of thumb", rule_of_thumb_bits(examples))
+
+    def sketch_headers(self, run: Trained | None) -> dict[str, str]:
+        if run:
+            return Forecaster(run.recipe, self.kind.of(run.examples)).header(run.weights)
+        forecaster = Forecaster(SOIL, self.simulated())
+        return forecaster.header(forecaster.train().best_weights)
 
     def summary(self, run: Trained) -> list[str]:
         return evaluate(run).summary()

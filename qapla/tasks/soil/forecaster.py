@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from qapla.engine.descriptor import Descriptor
+from qapla.engine.export import trained_header
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Integers
 from qapla.tasks.readings.engine import ReadingsEngine
@@ -45,6 +47,19 @@ class Forecaster(ReadingsEngine):
             if wrong is not None and hour + 1 < len(frames):
                 self.c.qp_frames_take_back(recent, wrong[hour + 1])
         return Outlooks(values, spreads)
+
+    def header(self, weights: ArrayLike) -> dict[str, str]:
+        """For a sketch that forecasts with these weights."""
+        hours, recording = self.c.qp_frames_recalled(self.model), self.readings.recording
+        return trained_header(
+            "qapla_forecaster.h",
+            Descriptor(self.recipe, 1),
+            hours=hours,
+            is_state=recording.holds,
+            scaling=bytes(self.ffi.buffer(self._scaling)),
+            weights=weights,
+            latest=(recording.values if len(recording) else self.learned).ravel()[-hours:],
+        )
 
     def forecast_without_network(self, frames: Floats) -> Floats:
         """[hours, HORIZONS]: the changes, if the regression alone corrected the rule of thumb."""

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from qapla.engine.export import prepare, trained_header
 from qapla.errors import QaplaError
 from qapla.model.presets import BEST, BLEND, BLEND_BEST, CLASSIC, QUICK
 from qapla.model.recipe import SYMBOL_HEADS, Recipe
@@ -31,6 +32,7 @@ class TextTask(Task[Corpus]):
     files = (DESCRIPTION, *(f"{part}.txt" for part in PARTS))
     loss_unit = "bits per character"
     notebooks = ("01_corpus", "18_what_it_learned")
+    sketch = "generate"
 
     def read(self, recipe: Recipe, options: Options) -> Corpus:
         files = [KLINGON] if options.corpus is None else list(map(str, listed(options.corpus)))
@@ -89,6 +91,20 @@ class TextTask(Task[Corpus]):
     def baseline(self, recipe: Recipe, examples: Corpus) -> Baseline:
         best = strongest(recipe, examples)
         return Baseline(best.name, best.validation.mean)
+
+    def sketch_headers(self, run: Trained | None) -> dict[str, str]:
+        recipe, corpus = (run.recipe, Corpus.of(run.examples)) if run else (QUICK, klingon_corpus())
+        if recipe.head == "blend":
+            raise QaplaError(
+                "The run is a blend, which needs its whole text's counts beside its weights.\n"
+                "Use a run of quick, classic or best."
+            )
+        return trained_header(
+            "qapla_trained.h",
+            prepare(recipe, corpus).descriptor,
+            alphabet=list(corpus.alphabet.characters),
+            weights=run.weights if run else HostEngine(recipe, corpus).train().best_weights,
+        )
 
     def sections(self, run: Trained) -> list[object]:
         from qapla.tasks.text.report import text_sections  # matplotlib is slow to import
