@@ -6,18 +6,20 @@ A machine is the exception: its readings or frames are learned again by today's 
 import json
 import shutil
 import tarfile
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from qapla import Run, generate, score
 from qapla.board import connect
 from qapla.board.frames import exact_float
-from qapla.tasks.machine import MachineTask
+from qapla.tasks.machine.readings import MachineReadings
+from qapla.tasks.readings.readings import HEADER, Recording
 from support.boards import launch_standin
 from support.commands import attempt, qapla, wait_until
 from support.own_layers import Swish
+from support.readings import write_csv
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "f34b38e"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_bytes())
@@ -80,9 +82,19 @@ def test_a_board_boots_from_the_runs_flash_and_generates_the_same(name, unchange
     assert samples == ANSWERS[name]["samples"]
 
 
-def assert_finds_the_fault(run):
-    """The pitch of later.csv changes after 9 s."""
-    found = qapla("detect", run, "later.csv", "--json").json
+def humming():
+    """What the stored boards' sensor gave, with a new tone after 9 s. It also goes in hum.csv."""
+    healthy = np.fromfile("collecting-vibration.sensor", "<f4", offset=HEADER.size).reshape(-1, 3)
+    tone = 4 * healthy[:, 0].std() * np.sin(2 * np.pi * 72 * np.arange(1400) / 200)
+    values = np.vstack([healthy[:1800], healthy[:1400] + tone[:, None]]).astype(np.float32)
+    recording = Recording("hum", values, 200, ("x", "y", "z"))
+    write_csv(Path("hum.csv"), recording)
+    return MachineReadings(recording, 0, 2)
+
+
+def assert_finds_the_fault(run, file="later.csv"):
+    """Both files go wrong after 9 s."""
+    found = qapla("detect", run, file, "--json").json
     for seconds, score_then in zip(found["seconds"], found["scores"], strict=True):
         assert 9 < seconds < 11 or (score_then > found["threshold"]) == (seconds > 9)
     assert len(found["events"]) == 1
@@ -108,11 +120,9 @@ def test_a_board_that_has_collected_learns_again_and_watches(name):
     flash = Path(name).resolve()
     best = (flash / "best").read_bytes() if "watching" in name else None
     with launch_standin("virtual", None, flash, ()) as process, connect(process.port) as board:
-        wait_until(lambda: board.status().sensor["fault"] == "missing", patience=60)
-        examples = board.examples()
-        recording = MachineTask().read_recording("later.csv", examples.recording)
-        board.link.events.clear()
-        Path("plugged").write_bytes(replace(examples, recording=recording).replayed())
+        wait_until(lambda: board.status().sensor["node"] != "learning", patience=60)
+        assert not board.status().cannot_alarm
+        Path("plugged").write_bytes(humming().replayed())
         shutil.move("plugged", flash / "sensor")
         wait_until(
             lambda: (now := board.status().sensor)["alarms"] != "0" and now["fault"] == "missing",
@@ -123,11 +133,11 @@ def test_a_board_that_has_collected_learns_again_and_watches(name):
     with launch_standin("virtual", None, flash, ()) as process:
         board = ("--board", process.port)
         assert qapla("pull", *board, "--out", "pulled", "--json").json["state"] == "finished"
-        assert scores == assert_finds_the_fault("pulled")
+        assert scores == assert_finds_the_fault("pulled", "hum.csv")
         wait_until(lambda: qapla("status", *board, "--json").json["sensor"]["fault"] == "missing")
         qapla("accept", *board)
         qapla("pull", *board, "--out", "pulled")
-    assert qapla("detect", "pulled", "later.csv", "--json").json["alarms"] == 0
+    assert qapla("detect", "pulled", "hum.csv", "--json").json["alarms"] == 0
 
 
 def test_a_soil_model_forecasts_as_it_did(unchanged):
@@ -155,6 +165,7 @@ def test_an_interrupted_run_resumes_to_the_same_bits():
 @pytest.mark.parametrize("name", ["collecting-vibration", "collecting-soil"])
 def test_a_board_stopped_while_collecting_keeps_its_frames_and_finishes(name):
     flash = Path(name).resolve()
+    humming()
     with launch_standin("virtual", None, flash, ()) as board:
 
         def status():
@@ -169,4 +180,4 @@ def test_a_board_stopped_while_collecting_keeps_its_frames_and_finishes(name):
     assert result["state"] == "finished"
     assert_same_result(result, name, ANSWERS[name].keys() - {"frames", "wanted"})
     if "vibration" in name:
-        assert_finds_the_fault(result["folder"])
+        assert_finds_the_fault(result["folder"], "hum.csv")
