@@ -288,6 +288,7 @@ check_answer(scale_backward, scale_forward, x=(5, 3), gain=(3,))
 # - **A run's results:** [17 · Compare](17_compare.ipynb), [18 · What it
 #   learned](18_what_it_learned.ipynb), [18a · What it sensed](18a_what_it_sensed.ipynb),
 #   [19 · Side by side](19_side_by_side.ipynb).
+# - **An alarm for a machine:** [18b · Healthy states](18b_healthy_states.ipynb).
 # - **A layer of your own,** from paper to the board: [22 · Capstone](22_capstone.ipynb).
 #
 # | Size | In the program | In C |

@@ -12,7 +12,7 @@
 # The trunk of notebook 09 turns rows into rows, and does not know that they stood for characters.
 # To learn a machine's vibration or a field's drying, it needs only another way in and another way
 # out. The way in is a linear layer on a row of measurements. The way out predicts measurements, and
-# says how sure it is: a *Gaussian* head for vibration, and a *Laplace* head for soil.
+# says how sure it is: a *Gaussian* head for machines, and a *Laplace* head for soil.
 #
 # The chain executes this notebook only for a recipe that has one of these heads.
 
@@ -189,8 +189,8 @@ would_change("x = embedding_forward(")
 #
 # By hand: with $\mu = 1$, $\sigma = 2$ and $y = 5$, $z$ is 2. Then $\mathrm{d}\mu = -1$, which
 # raises $\mu$, and $\mathrm{d}s = -3$, which widens $\sigma$. The scale comes to rest where $z^2$
-# is 1 on average. That is what makes $z$ an alarm: a machine that behaves as it did keeps $z^2$
-# near 1, in its loud strokes and in its quiet ones.
+# is 1 on average. That makes $z$ a measure of surprise: a machine that keeps its rhythm keeps
+# $z^2$ near 1, in its loud strokes and in its quiet ones.
 
 
 # %%
@@ -435,8 +435,9 @@ check_answer(quantile_backward, quantile_forward, location=(5, 3), targets=(5, 3
 would_change("losses, p = cross_entropy_forward(")
 
 # %% [markdown]
-# [The manual](../docs/sensors.md) describes the features, and how these outputs become an alarm and
-# a forecast.
+# [Notebook 18b](18b_healthy_states.ipynb) derives a machine's alarm, in which the Gaussian's
+# surprise has a vote beside a memory of healthy states. [The manual](../docs/sensors.md) describes
+# the features and the forecast.
 #
 # Next: [10 · SGD](10_sgd.ipynb) turns gradients into steps.
 #

@@ -16,7 +16,7 @@
 # proves that it all fits, and writes the answer down as two C headers.
 
 # %% tags=["parameters"]
-recipe = "quick"  # classic, quick, best, or a TOML file
+recipe = "quick"  # a preset, such as best, vibration, signals or soil, or a TOML file
 set = None  # changes to the recipe, such as {"width": 64} or "width=64"
 corpus = None  # a text file of your own; None is Klingon
 encoding = None  # that file's encoding, if it cannot be detected
@@ -26,7 +26,7 @@ split = None  # "lines" or "stream"; None is lines
 shares = None  # percent for training, validation and test, such as "90/10"; None is "80/10/10"
 validation = None  # a file of your own, instead of that share
 test = None  # likewise
-readings = None  # for vibration and soil: a CSV file or a run's folder; None is simulated
+readings = None  # for vibration, signals and soil: a CSV file, a list, or a run; None is simulated
 column = None  # of that file, where it has too many
 rate = None  # its readings a second, if it has no clock
 time = None  # the column of its clock, if that is in doubt

@@ -27,7 +27,7 @@
 # and checks that at boot, but none has been tried yet.
 
 # %% tags=["parameters"]
-recipe = "quick"  # a preset, such as best or soil, or a TOML file
+recipe = "quick"  # a preset, such as best, vibration, signals or soil, or a TOML file
 set = None  # changes to the recipe, such as {"width": 64} or "width=64"
 corpus = None  # a text file, a list of them, or a run's folder; None is Klingon
 encoding = None  # the text file's, where that is not plain
@@ -37,7 +37,7 @@ split = None  # "lines" or "stream"; None is lines
 shares = None  # percent for training, validation and test, such as "90/10"; None is "80/10/10"
 validation = None  # a file of your own, instead of that share
 test = None  # likewise
-readings = None  # for vibration and soil: a CSV file or a run's folder; None is simulated
+readings = None  # for vibration, signals and soil: a CSV file, a list, or a run; None is simulated
 column = None  # of that file, where it has too many
 rate = None  # its readings a second, if it has no clock
 time = None  # the column of its clock, if that is in doubt
@@ -137,7 +137,8 @@ plot_screen(result.screen, result.board_kind) if result.screen else Paragraph("I
 #
 # The [run's folder](../docs/run-folder.md) holds its own data, so it can be moved to another
 # computer. For a model of text, call `qapla.generate(result)` or `qapla.score(result, file)`. For a
-# machine, call `qapla.detect(result, file)`, and for a field `qapla.forecast(result, file)`.
+# machine's vibration or signals, call `qapla.detect(result, file)`, and for a field
+# `qapla.forecast(result, file)`.
 
 # %%
 if result.samples:

@@ -68,6 +68,8 @@ if result.is_numpy_only:
     print("This run was trained in numpy only, so there is no board to compare.")
 elif result.manifest.get("continued"):
     print("This run began from a saved model, so the host cannot replay it. Nothing is compared.")
+elif reason := result.examples.outdated:
+    print(f"The host cannot replay this run, so nothing new is compared. The reason: {reason}.")
 elif result.manifest["step"] == 0:
     print("The board had not finished a step, so there is nothing to compare.")
 else:

@@ -10,9 +10,9 @@
 # # 18a · What it sensed
 #
 # For a run on readings, this takes the place of [notebook 18](18_what_it_learned.ipynb). It asks
-# whether the model does its job on readings that came after all that it learned from, and whether
-# something simpler would have done as well. The firmware's own C makes every frame, score and
-# forecast here, from the weights that the board trained.
+# whether the model does its job on readings that it did not learn from, and whether something
+# simpler would have done as well. The firmware's own C makes every frame, score and forecast here.
+# [Notebook 18b](18b_healthy_states.ipynb) derives a machine's alarm.
 
 # %% tags=["parameters"]
 run = None  # a run's folder or name; None is the latest on readings in results/
@@ -27,8 +27,9 @@ results = runs_to_show(run, "18a_what_it_sensed")
 display(*map(facts, results))
 
 # %% [markdown]
-# To see another run here, train it in [notebook 16](16_train.ipynb) with `recipe = "vibration"` for
-# a machine or `recipe = "soil"` for a field, and your file as `readings`.
+# To see another run here, train it in [notebook 16](16_train.ipynb) with your file, or a list of
+# files, as `readings`. The `recipe` is `"vibration"` for an accelerometer, `"signals"` for slow
+# channels such as a current and a temperature, or `"soil"` for a field.
 #
 # ## How it learned
 #
@@ -41,8 +42,9 @@ for result in results:
     display(plot_learning(result, with_baseline=True))
 
 # %% [markdown]
-# A lower loss is not yet a better alarm or forecast. So the rest evaluates the model at its real
-# job, beside simple baselines at that job.
+# A lower loss is not yet a better alarm or forecast. A machine's alarm comes mostly from a memory
+# of its healthy states, and the network has only the vote that it earns. So the rest evaluates the
+# model at its real job, beside simple baselines at that job.
 
 # %%
 for result in results:
@@ -51,7 +53,8 @@ for result in results:
 # %% [markdown]
 # [The manual](../docs/sensors.md) has figures from real machines and fields.
 #
-# Next: [19 · Side by side](19_side_by_side.ipynb)
+# Next: [18b · Healthy states](18b_healthy_states.ipynb) for how the alarm works, or
+# [19 · Side by side](19_side_by_side.ipynb).
 #
 # ## References
 #

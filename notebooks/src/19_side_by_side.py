@@ -40,10 +40,10 @@ results = open_runs(runs)
 # %% [markdown]
 # ## Means and spread
 #
-# Runs that differ only in their seed form a group, named by what sets it apart. Text, machines and
-# soil each get a table, in their own unit. It gives the mean ± the standard deviation over seeds,
-# best first for each data set, beside a baseline that needs no network. Runs that diverged or are
-# still training are counted in the last column and left out of the means.
+# Runs that differ only in their seed form a group, named by what sets it apart. Text, vibration,
+# signals and soil each get a table, in their own unit. It gives the mean ± the standard deviation
+# over seeds, best first for each data set, beside a baseline that needs no network. Runs that
+# diverged or are still training are counted in the last column and left out of the means.
 #
 # Choose by the validation column, and only quote the test column. Losses on different data cannot
 # be compared, and nor can seconds on different boards. For a run's alarms or forecasts, open it in

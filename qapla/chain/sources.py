@@ -46,6 +46,7 @@ COURSE = (
     COMPARING,
     "18_what_it_learned",
     "18a_what_it_sensed",
+    "18b_healthy_states",
     SIDE_BY_SIDE,
     "20_speed",
     "21_sampling",

@@ -38,6 +38,7 @@ from qapla.course.drawing import canvas as canvas
 from qapla.course.drawing import draw_matrix as draw_matrix
 from qapla.course.drawing import label as label
 from qapla.course.drawing import letters as letters
+from qapla.course.drawing import show_figure as show_figure
 from qapla.course.drawing import style as style
 from qapla.course.inputs import engine_for as engine_for
 from qapla.course.inputs import open_corpus as open_corpus
@@ -55,6 +56,8 @@ from qapla.course.listings import load_program as load_program
 from qapla.course.listings import show_c as show_c
 from qapla.course.listings import whole_program as whole_program
 from qapla.course.listings import would_change as would_change
+from qapla.course.machines import LearnedNode as LearnedNode
+from qapla.course.machines import vibration_frames as vibration_frames
 from qapla.course.parameters import check_parameters as check_parameters
 from qapla.course.printing import cost as cost
 from qapla.course.printing import show as show
@@ -73,6 +76,8 @@ from qapla.engine.memory import plan_memory as plan_memory
 from qapla.progress import progress as progress
 from qapla.tables import Paragraph as Paragraph
 from qapla.tables import Table as Table
+from qapla.tasks.machine.simulated import simulated_machine as simulated_machine
+from qapla.tasks.machine.simulated import simulated_motor as simulated_motor
 from qapla.tasks.text.baselines import baselines as baselines
 from qapla.tasks.text.baselines import scores_table as scores_table
 from qapla.tasks.text.baselines import standing as standing

@@ -5,9 +5,11 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from IPython.display import display
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from numpy.typing import ArrayLike
 
@@ -20,6 +22,12 @@ NEUTRAL = style.GREY
 _SIGNED = colormaps[style.DIVERGING].with_extremes(bad=style.LIGHT_GREY)
 
 Point = tuple[float, float]
+
+
+def show_figure(figure: Figure, alt: str) -> None:
+    """As `plt.show()`, with words that stand in for the picture where it cannot be seen."""
+    display(figure, metadata={"image/png": {"alt": alt}})
+    plt.close(figure)
 
 
 def letters(text: Iterable[str]) -> list[str]:

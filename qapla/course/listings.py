@@ -1,6 +1,7 @@
 """Code quoted from transformer.py and the firmware, so that a notebook cannot drift from them."""
 
 import ast
+import posixpath
 import re
 from pathlib import Path
 from types import ModuleType
@@ -82,15 +83,16 @@ def show_c(path: str, *names: str) -> Markdown:
 
     Fenced Markdown is the one form that JupyterLab, forges and the site all highlight.
     """
-    source = (firmware_dir() / "engine" / path).read_text(encoding="utf-8")
+    path = posixpath.normpath(f"engine/{path}")  # it may lead out of the engine, with ../
+    source = (firmware_dir() / path).read_text(encoding="utf-8")
     functions = []
     for name in names:
         function = c_function(source, name)
         if function is None:
             raise QaplaError(
-                f"firmware/engine/{path} defines no function {name}.\n"
+                f"firmware/{path} defines no function {name}.\n"
                 "If it was renamed or moved, change the notebook to match."
             )
         functions.append(function)
     listing = "\n\n".join(functions)
-    return Markdown(f"From `firmware/engine/{path}`:\n\n```c\n{listing}\n```")
+    return Markdown(f"From `firmware/{path}`:\n\n```c\n{listing}\n```")

@@ -100,12 +100,18 @@ def test_copies_do_not_join_the_chain_and_a_notebook_with_its_own_number_does(wo
 
 @pytest.mark.parametrize(
     ("recipe", "expected"),
-    [("quick", {"01", "18"}), ("blend", {"01", "09b", "18"}), ("soil", {"09a", "18a"})],
+    [
+        ("quick", {"01", "18"}),
+        ("blend", {"01", "09b", "18"}),
+        ("soil", {"09a", "18a"}),
+        ("vibration", {"09a", "18a", "18b"}),
+        ("signals", {"09a", "18a", "18b"}),
+    ],
 )
 def test_the_chain_has_only_the_notebooks_of_the_recipes_head_and_task(recipe, expected):
     before, _, after = notebooks_for(load_recipe(recipe))
     numbers = {each.name.partition("_")[0] for each in (*before, *after)}
-    assert numbers & {"01", "09a", "09b", "18", "18a"} == expected
+    assert numbers & {"01", "09a", "09b", "18", "18a", "18b"} == expected
 
 
 def test_a_dead_kernel_is_a_failure_of_its_cell(workspace):

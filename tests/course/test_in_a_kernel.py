@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -140,6 +141,18 @@ def test_the_comparison_opens_the_run_that_was_resumed_though_it_had_ended(lab):
     for parameters in ({"seed": 1}, {"seed": 2}, {"seed": 1, "resume": True}):
         assert lab.train(**parameters)[1] == ""
     assert re.search("run +tiny-virtual-seed1\\b", lab.open("17_compare")[0])
+
+
+@pytest.mark.parametrize("name", ["vibration", "collected"])
+def test_the_comparison_does_not_blame_the_board_for_an_earlier_releases_machine(lab, name):
+    with tarfile.open(FIRST_RELEASE.with_name("f34b38e") / "stored.tar.xz") as archive:
+        members = [each for each in archive if each.name.startswith(f"{name}/")]
+        archive.extractall(lab.root / "results", members, filter="data")
+    lab.run("%reset -f")
+    shown = "".join(lab.shown_by(cell.source) for cell in lab.cells("17_compare"))
+    run = qapla.Run(lab.root / "results" / name)
+    assert run.examples.outdated in shown and "FAIL" not in shown
+    assert not run.has_curve("host") and (run.path / "report.html").is_file()
 
 
 def test_the_comparison_links_to_its_report_and_can_write_it_again(lab):

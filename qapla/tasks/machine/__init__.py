@@ -29,6 +29,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
     name = "vibration"
     heads = ("gaussian",)
     presets = (VIBRATION,)
+    notebooks = ("09a_gaussian_and_laplace", "18b_healthy_states", "18a_what_it_sensed")
     pace: Pace = "fast"
     kind, channels = MachineReadings, 3
     sketch = "detect"

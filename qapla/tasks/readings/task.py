@@ -35,7 +35,7 @@ class ReadingsTask(Task[R]):
     folder = "readings"
     files = (DESCRIPTION, "recording.npy", "test.npy", FRAMES_FILE, NODE_FILE)
     loss_unit = "bits per value"
-    notebooks = ("09a_gaussian_and_laplace", "18a_what_it_sensed")
+    notebooks: tuple[str, ...] = ("09a_gaussian_and_laplace", "18a_what_it_sensed")
 
     @abstractmethod
     def simulated(self) -> R: ...
