@@ -374,27 +374,38 @@ show_figure(fig, "Centres follow a winding path of windows. With room for five, 
 # ### Each state's limit
 #
 # A window is healthy if it lies within some state's *limit*, counted from the edge of its reach.
-# The limit is the shell's radius, plus a margin of 4, which is nearly six of the shell's
-# deviations. A real spectrum also wanders more than a short look shows. So a second margin falls as
-# the root of $n$, the number of frames that were seen near that state:
+# The limit starts from the shell's radius $r$. That is $\sqrt{F}$, or up to three times as much for
+# a state whose own scatter shows more noise than the lesson's. To that we add a margin of 4, which
+# is nearly six of the shell's deviations. A real spectrum also wanders more than a short look
+# shows. So a second margin falls as the root of $n$, the number of frames seen near that state:
 #
 # $$
-# \boxed{\; \text{limit} = \sqrt{F} + 4 + \frac{110}{\sqrt{\max(n, 72)}}, \qquad
+# \boxed{\; \text{limit} = r + 4 + \frac{110}{\sqrt{\max(n, 72)}}, \qquad
 # \text{score} = \min_\text{states} \frac{\max(\text{distance} - \text{reach}, 0)}{\text{limit}} \;}
 # $$
 #
 # The constants of the second margin are tuned, not derived. A score above 1 is an alarm. No score
 # of the lesson sets a threshold, so a knock there cannot raise one.
+#
+# Some states must not hide a steady fault, so they explain only windows with enough scatter. For a
+# passing state, that is halfway in ratio from the usual scatter to its own. A brief visit beside a
+# well-known state was on the way to somewhere, however gently, so it asks for twice the usual.
 
 
 # %%
-def limit_of(state, states):
-    near = [s for s in states if norm(s.centre - state.centre) < 2.5 * np.sqrt(F)]
-    return np.sqrt(F) + 4 + 110 / np.sqrt(max(STRIDE * sum(s.windows for s in near), 72))
+def limits_of(state, states, usual_scatter):
+    """Its limit, and the least scatter of a window that it explains."""
+    radius = np.sqrt(np.clip(state.scatter * usual_scatter / (T * (T - 1)), F, 9 * F))
+    near = [s for s in states if norm(s.centre - state.centre) < 5 * np.sqrt(F)]
+    limit = radius + 4 + 110 / np.sqrt(max(STRIDE * sum(s.windows for s in near), 72))
+    least = np.sqrt(state.scatter) if state.is_passing else 0
+    if state.windows < 8 and any(s.windows > 48 and not s.is_passing for s in near):
+        least = max(least, PASSING)
+    return limit, least
 
 
 def squares_of(rows):
-    return np.sum((rows - rows.mean(axis=0)) ** 2) if len(rows) else 0
+    return np.sum((rows - rows.mean(axis=0)) ** 2)
 
 
 class Memory:
@@ -415,13 +426,13 @@ class Memory:
             if len(pending) == MOST_PENDING or number == len(windows):
                 while pending:
                     add_state(self.states, pending.pop(0))
-        self.limits = {state: limit_of(state, self.states) for state in self.states}
+        self.limits = {s: limits_of(s, self.states, self.usual_scatter) for s in self.states}
 
     def residual(self, mean, scatter):
         """From the state that explains `mean` best. Its length is the score."""
         found = []
-        for state, limit in self.limits.items():
-            if not state.is_passing or scatter >= 2 / 3 * state.scatter:
+        for state, (limit, least_scatter) in self.limits.items():
+            if scatter >= least_scatter:
                 d = mean - state.centre
                 found.append(d * max(1 - state.reach / max(norm(d), 1e-9), 0) / limit)
         return min(found, key=norm)
@@ -430,34 +441,34 @@ class Memory:
 memory = Memory(lesson)
 assert len(memory.states) == node.states, "the C has another number of states"
 table(
-    ["State", "Windows", "Scatter", "Limit"],
+    ["State", "Windows", "Scatter", "Limit", "Least scatter that it explains"],
     [
-        ["passing" if s.is_passing else "**steady**", s.windows, f"{s.scatter:.1f}", f"{limit:.1f}"]
-        for s, limit in memory.limits.items()
+        ["passing" if s.is_passing else "**steady**", s.windows]
+        + [f"{value:.1f}" for value in (s.scatter, *limits)]
+        for s, limits in memory.limits.items()
     ],
 )
 
 # %% [markdown]
-# The two speeds are steady states, and the one that was seen for only 30 s has the wider limit. A
-# passing state explains only a window that is at least two thirds as scattered as itself, so it
-# cannot hide a steady fault.
+# The two speeds are steady states, and the one that was seen for only 30 s has the wider limit. The
+# passing states are the two changes of speed and the knock.
 #
 # ## A break in a window
 #
 # Tomorrow's knock will not be like today's, and the lesson may have had none. So any window may
-# have one *break*: four frames that are left out, with a state of its own on either side. We put
-# the break where it leaves the least scatter, and average the two sides' residuals by their
-# lengths. The window gets the lower of its two scores. A fault that lasts is on both sides of any
-# break, so it gains nothing.
+# have one *break*: four frames that are left out, with a state of its own on either side. A side of
+# fewer than four frames is left out too. We put the break where it leaves the least scatter a
+# frame, and average the sides' residuals by their lengths. The window gets the lower of its two
+# scores. A fault that lasts is on both sides of any break, so it gains nothing.
 
 
 # %%
 def broken_residual(memory, rows):
-    breaks = [(rows[:t], rows[t + 4 :]) for t in range(T - 3)]
-    sides = min(breaks, key=lambda sides: sum(map(squares_of, sides)))
+    breaks = [[side for side in (rows[:t], rows[t + 4 :]) if len(side) >= 4] for t in range(T - 3)]
+    sides = min(breaks, key=lambda sides: sum(map(squares_of, sides)) / sum(map(len, sides)))
     scatter = memory.describe(rows).scatter
-    parts = [len(side) * memory.residual(side.mean(axis=0), scatter) for side in sides if len(side)]
-    return sum(parts) / (T - 4)
+    residuals = [memory.residual(side.mean(axis=0), scatter) for side in sides]
+    return np.average(residuals, axis=0, weights=[len(side) for side in sides])
 
 
 def score_window(memory, rows, with_break=True):
@@ -654,9 +665,9 @@ print(
 
 # %% [markdown]
 # Suppose that the owner looks, and says that this was normal. *Accepting* the event adds its
-# windows to the memory, as the lesson's were added. The noise and the network stay as they are, and
-# no earlier state is lost. The node never does this unasked, or it would learn a fault that grows
-# slowly.
+# windows to the memory, as the lesson's were added, though the C takes none of them for a brief
+# visit. The noise and the network stay as they are, and no earlier state is lost. The node never
+# does this unasked, or it would learn a fault that grows slowly.
 
 # %%
 taught = Memory(lesson)
