@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -149,10 +150,12 @@ def test_the_comparison_does_not_blame_the_board_for_an_earlier_releases_machine
         members = [each for each in archive if each.name.startswith(f"{name}/")]
         archive.extractall(lab.root / "results", members, filter="data")
     lab.run("%reset -f")
-    shown = "".join(lab.shown_by(cell.source) for cell in lab.cells("17_compare"))
+    cells = (cell.source for cell in lab.cells("17_compare"))
+    comparing = takewhile(lambda source: "render_report(" not in source, cells)
+    shown = "".join(map(lab.shown_by, comparing))
     run = qapla.Run(lab.root / "results" / name)
     assert run.examples.outdated in shown and "FAIL" not in shown
-    assert not run.has_curve("host") and (run.path / "report.html").is_file()
+    assert not run.has_curve("host") and lab.shown_by("same and not differs") == "True"
 
 
 def test_the_comparison_links_to_its_report_and_can_write_it_again(lab):
@@ -308,7 +311,8 @@ program.attention_backward = lambda *given: (*right(*given)[:2], 2 * right(*give
 
 def test_a_build_shows_its_progress(lab, tmp_path):
     (tmp_path / "new.c").write_text(f"/* {tmp_path} */\nint main(void) {{ return 0; }}\n")
-    build = "from pathlib import Path\nfrom qapla.toolchain.host import build_host\n"
+    build = "from itertools import takewhile
+from pathlib import Path\nfrom qapla.toolchain.host import build_host\n"
     assert "compiling" in lab.run(f"{build}_ = build_host([Path({str(tmp_path / 'new.c')!r})])")[0]
 
 
