@@ -311,8 +311,7 @@ program.attention_backward = lambda *given: (*right(*given)[:2], 2 * right(*give
 
 def test_a_build_shows_its_progress(lab, tmp_path):
     (tmp_path / "new.c").write_text(f"/* {tmp_path} */\nint main(void) {{ return 0; }}\n")
-    build = "from itertools import takewhile
-from pathlib import Path\nfrom qapla.toolchain.host import build_host\n"
+    build = "from pathlib import Path\nfrom qapla.toolchain.host import build_host\n"
     assert "compiling" in lab.run(f"{build}_ = build_host([Path({str(tmp_path / 'new.c')!r})])")[0]
 
 
