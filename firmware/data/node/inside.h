@@ -125,6 +125,9 @@ float qp_residual(float *residual, const qp_knowledge *knowledge, const float *m
 
 typedef struct {
     qp_healthy summary;
+    const qp_frames *frames;
+    uint32_t first;
+    float planted[QP_BANDS]; /* a fault that has been added to its centre */
     float skill;    /* the share of a simple predictor's squared error that the network removes */
     uint32_t worst; /* the band or channel that surprised it most */
 } qp_machine_window;

@@ -129,7 +129,7 @@ bool qp_node_check(qp_node *node) {
         uint32_t count = in->lesson.count, end = n * count / PLANTED, i = n % scaling->width;
         while (!qp_describe(&window, in, &in->lesson, end, false))
             end = (end + 1) % (count + 1);
-        float fault[QP_BANDS] = {0}, level = __builtin_fabsf(scaling->mean[i]);
+        float *fault = window.planted, level = __builtin_fabsf(scaling->mean[i]);
         fault[i] = has_bands ? PLANTED_TONE * scaling->precision[i]
                              : qp_fma(level, scaling->precision[i], PLANTED_DEVIATIONS);
         qp_whiten(fault, in->knowledge);

@@ -18,7 +18,7 @@
 #define MARGIN 4.0f
 #define MOST_NOISE 3.0f /* times the lesson's, that a state's own scatter may show */
 #define DRIFT_OF_ONE_FRAME 110.0f
-#define FEWEST_FRAMES 72.0f /* that it counts, so that the briefest state is not boundless */
+#define FEWEST_FRAMES 48.0f /* that it counts, so that the briefest state is not boundless */
 #define NEAR 5.0f           /* times sqrt(width): the two limits overlap */
 
 static float distance(const float *a, const float *b) {

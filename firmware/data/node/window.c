@@ -66,6 +66,33 @@ static void ask_network(qp_machine_window *window, qp_node_inside *node, const q
     window->worst = largest(surprises, scaling.machine.width);
 }
 
+/* Writes the whitened mean of frames `first` to `end`, none of which is missing. A band's is that
+ * of its amplitude, since the mean of logarithms would make little of a tone that comes in strokes.
+ */
+static void level_of(float *level, const qp_node_inside *node, const qp_frames *frames,
+                     uint32_t first, uint32_t end) {
+    const qp_machine_scaling *scaling = &node->knowledge->scaling;
+    float z[QP_BANDS], share = qp_reciprocal((float)(int32_t)(end - first));
+    qp_zero(level, QP_BANDS);
+    for (uint32_t index = first; !qp_has_bands(frames) && index < end; index++) {
+        qp_standardise(z, frames, scaling, index);
+        QP_EACH(i, QP_BANDS) level[i] = qp_flush(qp_fma(z[i], share, level[i]));
+    }
+    for (int band = 0; qp_has_bands(frames) && band < QP_BANDS; band++) {
+        int strongest = QP_MISSING_BAND;
+        float amplitude = 0.0f;
+        for (uint32_t index = first; index < end; index++)
+            if (qp_frames_at(frames, index)->bands[band] > strongest)
+                strongest = qp_frames_at(frames, index)->bands[band];
+        for (uint32_t index = first; index < end; index++)
+            amplitude += qp_exp((float)(qp_frames_at(frames, index)->bands[band] - strongest) *
+                                (0.5f * QP_BAND_UNIT));
+        float mean = qp_fma((float)strongest, QP_BAND_UNIT, 2.0f * qp_log(amplitude * share));
+        level[band] = (mean - scaling->mean[band]) * scaling->precision[band];
+    }
+    qp_whiten(level, node->knowledge);
+}
+
 bool qp_describe(qp_machine_window *window, qp_node_inside *node, const qp_frames *frames,
                  uint32_t end, bool asks_network) {
     const qp_knowledge *knowledge = node->knowledge;
@@ -78,10 +105,12 @@ bool qp_describe(qp_machine_window *window, qp_node_inside *node, const qp_frame
     if (!is_whole)
         return false;
 
-    *window = (qp_machine_window){.summary.windows = 1.0f};
+    *window =
+        (qp_machine_window){.summary.windows = 1.0f, .frames = frames, .first = end - context};
+    level_of(window->summary.centre, node, frames, window->first, end);
     if (asks_network)
         ask_network(window, node, frames, end);
-    float *mean = window->summary.centre, squares = 0.0f;
+    float mean[QP_BANDS] = {0}, squares = 0.0f;
     for (float *row = rows; row < rows_end; row += QP_BANDS) {
         qp_whiten(row, knowledge);
         qp_add(mean, row, QP_BANDS);
@@ -125,7 +154,7 @@ static int sides_of(span sides[2], int at, int context) {
  * either side. That explains a knock, a start or a change of speed that the lesson never showed.
  * Returns the scatter that is left, as if the window were whole. */
 static float residual_with_break(float *residual, const qp_node_inside *node,
-                                 const qp_healthy *whole) {
+                                 const qp_machine_window *window) {
     int context = node->model->context, best = 0;
     float mean[QP_BANDS], side[QP_BANDS], least = __builtin_inff();
     span sides[2];
@@ -140,9 +169,12 @@ static float residual_with_break(float *residual, const qp_node_inside *node,
     qp_zero(residual, QP_BANDS);
     for (int s = 0; s < 2; s++) {
         float share = (float)(sides[s].end - sides[s].first) * a_row;
-        summarise(mean, node->rows, sides[s]);
-        qp_add(mean, whole->centre, QP_BANDS);
-        qp_residual(side, node->knowledge, mean, whole->scatter);
+        if (sides[s].end == sides[s].first)
+            continue;
+        level_of(mean, node, window->frames, window->first + (uint32_t)sides[s].first,
+                 window->first + (uint32_t)sides[s].end);
+        qp_add(mean, window->planted, QP_BANDS);
+        qp_residual(side, node->knowledge, mean, window->summary.scatter);
         QP_EACH(i, QP_BANDS) residual[i] = qp_flush(qp_fma(share, side[i], residual[i]));
     }
     return least * (float)context * qp_reciprocal(node->knowledge->usual_scatter);
@@ -153,14 +185,16 @@ qp_verdict qp_judge(const qp_node_inside *node, const qp_machine_window *window)
     const qp_healthy *summary = &window->summary;
     float whole[QP_BANDS], broken[QP_BANDS];
     float usual = qp_residual(whole, knowledge, summary->centre, summary->scatter);
-    float left = residual_with_break(broken, node, summary);
+    float left = residual_with_break(broken, node, window);
     float *residual = length(broken) < length(whole) ? broken : whole;
 
     qp_verdict verdict = {.distance = length(residual)};
     float times = summary->surprise * qp_reciprocal(qp_larger(usual, knowledge->usual_surprise));
+    /* The vote was earned near the healthy states, so it fades to half at their limits. */
+    float vote = knowledge->vote * qp_larger(1.5f - qp_larger(verdict.distance, 0.5f), 0.0f);
     /* Nobody can foresee a knock or a start, so the network has no vote on a clear break. */
     if (summary->scatter <= QP_PASSING || 2.0f * left > summary->scatter)
-        verdict.surprise = SURPRISE_WEIGHT * knowledge->vote * qp_larger(times - 1.0f, 0.0f);
+        verdict.surprise = SURPRISE_WEIGHT * vote * qp_larger(times - 1.0f, 0.0f);
     verdict.score = qp_larger(verdict.surprise, verdict.distance);
 
     /* A fault of level upsets the network too, so the memory's cause comes first. */

@@ -87,7 +87,22 @@ def test_a_fault_of_rhythm_is_caught_by_the_network_alone(spoil):
 
 def test_a_machine_with_a_rhythm_has_its_imbalance_caught_by_the_memory():
     faulty = Watcher(simulated_machine().values)(simulated_machine(30, "imbalance", 3).values)
-    assert faulty.alarms.all() and np.median(faulty.distances) > 1
+    assert faulty.distances.min() > 1
+
+
+def test_a_gentle_dip_in_the_lesson_is_no_state_that_a_fault_could_hide_in():
+    lesson = fan(240)
+    lesson[20_000:20_500] *= 0.55
+    assert Watcher(lesson)(fan(60, gain=0.75, seed=1)).alarms.all()
+
+
+def test_long_frames_do_not_narrow_the_limit():
+    def at_20_khz(gain, seed):
+        return fan(8000, gain=gain, seed=seed)
+
+    watch = Watcher(at_20_khz(1, 0), rate=20_000)
+    assert watch.readings.spectra > 50 and not watch(at_20_khz(1.06, 1)[:200_000]).alarms.any()
+    assert watch(at_20_khz(1.3, 1)[:200_000]).alarms.all()
 
 
 def test_a_network_that_finds_no_rhythm_has_no_vote(steady):
@@ -112,10 +127,12 @@ def test_the_vote_and_the_surprise_are_numpys():
     ends = np.arange(17, len(frames) + 1)
     usual, skill = measured(frames, ends[((ends - 17) % 128 >= 64) & ((ends - 17) % 128 < 80)])
     assert watch.node.vote == pytest.approx(np.sort(skill)[3 * len(skill) // 4], abs=1e-4)
-    faulty = watch.frames(simulated_machine(30, "rhythm", 2).values)
+    faulty = watch.frames(1.1 * simulated_machine(30, "rhythm", 2).values)
     found = watch.node.watch(faulty)
+    assert found.distances.min() < 0.5 < found.distances.max()
     times = measured(faulty, found.ends)[0] / np.sort(usual)[len(usual) // 2]
-    assert found.surprises == pytest.approx(3 * watch.node.vote * (times - 1), rel=1e-3)
+    vote = watch.node.vote * np.minimum(1.5 - found.distances, 1)
+    assert found.surprises == pytest.approx(3 * vote * (times - 1), rel=1e-3)
 
 
 def test_each_state_is_healthy_and_so_is_any_change_between_them_but_not_what_lies_between():
