@@ -136,7 +136,7 @@ try_lessons(textbook_scores)
 # More healthy data made it worse, in two ways. A knock, or a speed that comes after the fitted
 # part, has the highest healthy score, and lifts the threshold far over the fault. A speed inside
 # that part stretches $\Sigma$ from one speed to the other, and a large change along that line then
-# counts as a small one. In just two of the 32 bands, most faulty frames lie in the ellipse.
+# counts as a small one. The picture shows that for two of the 32 bands.
 
 # %% jupyter={"source_hidden": true} tags=["hide-input"]
 # Drawing two bands, and the ellipse of their covariance
@@ -170,12 +170,12 @@ show_figure(fig, "One speed has a tiny ellipse beside the fault. With two, it sp
 # one frame's covariance, so the noise of that mean is
 #
 # $$
-# \boxed{\; C = \frac{\operatorname{mean}(d^\top d)}{2T} \;}
+# \boxed{\; R = \frac{\operatorname{mean}(d^\top d)}{2T} \;}
 # $$
 #
 # The few differences that span a knock or a change of speed are *jumps*, and would spoil this. So
 # we measure, leave out the differences that are far too long, and measure again. Two small
-# additions to the diagonal keep $C$ invertible, even for a pure tone that never varies.
+# additions to the diagonal keep $R$ invertible, even for a pure tone that never varies.
 
 # %%
 LEAST_NOISE, JUMP, RIDGE = 0.03, 3.5, 0.01
@@ -187,11 +187,11 @@ def measure_noise(frames):
     for _ in range(4):
         variance = np.mean(d[is_usual] ** 2, axis=0) + 2 * LEAST_NOISE**2
         is_usual = norm(d / np.sqrt(variance), axis=1) < np.sqrt(F) + JUMP
-    C = d[is_usual].T @ d[is_usual] / (2 * T * is_usual.sum()) + LEAST_NOISE**2 * np.eye(F)
-    return C + RIDGE * np.diag(C.diagonal()), is_usual
+    R = d[is_usual].T @ d[is_usual] / (2 * T * is_usual.sum()) + LEAST_NOISE**2 * np.eye(F)
+    return R + RIDGE * np.diag(R.diagonal()), is_usual
 
 
-C, is_usual = measure_noise(lesson)
+R, is_usual = measure_noise(lesson)
 print("Jumps, in seconds:", ((np.flatnonzero(~is_usual) + 2) * FRAME_SECONDS).round(1))
 table(
     ["Lesson", "Deviation at 25 Hz, of all frames", "Of one frame's noise, from differences"],
@@ -208,8 +208,8 @@ table(
 #
 # ### Whitening
 #
-# Cholesky's factorisation gives a triangular $L$ with $C = L L^\top$. The *whitened* vector
-# $z = x L^{-\top}$ then has the noise $L^{-1} C L^{-\top} = I$: every entry has a deviation of 1,
+# Cholesky's factorisation gives a triangular $L$ with $R = L L^\top$. The *whitened* vector
+# $z = x L^{-\top}$ then has the noise $L^{-1} R L^{-\top} = I$: every entry has a deviation of 1,
 # and no two are correlated. From here on, a plain distance between windows is in units of noise.
 # $L$ is triangular, so the C finds one entry of $z$ after another, in $F^2/2$ multiply-adds.
 
@@ -219,7 +219,7 @@ def whiten(x, L):
     return x @ np.linalg.inv(L).T
 
 
-L = np.linalg.cholesky(C)
+L = np.linalg.cholesky(R)
 node = LearnedNode(lesson)  # the firmware's C, on this computer
 check_c("L", node.factor, L)
 show_c("../data/node/noise.c", "qp_whiten")
@@ -286,7 +286,7 @@ check_answer(whitened_backward, whitened_forward, d=(5, 3), w=(3, 3))
 #     return dz @ w.T, d.T @ dz
 # ```
 #
-# So `dd` points along $d \, C^{-1}$: the quieter a band is in health, the more a change counts.
+# So `dd` points along $d \, R^{-1}$: the quieter a band is in health, the more a change counts.
 #
 # </details>
 
@@ -385,7 +385,8 @@ show_figure(fig, "Centres follow a winding path of windows. With room for five, 
 # $$
 #
 # The constants of the second margin are tuned, not derived. A score above 1 is an alarm. No score
-# of the lesson sets a threshold, so a knock there cannot raise one.
+# of the lesson sets a threshold, so a knock there cannot raise one. A window's *residual* points
+# from the best state towards it, and is as long as its score.
 #
 # Some states must not hide a steady fault, so they explain only windows with enough scatter. For a
 # passing state, that is halfway in ratio from the usual scatter to its own. A brief visit beside a
@@ -655,7 +656,7 @@ def events_in(scores):
 (event,) = events_in(scores)
 windows = whiten(windows_of(later), L)
 peak = memory.describe(windows[scores.argmax()])
-change = memory.residual(peak.centre, peak.scatter) @ L.T / np.sqrt(C.diagonal())
+change = memory.residual(peak.centre, peak.scatter) @ L.T / np.sqrt(R.diagonal())
 band = np.abs(change).argmax()
 assert band == node.watch(later).causes[scores.argmax()], "the C blames another band"
 first, last = (T + 1 + STRIDE * np.array(event)[[0, -1]]) * FRAME_SECONDS
@@ -685,8 +686,8 @@ table(
 # %% [markdown]
 # ### Exercise
 #
-# A bearing wears, and one band rises by a hundredth of its noise every hour. A node that added
-# every quiet window to its memory would need no owner. What would it report?
+# A bearing wears, and one band rises by a hundredth of its noise every hour. Suppose that the node
+# added every window that raised no alarm to its memory. What would it report?
 #
 # <details><summary>Answer</summary>
 #
