@@ -48,10 +48,11 @@ def calls():
     return found
 
 
-def test_the_application_sees_only_the_engines_public_header():
+def test_the_application_sees_only_the_engines_public_headers():
     used = {name for path, names in includes().items() if path.parts[0] == "app" for name in names}
     assert {str(name.as_posix()) for name in used if name.parts[0] != "app"} == {
-        "engine/include/qapla.h"
+        "engine/include/qapla.h",
+        "engine/include/qapla_readings.h",
     }
 
 
