@@ -302,11 +302,11 @@ check_answer(whitened_backward, whitened_forward, d=(5, 3), w=(3, 3))
 # their mean. With more than twice the usual scatter it is *passing*, and passing states are kept
 # apart from steady ones.
 #
-# The memory holds 96 states. When it is full, the two that the smallest ball covers are merged into
+# The memory holds 64 states. When it is full, the two that the smallest ball covers are merged into
 # that ball, whose radius is its *reach*. So the memory gets coarser, and forgets nothing.
 
 # %%
-ALIKE, PASSING, MOST_STATES, MOST_PENDING = np.sqrt(2 * F) + 0.5, 2, 96, 16
+ALIKE, PASSING, MOST_STATES, MOST_PENDING = np.sqrt(2 * F) + 0.5, 2, 64, 16
 
 
 @dataclass(eq=False)
@@ -380,13 +380,17 @@ show_figure(fig, "Centres follow a winding path of windows. With room for five, 
 # shows. So a second margin falls as the root of $n$, the number of frames seen near that state:
 #
 # $$
-# \boxed{\; \text{limit} = r + 4 + \frac{110}{\sqrt{\max(n, 72)}}, \qquad
+# \boxed{\; \text{limit} = r + 4 + \frac{110}{\sqrt{\max(n, 48)}}, \qquad
 # \text{score} = \min_\text{states} \frac{\max(\text{distance} - \text{reach}, 0)}{\text{limit}} \;}
 # $$
 #
 # The constants of the second margin are tuned, not derived. A score above 1 is an alarm. No score
 # of the lesson sets a threshold, so a knock there cannot raise one. A window's *residual* points
 # from the best state towards it, and is as long as its score.
+#
+# A window's centre is its mean *amplitude* in each band, as a log energy again. On a steady machine
+# that is the mean frame but for a constant, and has about the same noise. But the mean frame would
+# make little of a tone that comes in strokes, since the silences between them pull it down.
 #
 # Some states must not hide a steady fault, so they explain only windows with enough scatter. For a
 # passing state, that is halfway in ratio from the usual scatter to its own. A brief visit beside a
@@ -398,27 +402,28 @@ def limits_of(state, states, usual_scatter):
     """Its limit, and the least scatter of a window that it explains."""
     radius = np.sqrt(np.clip(state.scatter * usual_scatter / (T * (T - 1)), F, 9 * F))
     near = [s for s in states if norm(s.centre - state.centre) < 5 * np.sqrt(F)]
-    limit = radius + 4 + 110 / np.sqrt(max(STRIDE * sum(s.windows for s in near), 72))
+    limit = radius + 4 + 110 / np.sqrt(max(STRIDE * sum(s.windows for s in near), 48))
     least = np.sqrt(state.scatter) if state.is_passing else 0
     if state.windows < 8 and any(s.windows > 48 and not s.is_passing for s in near):
         least = max(least, PASSING)
     return limit, least
 
 
-def squares_of(rows):
-    return np.sum((rows - rows.mean(axis=0)) ** 2)
-
-
 class Memory:
     def __init__(self, lesson):
         self.L, self.states = np.linalg.cholesky(measure_noise(lesson)[0]), []
-        frames = whiten(lesson, self.L)
-        scatters = sorted(map(squares_of, windows_of(frames[3:])))  # the windows that the C takes
+        scatters = sorted(map(self.squares, windows_of(lesson[3:])))  # those that the C takes
         self.usual_scatter = scatters[len(scatters) // 4]  # a low one, in case many are passing
-        self.remember(windows_of(frames))
+        self.remember(windows_of(lesson))
+
+    def squares(self, rows):
+        return np.sum(whiten(rows - rows.mean(axis=0), self.L) ** 2)
+
+    def centre(self, rows):
+        return whiten(2 * np.log(np.exp(rows / 2).mean(axis=0)), self.L)
 
     def describe(self, rows):
-        return State(rows.mean(axis=0), squares_of(rows) / self.usual_scatter)
+        return State(self.centre(rows), self.squares(rows) / self.usual_scatter)
 
     def remember(self, windows):
         pending = []  # as in the C, windows gather in a small memory first
@@ -466,9 +471,9 @@ table(
 # %%
 def broken_residual(memory, rows):
     breaks = [[side for side in (rows[:t], rows[t + 4 :]) if len(side) >= 4] for t in range(T - 3)]
-    sides = min(breaks, key=lambda sides: sum(map(squares_of, sides)) / sum(map(len, sides)))
+    sides = min(breaks, key=lambda sides: sum(map(memory.squares, sides)) / sum(map(len, sides)))
     scatter = memory.describe(rows).scatter
-    residuals = [memory.residual(side.mean(axis=0), scatter) for side in sides]
+    residuals = [memory.residual(memory.centre(side), scatter) for side in sides]
     return np.average(residuals, axis=0, weights=[len(side) for side in sides])
 
 
@@ -479,8 +484,7 @@ def score_window(memory, rows, with_break=True):
 
 
 def memory_scores(memory, frames, with_break=True):
-    windows = whiten(windows_of(frames), memory.L)
-    return np.array([score_window(memory, rows, with_break) for rows in windows])
+    return np.array([score_window(memory, rows, with_break) for rows in windows_of(frames)])
 
 
 later = frames_from(fan(40, knock_at=20), fan(30, turns=40), fan(30), fan(30, 25, 2), fan(30))
@@ -512,7 +516,7 @@ whole = memory_scores(unknocked, later, with_break=False)
 draw_scores(ax, whole, color=style.BLACK, ls=":", label="with no break")
 draw_scores(ax, memory_scores(unknocked, later), label="with a break")
 ax.set(title="After a lesson of two speeds and no knock")
-for second, what in {20: "knock", 40: "fast", 70: "slow", 100: "fault", 130: "mended"}.items():
+for second, what in {20: "knock", 40: "fast", 70: "slow", 100: "fault", 130: "repaired"}.items():
     ax.axvline(second, color=style.GREY, lw=0.6)
     ax.text(second + 1, 0.97, what, transform=ax.get_xaxis_transform(), va="top")
 ax.set(ylabel="score; above 1 is an alarm", ylim=(0, 1.15 * ax.get_ylim()[1]))
@@ -615,19 +619,20 @@ show_figure(fig, "At 40 s the network's score rises above 1, and the memory's do
 # %% [markdown]
 # A window's score is the larger of the two. Without the network, this fault raises no alarm.
 #
-# The numpy leaves out two refinements. In the C, each state also keeps its own usual surprise, and
-# the network has no vote on a window with a clear break, since nobody can foresee a knock.
+# The numpy leaves out three refinements. In the C, each state also keeps its own usual surprise.
+# The vote fades away from the healthy states, where it was earned. And the network has no vote on a
+# window with a clear break, since nobody can foresee a knock.
 #
 # ## Can it still alarm?
 #
 # A detector that has gone blind looks just like one on a healthy machine. So learning ends with a
-# test. The node takes 32 windows from all over its lesson, and *plants* a fault in each: it adds 3
-# to one band, which is twenty times the energy. If it catches fewer than half, learning fails and
+# test. The node takes 32 windows from all over its lesson, and *plants* a fault in each: it adds 6
+# to one band, which is twenty times the amplitude. If it catches fewer than half, learning fails and
 # says why.
 
 # %%
 chosen = windows_of(lesson)[np.linspace(0, len(windows_of(lesson)) - 1, F).astype(int)]
-planted = whiten(chosen + 3 * np.eye(F)[:, None], memory.L)
+planted = chosen + 6 * np.eye(F)[:, None]
 planted_scores = np.array([score_window(memory, rows) for rows in planted])
 print(f"Caught {alarms(planted_scores)}. Of its own, the C caught {node.planted_caught:.0%}.")
 
@@ -654,7 +659,7 @@ def events_in(scores):
 
 
 (event,) = events_in(scores)
-windows = whiten(windows_of(later), L)
+windows = windows_of(later)
 peak = memory.describe(windows[scores.argmax()])
 change = memory.residual(peak.centre, peak.scatter) @ L.T / np.sqrt(R.diagonal())
 band = np.abs(change).argmax()
@@ -728,7 +733,7 @@ table(
 # A level still counts: the hot motor is at 95 degrees, where it learned 40.
 #
 # [Notebook 18a](18a_what_it_sensed.ipynb) shows this detector on a run of your own, and [the
-# manual](../docs/sensors.md) has figures from real machines. The C is in `firmware/data/node/`.
+# manual](../docs/detector.md) has figures from real machines. The C is in `firmware/data/node/`.
 #
 # Next: [19 · Side by side](19_side_by_side.ipynb)
 #

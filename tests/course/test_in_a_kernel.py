@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tarfile
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -151,8 +150,7 @@ def test_the_comparison_does_not_blame_the_board_for_an_earlier_releases_machine
         archive.extractall(lab.root / "results", members, filter="data")
     lab.run("%reset -f")
     cells = (cell.source for cell in lab.cells("17_compare"))
-    comparing = takewhile(lambda source: "render_report(" not in source, cells)
-    shown = "".join(map(lab.shown_by, comparing))
+    shown = "".join(map(lab.shown_by, cells))
     run = qapla.Run(lab.root / "results" / name)
     assert run.examples.outdated in shown and "FAIL" not in shown
     assert not run.has_curve("host") and lab.shown_by("same and not differs") == "True"

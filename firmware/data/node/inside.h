@@ -13,7 +13,7 @@
 
 #include "../../engine/include/qapla_readings.h"
 
-enum { QP_MOST_STATES = 96, QP_MOST_PENDING = 16 };
+enum { QP_MOST_STATES = 64, QP_MOST_PENDING = 16 };
 enum { QP_VERDICT_FRAMES = 4 }; /* between one window and the next */
 enum { QP_TRIANGLE = QP_BANDS * (QP_BANDS + 1) / 2 };
 

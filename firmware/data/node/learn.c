@@ -8,10 +8,10 @@
 #define LEAST_VOTE 0.1f /* less skill may be chance, and is not worth running the network for */
 #define LEAST_USUAL 1e-3f
 
-/* A planted fault is a tone that gives one band twenty times its energy, or a channel that moves by
- * its own level and four deviations. */
+/* A planted fault is a tone that gives one band twenty times its amplitude, or a channel that moves
+ * by its own level and four deviations. */
 enum { PLANTED = 32 };
-#define PLANTED_TONE 3.0f
+#define PLANTED_TONE 6.0f
 #define PLANTED_DEVIATIONS 4.0f
 
 /* The value with `quarters` / 4 of the others below it, or 0 if there are none. */

@@ -9,7 +9,7 @@
 
 enum { VERSION = 1, CHECKED_FROM = offsetof(qp_saved, kind) };
 
-_Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 17184 &&
+_Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 12320 &&
                    sizeof(qp_node_progress) == 3940,
                "the formats of a node's parts");
 

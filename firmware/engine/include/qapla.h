@@ -369,7 +369,7 @@ typedef struct {
 } qp_node_config;
 
 /* Enough for any sensor, with the usual lesson and the preset. */
-enum { QP_NODE_LEARNING_BYTES = 167 << 10, QP_NODE_WATCHING_BYTES = 64 << 10 };
+enum { QP_NODE_LEARNING_BYTES = 163 << 10, QP_NODE_WATCHING_BYTES = 59 << 10 };
 
 /* What a call has to tell: any of these, or 0. */
 typedef uint32_t qp_news;

@@ -247,4 +247,5 @@ class SignalsReadings(MachineReadings):
         return super().collection(duration, min(longest, self.seconds(self.most_frames // 2)))
 
     def amount(self) -> str:
-        return f"{self.learned or len(self.healthy):,} rows, {1 / self.recording.rate:.4g} s apart"
+        rows = np.isfinite(self.healthy[:, 0]).sum()
+        return f"{rows:,} rows, {1 / self.recording.rate:.4g} s apart"

@@ -199,7 +199,7 @@ def test_what_is_damaged_or_belongs_elsewhere_is_refused_and_changes_nothing():
     other = Sketch("signals").add(simulated_motor(300, seed=9).values)
     flipped = knowledge[:-1] + bytes([knowledge[-1] ^ 1])
     refused = {
-        c.QP_ERR_DAMAGED: [b"", b"\xff" * 64, knowledge[:-1], flipped, resealed(knowledge, 44, 97)],
+        c.QP_ERR_DAMAGED: [b"", b"\xff" * 64, knowledge[:-1], flipped, resealed(knowledge, 44, 65)],
         c.QP_ERR_VERSION: [resealed(knowledge, 4, 2), resealed(progress, 4, 2)],
         c.QP_ERR_INVALID: [
             other.save(c.QP_PROGRESS),

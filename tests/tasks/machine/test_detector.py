@@ -214,10 +214,10 @@ def test_an_accepted_rhythm_stays_accepted():
 
 def test_more_states_than_there_is_room_for_are_merged_and_none_is_forgotten():
     watch = Watcher(fan(120))
-    size, states = len(watch.node.save()), [(hz, 3**n) for hz in range(4, 96, 4) for n in range(6)]
+    size, states = len(watch.node.save()), [(hz, 3**n) for hz in range(4, 96, 4) for n in range(4)]
     for hz, gain in states:
         watch.node.teach(watch.frames(fan(8, hz, gain)))
-    assert watch.node.states == 96 < len(states) and len(watch.node.save()) == size
+    assert watch.node.states == 64 < len(states) and len(watch.node.save()) == size
     assert not any(watch(fan(8, hz, gain, seed=1)).alarms.any() for hz, gain in states)
     assert watch(fan(30, whine=3)).alarms.all()
 
