@@ -39,7 +39,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
 
     def split(self, recording: Recording, test: Recording | None = None) -> MachineReadings:
         """Nothing is held back. What is too much to send raw is sent as frames."""
-        recording, test = replace(recording, times=None), test and replace(test, times=None)
+        recording = replace(recording, times=None)
         readings = self.kind(recording, len(recording), self._spectra(recording), test)
         readings = self._fitting(readings, readings.readings_in(MOST_FRAMES))
         fits_lesson = readings.frame_count(readings.learned) <= readings.most_frames

@@ -1,7 +1,7 @@
 """A machine's readings, and the network's rows: the numpy reference of firmware/data/machine.c."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -41,6 +41,7 @@ class MachineReadings(Readings):
     head, job, features, outputs = "gaussian", 1, BANDS, 2 * BANDS
     frame_bytes, stride, least_frames, validation_share = 2 * BANDS, 1, 128, 4
     most_frames, usual_seconds, time_unit = 1536, 4 * 60, "s"
+    unit: ClassVar[str] = "frames"
     preset: ClassVar[Recipe] = VIBRATION
     pieces: ClassVar[int] = 12  # of a long recording, which make up the lesson
 
@@ -161,8 +162,6 @@ class MachineReadings(Readings):
             Node(recipe, self).learn(self.with_lesson(self.healthy), untrained)
             self._can_alarm.add(context)
 
-    unit: ClassVar[str] = "frames"
-
     def _longer(self, fewest: int, missing: int) -> str:
         fix = f"Record at least {np.ceil(self.seconds(fewest)):,.0f} seconds without a break."
         lost = f"In {missing:,} more, a reading is missing or the sensor is stuck. "
@@ -189,10 +188,6 @@ class MachineReadings(Readings):
         else:
             node.learn(self.with_lesson(self.healthy), None if self.outdated else run.weights)
         return node
-
-    def collection(self, duration: str | None, longest: float = np.inf) -> Self:
-        plan = super().collection(duration, longest)
-        return replace(plan, recording=replace(plan.recording, times=None))
 
     def amount(self) -> str:
         rate = self.recording.rate

@@ -136,7 +136,7 @@ def plot_scores(title: str, readings: MachineReadings, stretches: list[Stretch])
     panels[0].set_yscale("symlog", linthresh=2, linscale=1.5)
     panels[0].yaxis.set_major_formatter("{x:g}")
     highest = max(THRESHOLD, *(stretch.verdicts.scores.max() for stretch in stretches))
-    ticks = [0, 0.5, 1, 2, 5, *10.0 ** np.arange(1, 9)]
+    ticks = [0, 0.5, 1, 2, 5, 10, 30, *10.0 ** np.arange(2, 9)]
     panels[0].set(yticks=ticks, ylim=(-0.05, 1.3 * highest), ylabel="score")
     entries = panels[0].get_legend_handles_labels()
     figure.legend(*entries, loc="outside lower center", ncols=3, markerscale=3)
