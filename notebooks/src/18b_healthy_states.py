@@ -627,8 +627,8 @@ show_figure(fig, "At 40 s the network's score rises above 1, and the memory's do
 #
 # A detector that has gone blind looks just like one on a healthy machine. So learning ends with a
 # test. The node takes 32 windows from all over its lesson, and *plants* a fault in each: it adds 6
-# to one band, which is twenty times the amplitude. If it catches fewer than half, learning fails and
-# says why.
+# to one band, which is twenty times the amplitude. If it catches fewer than half, learning fails
+# and says why.
 
 # %%
 chosen = windows_of(lesson)[np.linspace(0, len(windows_of(lesson)) - 1, F).astype(int)]

@@ -84,7 +84,9 @@ def accept(
 ) -> dict[str, Any]:
     """Tell a board that watches a machine that its latest alarm was normal."""
     if seconds is not None and not 1 <= seconds <= _MOST_TAUGHT_SECONDS:
-        raise QaplaError(f"--seconds is {seconds}, but must be from 1 to {_MOST_TAUGHT_SECONDS:,}.")
+        raise QaplaError(
+            f"A board can be taught for 1 to {_MOST_TAUGHT_SECONDS:,} seconds, not {seconds}."
+        )
     if board in STANDINS or is_folder(board):
         raise QaplaError(
             f"{board} is not a running board, so it has no alarm to accept.\n"
@@ -94,7 +96,7 @@ def accept(
         if not attached.accept(seconds or 0):
             raise QaplaError(
                 "The board has no alarm to accept: it has raised none since it last learned.\n"
-                "To teach it how the machine runs now, give --seconds 60."
+                "To teach it how the machine runs now, run `qapla accept --seconds 60`."
             )
         return _status_fields(attached)
 
@@ -201,6 +203,7 @@ def _replay(kind: str, recipe: Recipe, options: Options) -> Run:
         collected.recording, **{key: getattr(readings.recording, key) for key in labels}
     )
     examples = replace(collected, recording=named, is_simulated=readings.is_simulated)
+    examples.verify(recipe)  # refuses what the board failed to learn, and says why
     wanted = Claim(recipe, examples, kind, options.overwrite, reads=input_files(options))
     return refuse_diverged(
         store(replace(pulled, examples=examples, notes=()), None, options.out, wanted)

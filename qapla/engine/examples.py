@@ -48,6 +48,10 @@ class Examples(Dataset, ABC):
     def ram_bytes(self, recipe: Recipe) -> dict[str, int]:
         """By region of the memory plan. The first is "text"."""
 
+    def verify(self, recipe: Recipe) -> None:
+        """Refuses those that a board could train on, but to no use. `recipe` has been fitted."""
+        return
+
     def file_bytes(self, recipe: Recipe) -> list[int]:
         """The sizes of their files in a board's flash, when those are largest."""
         return [len(self.image())]

@@ -76,6 +76,7 @@ def prepare(recipe: Recipe, examples: Examples, profile: Profile | str | None = 
     """Refuses a recipe that does not fit the profile, or fails a check."""
     recipe, profile = examples.fit(recipe), find_profile(profile)
     plan = plan_memory(recipe, examples, profile)
+    examples.verify(recipe)
     check_gradients(recipe)
     check_c_gradients(recipe)
     check_c_updates(recipe)

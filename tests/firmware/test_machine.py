@@ -13,8 +13,10 @@ from qapla.board.frames import exact_float
 from qapla.board.stored import read_stored_run
 from qapla.engine.examples import text_hash
 from qapla.engine.export import prepare
+from qapla.runs import Run
 from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
+from support.commands import qapla
 from support.decoder import decode, needs_node
 from support.firmware_rig import TEARS, Flash, PowerCut, Rig, flipped, patched
 from support.mutation import mutated, with_odd_field
@@ -367,6 +369,9 @@ def test_a_lesson_on_which_no_alarm_is_possible_is_a_failure(boot, flash):
         assert board.refusal("accept") == "no-model"
     assert status["node"] == "failed" and "wander" in status["notices"]["sensor"]
     assert "Failed" in status["text"] and not scores(board)
+    run = flash.path.with_name("run")  # its frames are not lost for that
+    assert "wander" in qapla("pull", "--from-flash", flash.path, "--out", run).out
+    assert len(Run(run).examples.frames) == 300
 
 
 def test_a_heartbeat_comes_each_day_even_if_the_board_is_reset_every_few_hours(watch):

@@ -1,6 +1,6 @@
 /* `start`, `pulled` and `erase`. Each names the run that it means, so a late repeat does no harm.
  */
-#include "../readings/machine.h"
+#include "../readings/node_files.h"
 #include "../run/best.h"
 #include "../run/lifecycle.h"
 #include "commands.h"

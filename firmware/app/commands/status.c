@@ -1,5 +1,5 @@
 #include "../notices.h"
-#include "../readings/machine.h"
+#include "../readings/node_files.h"
 #include "../run/lifecycle.h"
 #include "../run/training.h"
 #include "commands.h"

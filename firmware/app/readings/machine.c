@@ -1,7 +1,8 @@
 #include "machine.h"
 
-#include "../run/best.h"
 #include "collected.h"
+#include "lesson.h"
+#include "node_files.h"
 #include "verdicts.h"
 
 enum {
@@ -17,75 +18,13 @@ enum { MOST_FAULT_PACKETS = 6, FAULT_PACKET_MS = 30 * 60 * 1000 };
 
 enum { SAVED_EVERY_MS = 60 * 60 * 1000 };
 
-static const char *const files[] = {[QP_KNOWLEDGE] = QP_NODE_FILE, [QP_PROGRESS] = QP_WATCH_FILE};
-
-/* Takes the memory unless it is given. */
-static bool open_node(qp_readings_state *state, qp_run *run, uint32_t count, void *memory) {
-    const qp_recording *sensor = &state->header.recording;
-    qp_node_config config = {.kind = (qp_sensor_kind)sensor->job,
-                             .channels = sensor->channels,
-                             .rate = sensor->rate,
-                             .lesson_frames = count,
-                             .spectra = sensor->spectra,
-                             .engine = &run->engine};
-    uint32_t bytes = qp_node_bytes(&config, QP_FOR_TRAINING);
-    if (bytes && !memory)
-        memory = qp_memory_take(&run->memory, QP_RAM_EXTERNAL, bytes);
-    state->machine = (qp_machine_state){.memory = memory};
-    return qp_node_open(&state->machine.node, &config, memory, bytes) == QP_OK;
-}
-
-qp_frames *qp_machine_open(qp_readings_state *state, qp_run *run, uint32_t count) {
-    if (!open_node(state, run, count, NULL))
-        return NULL;
-    return state->live = qp_node_lesson(&state->machine.node);
-}
-
-void qp_machine_begin(qp_readings_state *state, qp_run *run) {
-    qp_frames lesson = *state->live;
-    open_node(state, run, lesson.capacity, state->machine.memory);
-    *state->live = lesson;
-    run->engine.source = run->sources[QP_TRAIN]; /* the node may have trained on its own */
-}
-
-static void save(qp_node *node, qp_run *run, qp_node_part part) {
-    qp_content content = {.link = run->link};
-    uint32_t size;
-    const void *bytes = qp_node_save(node, part, &size);
-    qp_content_add(&content, bytes, size);
-    if (run->is_stored)
-        qp_store_save(run->store, files[part], &content);
-}
-
-/* Over the node's own copy, since there is no RAM for another. False if that is now spoilt. */
-static bool load(qp_node *node, qp_run *run, qp_node_part part) {
-    qp_content file;
-    uint32_t size;
-    if (!run->is_stored || !qp_store_has(run->store, files[part]))
-        return true;
-    void *own = (void *)(uintptr_t)qp_node_save(node, part, &size);
-    qp_store_open(run->store, &file, files[part], size);
-    bool is_read = qp_content_read(&file, 0, own, size);
-    qp_content_close(&file);
-    return is_read && qp_node_load(node, own, size) == QP_OK;
-}
-
-uint32_t qp_machine_taught(const qp_run *run) {
-    qp_content file;
-    qp_image_start start;
-    qp_store_open(run->store, &file, QP_NODE_FILE, sizeof start);
-    bool is_read = qp_content_read(&file, 0, &start, sizeof start);
-    qp_content_close(&file);
-    return is_read ? start.hash : 0;
-}
-
 /* The mark goes first, so that no power cut leaves it on a run that no host has all of. */
 static void save_teaching(qp_machine_state *machine, qp_run *run) {
     if (run->record.flags & QP_PULLED) {
         run->record.flags &= ~(uint32_t)QP_PULLED;
         qp_record_amend(run->store, &run->record);
     }
-    save(&machine->node, run, QP_KNOWLEDGE);
+    qp_node_file_save(&machine->node, run, QP_KNOWLEDGE);
     machine->has_lost_teaching = false;
 }
 
@@ -103,7 +42,7 @@ static void tell(qp_readings_state *state, qp_run *run, qp_news news) {
     if (news & QP_TAUGHT)
         save_teaching(machine, run);
     if ((news & (QP_TAUGHT | QP_PACKET) || is_due) && node->has_learned) {
-        save(node, run, QP_PROGRESS);
+        qp_node_file_save(node, run, QP_PROGRESS);
         machine->saved_at_ms = qp_port_milliseconds();
     }
     qp_send_news(&state->sent, run, node, news);
@@ -188,101 +127,8 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
     return QP_HEARD_FRAME;
 }
 
-static bool is_outdated(const qp_readings_state *state, const qp_run *run) {
-    return state->header.start.version < QP_MACHINE_IMAGE && !run->best.unsaved;
-}
-
-/* Gives the node the run's weights. Outdated ones stay in flash, and the node trains its own. */
-static bool begin(qp_readings_state *state, qp_run *run) {
-    const float *weights = NULL;
-    if (is_outdated(state, run)) {
-        run->best.held = NULL;
-        run->engine.settings.steps =
-            qp_least(run->engine.settings.steps, state->readings.most_steps);
-    } else if (!(weights = qp_best_weights(run))) {
-        return false;
-    }
-    state->machine.taught = state->live->capacity;
-    return qp_node_prepare(&state->machine.node, weights);
-}
-
-/* Teaches a few of the frames for which the lesson had no room. Returns true after the last. */
-static bool teach(qp_readings_state *state, qp_run *run) {
-    qp_machine_state *machine = &state->machine;
-    qp_frame frames[QP_CHUNK_BYTES / sizeof(qp_frame)];
-    uint32_t all = state->header.form == QP_FORM_FRAMES ? state->header.recording.count : 0;
-    if (machine->taught >= all)
-        return true;
-    if (machine->taught == state->live->capacity)
-        qp_node_teach(&machine->node, all - machine->taught);
-    uint32_t count = qp_least(QP_COUNT_OF(frames), all - machine->taught);
-    qp_content image;
-    qp_input_open(run->store, &image, qp_input_of(&run->record, QP_DATA));
-    bool is_read = qp_content_read(&image, sizeof state->header + machine->taught * sizeof *frames,
-                                   frames, count * sizeof *frames);
-    qp_content_close(&image);
-    for (uint32_t i = 0; is_read && i < count; i++)
-        qp_node_add_frame(&machine->node, &frames[i]);
-    machine->taught += count;
-    return machine->taught == all;
-}
-
-static void finish(qp_readings_state *state, qp_run *run) {
-    qp_machine_state *machine = &state->machine;
-    qp_node *node = &machine->node;
-    qp_node_accept(node, 0.0f);
-    machine->stage = qp_node_check(node) ? QP_NODE_WATCH : QP_NODE_FAILED;
-    if (!node->has_learned)
-        return;
-    if (!machine->has_lost_teaching && !load(node, run, QP_KNOWLEDGE)) {
-        machine->has_lost_teaching = true;
-        machine->stage = QP_NODE_BEGIN;
-    } else if (!load(node, run, QP_PROGRESS)) {
-        uint32_t size;
-        const void *knowledge = qp_node_save(node, QP_KNOWLEDGE, &size);
-        qp_node_load(node, knowledge, size); /* which clears the progress */
-    }
-}
-
-/* All that the node knows follows from the weights and the frames, so it learns again after a
- * reset. Returns true when it is done. */
-static bool learn(qp_readings_state *state, qp_run *run) {
-    qp_machine_state *machine = &state->machine;
-    qp_error result;
-    switch (machine->stage) {
-    case QP_NODE_BEGIN:
-        machine->node.why = "flash has lost the weights";
-        machine->stage = begin(state, run) ? QP_NODE_LEARN : QP_NODE_FAILED;
-        break;
-    case QP_NODE_LEARN:
-        if ((result = qp_node_learn(&machine->node)) != QP_BUSY)
-            machine->stage = result == QP_OK ? QP_NODE_TEACH : QP_NODE_FAILED;
-        break;
-    case QP_NODE_TEACH:
-        if (teach(state, run))
-            finish(state, run);
-        break;
-    default:
-        return true;
-    }
-    if (machine->stage >= QP_NODE_WATCH)
-        qp_show_learned(run, machine->stage == QP_NODE_WATCH ? &machine->node : NULL);
-    return machine->stage >= QP_NODE_WATCH;
-}
-
-bool qp_machine_conclude(qp_readings_state *state, qp_run *run) {
-    /* Its own training would overwrite weights that are not yet saved. */
-    if (state->header.start.version < QP_MACHINE_IMAGE)
-        return true;
-    qp_instructions before;
-    qp_port_instructions(&before);
-    bool is_done = learn(state, run);
-    qp_run_count_instructions(run, &before, &run->ledger.instructions.evaluation);
-    return is_done;
-}
-
 bool qp_machine_serve(qp_readings_state *state, qp_run *run) {
-    if (!learn(state, run))
+    if (!qp_machine_learn(state, run))
         return false;
     return !qp_machine_is_watching(state, run) || qp_machine_listen(state, run) == QP_HEARD_NOTHING;
 }

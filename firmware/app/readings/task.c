@@ -1,6 +1,7 @@
 #include "task.h"
 
 #include "field.h"
+#include "lesson.h"
 #include "machine.h"
 #include "verdicts.h"
 

@@ -29,7 +29,7 @@ static char *add_float(char *end, float value, uint32_t decimals, const char *af
 }
 
 /* A machine's packets are the node's. docs/formats.md describes them all. */
-enum { FORECAST = 2, FAULT, EVENT_BEGAN, EVENT_ENDED };
+enum { FORECAST = 2, FAULT };
 
 typedef struct {
     uint8_t kind, flag;
@@ -80,10 +80,11 @@ void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news n
     const qp_event *event = &node->event;
     bool is_alarm = news & QP_VERDICT && !(verdict->score <= 1.0f);
     char *text = run->caption;
-    const char *alarm = kind == EVENT_BEGAN ? "Began: score " : "Alarm: score ";
+    const char *alarm = kind == QP_EVENT_BEGAN ? "Began: score " : "Alarm: score ";
     if (news & QP_TAUGHT)
-        add_states(add_text(text, kind == EVENT_ENDED ? "Ended: accepted.\n" : "Learned.\n"), node);
-    else if (kind == EVENT_ENDED)
+        add_states(add_text(text, kind == QP_EVENT_ENDED ? "Ended: accepted.\n" : "Learned.\n"),
+                   node);
+    else if (kind == QP_EVENT_ENDED)
         add_cause(add_number(add_text(text, "Ended after "), event->end - event->start, " s:\n"),
                   &event->cause);
     else if (is_alarm)
@@ -92,7 +93,7 @@ void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news n
         add_float(add_text(text, "Normal: score "), verdict->score, 2, "");
     sent->verdicts += !!(news & QP_VERDICT);
     sent->alarms += is_alarm;
-    sent->events += kind == EVENT_BEGAN;
+    sent->events += kind == QP_EVENT_BEGAN;
 
     begin_line(run);
     if (news & QP_VERDICT)

@@ -7,7 +7,7 @@ from qapla.model.recipe import Recipe
 from qapla.options import Options
 from qapla.tasks.machine.evaluation import evaluate, previous_frame_bits
 from qapla.tasks.machine.frames import HOP, cycle_frames, frame_count, frames_of
-from qapla.tasks.machine.node import Node
+from qapla.tasks.machine.node import CannotLearn, Node
 from qapla.tasks.machine.presets import CHANNELS, SIGNALS, VIBRATION
 from qapla.tasks.machine.readings import MachineReadings, SignalsReadings
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
@@ -86,7 +86,10 @@ class MachineTask(ReadingsTask[MachineReadings]):
         return node.header()
 
     def summary(self, run: Trained) -> list[str]:
-        return evaluate(run).summary()
+        try:
+            return evaluate(run).summary()
+        except CannotLearn as error:  # a board that failed is still pulled
+            return str(error).splitlines()
 
     def sections(self, run: Trained) -> list[object]:
         from qapla.tasks.machine.report import machine_sections  # matplotlib is slow to import

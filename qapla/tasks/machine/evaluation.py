@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
 from qapla.model.head.gaussian import gaussian_forward
 from qapla.tables import Table, percent
-from qapla.tasks.machine.node import THRESHOLD, Node, Verdicts
+from qapla.tasks.machine.node import THRESHOLD, CannotLearn, Node, Verdicts
 from qapla.tasks.machine.readings import MachineReadings
 from qapla.tasks.task import MODEL, Trained
 
@@ -168,7 +167,7 @@ def evaluate(run: Trained) -> Evaluation:
     node = Node(run.recipe, readings)
     try:
         node.learn(readings.with_lesson(earlier))
-    except QaplaError:
+    except CannotLearn:
         return found
     trial = Judges(node, earlier, context)
     if not (held_out := trial.judge(HELD_OUT, later)):

@@ -17,6 +17,10 @@ THRESHOLD = 1.0
 CHANGES = ("higher", "lower", "rhythm")  # in the order of qp_cause
 
 
+class CannotLearn(QaplaError):
+    """The node has refused its lesson, or what was saved of it."""
+
+
 class Verdicts(NamedTuple):
     """An entry for each window that lacks no reading."""
 
@@ -149,7 +153,7 @@ class Node:
 
     def _require(self, has_worked: bool, action: str = "learn") -> None:
         if not has_worked:
-            raise QaplaError(
+            raise CannotLearn(
                 f"Cannot {action} {self.readings.name}: {self.ffi.string(self.state.why).decode()}."
                 "\nCheck the sensor and its mounting, and record healthy running for longer."
             )

@@ -155,22 +155,17 @@ class MachineReadings(Readings):
                 f"{self.name} has too many gaps: the model needs {context + 1} {self.unit} in a "
                 f"row.\n{self._longer(fewest, missing)}"
             )
-        if context not in self._can_alarm:
-            # The node's own check needs no network, so there is no need to wait for training.
-            recipe = self.preset.replace(context=context)
+
+    def verify(self, recipe: Recipe) -> None:
+        """The node's own check needs no network, so there is no need to wait for training."""
+        if self.wanted is None:
             untrained = np.zeros(make_layout(recipe).parameters)
             Node(recipe, self).learn(self.with_lesson(self.healthy), untrained)
-            self._can_alarm.add(context)
 
     def _longer(self, fewest: int, missing: int) -> str:
         fix = f"Record at least {np.ceil(self.seconds(fewest)):,.0f} seconds without a break."
         lost = f"In {missing:,} more, a reading is missing or the sensor is stuck. "
         return lost * bool(missing) + fix
-
-    @cached_property
-    def _can_alarm(self) -> set[int]:
-        """The contexts for which that has been checked."""
-        return set()
 
     @property
     def outdated(self) -> str | None:

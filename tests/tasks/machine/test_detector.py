@@ -228,7 +228,7 @@ def test_vibration_so_erratic_that_nothing_could_alarm_is_refused():
     with pytest.raises(QaplaError, match="erratic"):
         Node(VIBRATION, readings).learn(frames)
     with pytest.raises(QaplaError, match="erratic"):
-        replace(readings, recording=readings.recording[:0], kept=readings.encode(frames)).fit(
+        replace(readings, recording=readings.recording[:0], kept=readings.encode(frames)).verify(
             VIBRATION
         )
 
