@@ -71,6 +71,7 @@ static void finish_frame(qp_framer *framer) {
     }
     qp_zero(framer->energy, QP_BANDS);
     framer->summed = 0;
+    framer->is_stuck = is_missing && !framer->is_missing;
     framer->is_missing = false;
 }
 

@@ -45,6 +45,10 @@ static inline float qp_larger(float x, float y) {
     return x > y ? x : y;
 }
 
+static inline float qp_smaller(float x, float y) {
+    return x < y ? x : y;
+}
+
 static inline float qp_flush(float x) {
     return __builtin_fabsf(x) < QP_TINY ? 0.0f : x;
 }

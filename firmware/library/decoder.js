@@ -85,7 +85,7 @@ function readHeartbeat(bytes, result) {
   result.data.has_learned = Boolean(bytes[1] & 2);
   readSaturating(bytes, 2, 2, 100, "highest_score", result);
   readSaturating(bytes, 4, 2, 100, "mean_score", result);
-  readSaturating(bytes, 6, 2, 1, "verdicts", result);
+  result.data.verdicts = unsigned(bytes, 6, 2); // no warning: it saturates on an ordinary day
   readSaturating(bytes, 8, 1, 1, "events", result);
   result.data.days = unsigned(bytes, 9, 2);
   if (result.data.has_learned && !result.data.verdicts) {

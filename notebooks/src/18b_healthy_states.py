@@ -70,9 +70,9 @@ def frames_from(*stretches):
     return vibration_frames(np.vstack(stretches))
 
 
-def windows_of(frames, length=T, stride=STRIDE):
-    """[windows, length, F]. The frame before the first window is the network's first input."""
-    return sliding_window_view(frames[T + 1 - length :], length, axis=0)[::stride].mT
+def windows_of(frames, stride=STRIDE):
+    """[windows, T, F]. Like the C, this leaves out the first frame, which may follow a gap."""
+    return sliding_window_view(frames[1:], T, axis=0)[::stride].mT
 
 
 lessons = {
@@ -183,10 +183,10 @@ LEAST_NOISE, JUMP, RIDGE = 0.03, 3.5, 0.01
 
 def measure_noise(frames):
     d = frames[2:] - frames[:-2]
-    is_usual = np.full(len(d), True)
+    variance = np.pi / 2 * np.abs(d).mean(axis=0) ** 2  # a first guess, in which jumps weigh less
     for _ in range(4):
-        variance = np.mean(d[is_usual] ** 2, axis=0) + 2 * LEAST_NOISE**2
-        is_usual = norm(d / np.sqrt(variance), axis=1) < np.sqrt(F) + JUMP
+        is_usual = norm(d / np.sqrt(variance + 2 * LEAST_NOISE**2), axis=1) < np.sqrt(F) + JUMP
+        variance = np.mean(d[is_usual] ** 2, axis=0)
     R = d[is_usual].T @ d[is_usual] / (2 * T * is_usual.sum()) + LEAST_NOISE**2 * np.eye(F)
     return R + RIDGE * np.diag(R.diagonal()), is_usual
 
@@ -300,10 +300,11 @@ check_answer(whitened_backward, whitened_forward, d=(5, 3), w=(3, 3))
 # A window with a knock or a change of speed in it needs care, since its mean lies between states,
 # where a fault might. It gives itself away by its *scatter*: the sum of squares of its frames about
 # their mean. With more than twice the usual scatter it is *passing*, and passing states are kept
-# apart from steady ones.
+# apart from steady ones. They explain only windows that scatter widely too.
 #
 # The memory holds 64 states. When it is full, the two that the smallest ball covers are merged into
-# that ball, whose radius is its *reach*. So the memory gets coarser, and forgets nothing.
+# that ball, whose radius is its *reach*. So the memory gets coarser, and forgets nothing. A ball's
+# size counts in its states' own noise, so that knocks merge before real states do.
 
 # %%
 ALIKE, PASSING, MOST_STATES, MOST_PENDING = np.sqrt(2 * F) + 0.5, 2, 64, 16
@@ -320,6 +321,11 @@ class State:
     def is_passing(self):
         return self.scatter > PASSING
 
+    @property
+    def least_scatter(self):
+        """Of a window that it explains."""
+        return np.sqrt(self.scatter) if self.is_passing else 0
+
     def take_in(self, other, share):
         self.centre = self.centre + share * (other.centre - self.centre)
         self.windows += other.windows
@@ -330,9 +336,13 @@ def covering_reach(a, b):
     return max((norm(a.centre - b.centre) + a.reach + b.reach) / 2, a.reach, b.reach)
 
 
+def own_noise(a, b):
+    return np.sqrt(max(min(a.scatter, b.scatter), 1))
+
+
 def merge_closest(states):
     pairs = [(a, b) for a, b in combinations(states, 2) if a.is_passing == b.is_passing]
-    kept, gone = min(pairs, key=lambda pair: covering_reach(*pair))
+    kept, gone = min(pairs, key=lambda pair: covering_reach(*pair) / own_noise(*pair))
     reach = covering_reach(kept, gone)
     kept.take_in(gone, min((reach - kept.reach) / norm(kept.centre - gone.centre), 1))
     kept.reach = reach
@@ -342,9 +352,12 @@ def merge_closest(states):
 def add_state(states, new, most=MOST_STATES):
     far = {s: norm(s.centre - new.centre) + new.reach for s in states}
     alike = [s for s in states if s.is_passing == new.is_passing and far[s] < max(ALIKE, s.reach)]
-    if alike:
-        nearest = min(alike, key=far.get)
-        nearest.take_in(new, 0 if nearest.reach else new.windows / (nearest.windows + new.windows))
+    alike = [s for s in alike if not s.reach or new.scatter >= s.least_scatter]
+    nearest = min(alike, key=far.get, default=None)
+    if nearest and nearest.reach:
+        nearest.windows += new.windows  # a ball covers it already, and must stay where it is
+    elif nearest:
+        nearest.take_in(new, new.windows / (nearest.windows + new.windows))
     else:
         states.append(new)
         if len(states) > most:
@@ -403,7 +416,7 @@ def limits_of(state, states, usual_scatter):
     radius = np.sqrt(np.clip(state.scatter * usual_scatter / (T * (T - 1)), F, 9 * F))
     near = [s for s in states if norm(s.centre - state.centre) < 5 * np.sqrt(F)]
     limit = radius + 4 + 110 / np.sqrt(max(STRIDE * sum(s.windows for s in near), 48))
-    least = np.sqrt(state.scatter) if state.is_passing else 0
+    least = state.least_scatter
     if state.windows < 8 and any(s.windows > 48 and not s.is_passing for s in near):
         least = max(least, PASSING)
     return limit, least
@@ -412,7 +425,7 @@ def limits_of(state, states, usual_scatter):
 class Memory:
     def __init__(self, lesson):
         self.L, self.states = np.linalg.cholesky(measure_noise(lesson)[0]), []
-        scatters = sorted(map(self.squares, windows_of(lesson[3:])))  # those that the C takes
+        scatters = sorted(map(self.squares, windows_of(lesson)))
         self.usual_scatter = scatters[len(scatters) // 4]  # a low one, in case many are passing
         self.remember(windows_of(lesson))
 
@@ -474,6 +487,8 @@ def broken_residual(memory, rows):
     sides = min(breaks, key=lambda sides: sum(map(memory.squares, sides)) / sum(map(len, sides)))
     scatter = memory.describe(rows).scatter
     residuals = [memory.residual(memory.centre(side), scatter) for side in sides]
+    if residuals[0] @ residuals[-1] < 0:  # halfway between two states, they must not cancel
+        residuals[-1] *= -1
     return np.average(residuals, axis=0, weights=[len(side) for side in sides])
 
 
@@ -574,20 +589,18 @@ show_figure(fig, "Both machines repeat the same four tones, in a different order
 
 # %%
 def ask_network(node, windows):
-    """Each window's surprise and skill. Its first prediction is not scored."""
-    x, location, log_scale = node.predict(windows)
-    errors, weights = (x - location)[:, 1:], 1 / (np.exp(2 * log_scale[:, 1:]) + 0.01)
+    """Each window's surprise and skill, over all its frames but the first."""
+    before, x, location, log_scale = node.predict(windows)
+    errors, weights = x - location, 1 / (np.exp(2 * log_scale) + 0.01)
     level = np.average(errors, axis=1, weights=weights, keepdims=True)
     surprise = np.sqrt(np.mean(weights * (errors - level) ** 2, axis=(1, 2)))
-    ours, by_mean, by_last = (
-        e.var(axis=1).sum(axis=1) for e in (errors, x[:, 1:], np.diff(x, axis=1))
-    )
+    ours, by_mean, by_last = (e.var(axis=1).sum(axis=1) for e in (errors, x, x - before))
     return surprise, 1 - ours / np.minimum(by_mean, by_last)
 
 
 def earn_vote(node, lesson):
     """The vote, and the usual surprise."""
-    windows = windows_of(lesson, T + 1, stride=1)
+    windows = windows_of(lesson, stride=1)
     is_held_out = np.arange(len(windows)) // T % 8 == 4  # these lie within blocks 4 and 5
     surprise, skill = np.sort(ask_network(node, windows[is_held_out]))
     vote = skill[3 * len(skill) // 4]
@@ -602,7 +615,7 @@ print(
 )
 
 both = np.vstack([in_order, swapped])
-surprise, _ = ask_network(stroke_node, windows_of(both, T + 1))
+surprise, _ = ask_network(stroke_node, windows_of(both))
 by_network = 3 * vote * np.maximum(surprise / usual_surprise - 1, 0)
 by_memory = memory_scores(Memory(strokes), both)
 

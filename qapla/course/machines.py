@@ -56,17 +56,17 @@ class LearnedNode(Node):
         np.fill_diagonal(factor, 1 / factor.diagonal())
         return factor / self._precision[:, None]
 
-    def predict(self, windows: Floats) -> tuple[Floats, Floats, Floats]:
-        """windows [B, T + 1, width] -> the targets, and the network's locations and log-scales.
+    def predict(self, windows: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """windows [B, T, width] -> inputs, targets, and the network's locations and log-scales.
 
-        Each is [B, T, width], in deviations of the lesson, which is how the network sees frames.
+        Each is [B, T - 1, width], in deviations of the lesson, as the network sees frames.
         """
         recipe, layout = self.recipe, make_layout(self.recipe)
         weights = layout.views(self._array(self.state.inside.weights, layout.parameters))
         z = (windows - self._mean) * self._precision
-        inputs = np.pad(z[:, :-1], ((0, 0), (0, 0), (0, recipe.features - self.width)))
-        location, log_scale = np.split(network_forward(inputs, weights, recipe)[0], 2, axis=-1)
-        return z[:, 1:], location[..., : self.width], log_scale[..., : self.width]
+        inputs = np.pad(z, ((0, 0), (0, 0), (0, recipe.features - self.width)))
+        location, log_scale = np.split(network_forward(inputs, weights, recipe)[0][:, :-1], 2, -1)
+        return z[:, :-1], z[:, 1:], location[..., : self.width], log_scale[..., : self.width]
 
     def _array(self, floats: Any, count: int) -> Floats:
         return np.array(self.ffi.unpack(floats, count))

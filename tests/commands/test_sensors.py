@@ -107,6 +107,14 @@ def test_signals_are_learned_from_300_rows_and_the_channel_is_named(workspace):
     assert "&lt;b&gt;°C" in page and "<b>°C" not in page
 
 
+def test_a_running_total_is_pointed_out_and_columns_may_be_named_in_any_order():
+    table = pd.DataFrame(simulated_motor().values, columns=["current", "temperature", "rpm"])
+    table["energy"] = 1000 + table.current.cumsum() / 3600
+    run = api.train("signals", readings=table)
+    assert [line for line in summary(run) if "only rises" in line and "'energy'" in line]
+    assert api.detect(run, table, column=[*table.columns[::-1]]).alarms == 0
+
+
 def test_every_file_is_learned_and_a_fifth_of_each_is_held_out(workspace):
     quiet, loud = simulated_machine(100), simulated_machine(100, "imbalance", 2)
     files = [write_csv(workspace / f"{n}.csv", each) for n, each in enumerate((quiet, loud))]
@@ -118,8 +126,8 @@ def test_every_file_is_learned_and_a_fifth_of_each_is_held_out(workspace):
 
 
 def test_a_lesson_after_which_nothing_could_alarm_fails_and_writes_nothing(workspace):
-    walk = np.random.default_rng(1).standard_normal((600, 1)).cumsum(axis=0)
-    np.savetxt("walk.csv", walk - walk.mean(), header="level", comments="")
+    level = np.linspace(-50, 50, 600) + np.random.default_rng(1).standard_normal(600)
+    np.savetxt("walk.csv", level, header="level", comments="")
     assert "no alarm" in refusal("train", "--recipe", "signals", "--readings", "walk.csv")
     assert [path.name for path in workspace.iterdir()] == ["walk.csv"]
 

@@ -71,7 +71,7 @@ def test_a_saturated_field_and_a_silent_sensor_are_warned_of():
         ]
     )
     named = [warning.split()[0] for warning in full["warnings"] + peak["warnings"]]
-    assert named == ["highest_score", "verdicts", "events", "peak"]
+    assert named == ["highest_score", "events", "peak"]
     assert peak["data"]["peak"] == 655.35 and len(silent["warnings"]) == 1
 
 

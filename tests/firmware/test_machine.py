@@ -371,7 +371,7 @@ def test_a_lesson_on_which_no_alarm_is_possible_is_a_failure(boot, flash):
     assert "Failed" in status["text"] and not scores(board)
     run = flash.path.with_name("run")  # its frames are not lost for that
     assert "wander" in qapla("pull", "--from-flash", flash.path, "--out", run).out
-    assert len(Run(run).examples.frames) == 300
+    assert len(Run(run).examples.frames) == 320
 
 
 def test_a_heartbeat_comes_each_day_even_if_the_board_is_reset_every_few_hours(watch):

@@ -15,6 +15,7 @@
 
 enum { QP_MOST_STATES = 64, QP_MOST_PENDING = 16 };
 enum { QP_VERDICT_FRAMES = 4 }; /* between one window and the next */
+enum { QP_LASTING = 8 };        /* windows: more than a knock can touch */
 enum { QP_TRIANGLE = QP_BANDS * (QP_BANDS + 1) / 2 };
 
 #define QP_PASSING                                                                                 \
@@ -60,6 +61,7 @@ typedef struct {
     float fraction;
     uint32_t run;      /* frames since the last gap */
     uint32_t to_teach; /* frames */
+    uint32_t deadline; /* of teaching, in seconds, however few of those frames have come */
     uint32_t calm;     /* since the event's latest alarm */
     uint32_t days;     /* that a heartbeat has told of */
     struct {
@@ -94,8 +96,9 @@ typedef struct qp_node_inside {
     float *scratch;   /* a float and a bool for each of those */
     qp_readings readings;
     qp_learning_stage stage;
-    uint32_t at, measured, held_out;
-    float caught; /* the share of the planted faults */
+    uint32_t at, due, measured, held_out;
+    float caught;   /* the share of the planted faults */
+    uint32_t heard; /* bit n: one was caught in band or channel n */
 
     qp_engine own_engine;
 } qp_node_inside;

@@ -46,7 +46,8 @@ bool qp_node_prepare(qp_node *node, const float *weights) {
     if (weights)
         qp_copy(in->weights, weights, in->model->parameters);
     in->stage = weights ? QP_STAGE_MEASURE : QP_STAGE_TRAIN;
-    in->at = in->measured = in->held_out = in->progress->saved.count = in->progress->to_teach = 0;
+    in->at = in->due = in->measured = in->held_out = in->progress->saved.count =
+        in->progress->to_teach = 0;
     node->has_learned = node->is_being_taught = false;
     node->event.is_under_way = false;
     return true;
@@ -90,10 +91,10 @@ static void measure(qp_node_inside *in) {
     uint32_t end = in->at++;
     if (!end)
         qp_measure_noise(in);
-    bool is_counted = end % QP_VERDICT_FRAMES == 0, is_new = end && is_held_out(in, end);
+    bool is_counted = end >= in->due, is_new = end && is_held_out(in, end);
     if ((is_counted || is_new) && qp_describe(&window, in, &in->lesson, end, is_new)) {
         if (is_counted)
-            scatters[in->measured++] = window.summary.scatter;
+            scatters[in->measured++] = window.summary.scatter, in->due = end + QP_VERDICT_FRAMES;
         if (is_new)
             skills[in->held_out] = window.skill,
             surprises[in->held_out++] = window.summary.surprise;
@@ -103,7 +104,9 @@ static void measure(qp_node_inside *in) {
     float skill = quartile(skills, in->held_out, 3);
     knowledge->vote = skill >= LEAST_VOTE ? skill : 0.0f;
     knowledge->usual_surprise = qp_larger(quartile(surprises, in->held_out, 2), LEAST_USUAL);
-    knowledge->usual_scatter = qp_larger(quartile(scatters, in->measured, 1), LEAST_USUAL);
+    /* A machine that is off may have none, so it is at least that of one value's noise. */
+    float least = (float)(in->model->context * (in->model->context - 1));
+    knowledge->usual_scatter = qp_larger(quartile(scatters, in->measured, 1), least);
     in->stage = QP_STAGE_REMEMBER;
     in->at = 0;
 }
@@ -123,7 +126,9 @@ bool qp_node_check(qp_node *node) {
     qp_node_inside *in = node->inside;
     const qp_machine_scaling *scaling = &in->knowledge->scaling;
     bool has_bands = qp_has_bands(&in->lesson);
-    uint32_t caught = 0;
+    uint32_t caught = in->heard = 0;
+    if (!in->measured)
+        return node->has_learned; /* it has no lesson to plant faults in */
     for (uint32_t n = 0; n < PLANTED; n++) {
         qp_machine_window window;
         uint32_t count = in->lesson.count, end = n * count / PLANTED, i = n % scaling->width;
@@ -132,9 +137,14 @@ bool qp_node_check(qp_node *node) {
         float *fault = window.planted, level = __builtin_fabsf(scaling->mean[i]);
         fault[i] = has_bands ? PLANTED_TONE * scaling->precision[i]
                              : qp_fma(level, scaling->precision[i], PLANTED_DEVIATIONS);
+        float z[QP_BANDS];
+        qp_standardise(z, &in->lesson, scaling, end - 1);
+        if (!has_bands && z[i] < 0.0f)
+            fault[i] = -fault[i]; /* away from the other states */
         qp_whiten(fault, in->knowledge);
         qp_add(window.summary.centre, fault, QP_BANDS);
-        caught += qp_judge(in, &window).distance > 1.0f;
+        if (qp_judge(in, &window).distance > 1.0f)
+            caught++, in->heard |= 1u << i;
     }
     in->caught = (float)(int32_t)caught * (1.0f / PLANTED);
     node->has_learned = 2 * caught >= PLANTED;

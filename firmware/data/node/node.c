@@ -163,23 +163,28 @@ static qp_news add_gap(qp_node *node) {
     return node->inside->progress->run ? qp_node_add_frame(node, &missing) : 0;
 }
 
+static qp_news pass_time(qp_node *node, float seconds, qp_news news) {
+    const qp_node_progress *progress = node->inside->progress;
+    news = qp_pass_time(node, seconds, news);
+    return progress->seconds > progress->deadline ? news | stop_teaching(node) : news;
+}
+
 qp_news qp_node_add(qp_node *node, const float *reading) {
     qp_node_inside *in = node->inside;
     qp_framer *framer = &in->progress->framer;
-    bool lacked_reading = framer->is_missing || !qp_is_finite(reading[0]);
     qp_news news = 0;
     if (qp_framer_add(framer, reading)) {
         bool is_missing = qp_frame_is_missing(in->model, &framer->frame);
-        node->is_stuck = is_missing && framer->spectra && !lacked_reading;
+        node->is_stuck = framer->is_stuck;
         news = is_missing ? add_gap(node) : qp_node_add_frame(node, &framer->frame);
     }
-    return qp_pass_time(node, qp_reciprocal(in->recording.rate), news);
+    return pass_time(node, qp_reciprocal(in->recording.rate), news);
 }
 
 qp_news qp_node_skip(qp_node *node, float seconds) {
     qp_node_inside *in = node->inside;
     qp_framer_init(&in->progress->framer, in->model, &in->recording);
-    return qp_pass_time(node, seconds, add_gap(node));
+    return pass_time(node, seconds, add_gap(node));
 }
 
 qp_news qp_node_teach(qp_node *node, uint32_t frames) {
@@ -190,8 +195,8 @@ qp_news qp_node_teach(qp_node *node, uint32_t frames) {
     if (frames) {
         /* Neither the latest event nor the frames so far have been called normal. */
         progress->saved.count = progress->run = 0;
-        uint32_t window = node->inside->recent.capacity;
-        progress->to_teach = frames < window ? window : frames;
+        progress->to_teach = frames;
+        progress->deadline = UINT32_MAX;
         node->is_being_taught = true;
     } else if (progress->saved.count) {
         qp_commit(node->inside, true);
@@ -201,10 +206,21 @@ qp_news qp_node_teach(qp_node *node, uint32_t frames) {
 }
 
 qp_news qp_node_accept(qp_node *node, float seconds) {
-    const qp_recording *sensor = &node->inside->recording;
-    float readings = sensor->spectra ? (float)(int32_t)(sensor->spectra * HOP) : 1.0f;
-    float frames = seconds * sensor->rate * qp_reciprocal(readings);
-    if (!(frames >= 0.0f && frames < MOST_TAUGHT))
+    qp_node_inside *in = node->inside;
+    uint32_t spectra = in->recording.spectra;
+    float readings = (float)(int32_t)(spectra ? spectra * HOP : 1);
+    float wanted = seconds * in->recording.rate * qp_reciprocal(readings);
+    if (!(wanted >= 0.0f && wanted < MOST_TAUGHT && seconds < MOST_TAUGHT))
         return 0;
-    return qp_node_teach(node, seconds > 0.0f ? (uint32_t)(int32_t)frames + 1 : 0);
+    if (seconds == 0.0f)
+        return qp_node_teach(node, 0);
+
+    /* A briefer state of vibration would count as passing. */
+    uint32_t fewest = in->recent.capacity + (spectra ? (QP_LASTING - 1) * QP_VERDICT_FRAMES : 0);
+    uint32_t frames = (uint32_t)(int32_t)wanted + 1;
+    frames = frames < fewest ? fewest : frames;
+    qp_news news = qp_node_teach(node, frames);
+    float lasts = (float)(int32_t)(frames + 1) * readings * qp_reciprocal(in->recording.rate);
+    in->progress->deadline = in->progress->seconds + (uint32_t)(int32_t)lasts + 1;
+    return news;
 }

@@ -5,10 +5,12 @@
 #include "../machine.h"
 #include "inside.h"
 
-enum { LAG = 2 };    /* neighbouring frames of vibration share readings */
-enum { ROUNDS = 4 }; /* of leaving jumps out, and measuring what remains */
-#define JUMP 3.5f    /* deviations beyond a usual difference's length */
-#define RIDGE 0.01f  /* of each variance: two channels may be copies of each other */
+enum { LAG = 2 };          /* neighbouring frames of vibration share readings */
+enum { FEWEST_MOVES = 8 }; /* that give a variance */
+enum { ROUNDS = 4 };       /* of leaving jumps out, and measuring what remains */
+#define JUMP 3.5f          /* deviations beyond a usual difference's length */
+#define QUARTER_PI 0.785398163f
+#define RIDGE 0.01f /* of each variance: two channels may be copies of each other */
 
 /* In natural logarithms of energy. Even a pure tone has a little noise. And a frame of more than
  * two spectra has less by chance, but the machine is no steadier for that, so some is put back. */
@@ -21,7 +23,9 @@ enum { ROUNDS = 4 }; /* of leaving jumps out, and measuring what remains */
  * a random walk, it will then go about three of its deviations further in the next two lessons. */
 enum { BLOCKS = 8 };
 #define DRIFT_BEYOND_NOISE 8.0f
-#define DRIFT_TO_COME 9.0f
+#define DRIFT_TO_COME 3.0f
+#define MODEST_DRIFT 0.04f /* of its level, which puts its limit about a quarter away */
+#define MODEST_DEVIATIONS 0.25f
 #define CHANNEL_JUMP 5.0f /* deviations of a step from one row to the next */
 
 typedef struct {
@@ -60,6 +64,11 @@ static bool difference(float *d, const survey *of, uint32_t last, uint32_t span,
     return true;
 }
 
+/* The size of a channel's values, in its deviations. */
+static float level_of(const survey *of, int i) {
+    return qp_fma(__builtin_fabsf(of->scaling->mean[i]), of->scaling->precision[i], 1.0f);
+}
+
 /* A channel's is that of rounding to its smallest step. */
 static void find_least_variances(survey *of, uint32_t spectra) {
     const qp_machine_scaling *scaling = of->scaling;
@@ -69,8 +78,7 @@ static void find_least_variances(survey *of, uint32_t spectra) {
     float of_band = qp_root(
         qp_fma(BAND_WANDER * BAND_WANDER, averaged_away, LEAST_BAND_NOISE * LEAST_BAND_NOISE));
     for (int i = 0; i < of->width; i++) {
-        float level = qp_fma(__builtin_fabsf(scaling->mean[i]), scaling->precision[i], 1.0f);
-        float noise = has_bands ? of_band * scaling->precision[i] : COARSEST_STEP * level;
+        float noise = has_bands ? of_band * scaling->precision[i] : COARSEST_STEP * level_of(of, i);
         of->least[i] = noise * noise;
     }
     float d[QP_BANDS];
@@ -80,23 +88,52 @@ static void find_least_variances(survey *of, uint32_t spectra) {
                 of->least[i] = d[i] * d[i] * (1.0f / 12);
 }
 
-/* Sigma clipping. The first round leaves nothing out. */
+/* A channel may switch so often that its jumps would pass for its noise. They weigh less in the
+ * mean absolute difference, so the clipping starts from that. */
+static void guess_variances(survey *of) {
+    float d[QP_BANDS], sums[QP_BANDS] = {0}, count = 0.0f;
+    for (uint32_t index = 0; index < of->frames->count; index++) {
+        if (!difference(d, of, index, 1, LAG))
+            continue;
+        QP_EACH(i, QP_BANDS) sums[i] += __builtin_fabsf(d[i]);
+        count += 1.0f;
+    }
+    for (int i = 0; i < of->width; i++) {
+        float mean = qp_flush(sums[i] * qp_reciprocal(count));
+        of->variance[i] = QUARTER_PI * mean * mean; /* exact for Gaussian noise */
+    }
+}
+
+/* A round of sigma clipping. A channel may read exactly 0 while its machine is off, so its variance
+ * is at least that of the differences in which it has moved for a whole window. */
 static void find_jumps(survey *of) {
     float longest = qp_root(as_float((uint32_t)of->width)) + JUMP, weights[QP_BANDS] = {0};
-    for (int round = 0; round <= ROUNDS; round++) {
-        float d[QP_BANDS], squares[QP_BANDS] = {0}, count = 0.0f;
-        for (uint32_t index = 0; index < of->frames->count; index++) {
-            bool is_usual = difference(d, of, index, 1, LAG);
-            QP_EACH(i, QP_BANDS) d[i] *= d[i];
-            is_usual = is_usual && qp_dot(d, weights, QP_BANDS) < longest * longest;
-            of->is_jump[index] = !is_usual;
-            if (is_usual)
-                qp_add(squares, d, QP_BANDS), count += 1.0f;
+    float d[QP_BANDS], squares[QP_BANDS] = {0}, count = 0.0f;
+    struct {
+        int run;
+        float squares, count;
+    } moving[QP_MOST_CHANNELS] = {0};
+    int channels = qp_has_bands(of->frames) ? 0 : of->width;
+    for (int i = 0; i < of->width; i++)
+        weights[i] = 0.5f * qp_reciprocal(of->variance[i] + of->least[i]);
+    for (uint32_t index = 0; index < of->frames->count; index++) {
+        bool is_usual = difference(d, of, index, 1, LAG);
+        QP_EACH(i, QP_BANDS) d[i] *= d[i];
+        is_usual = is_usual && qp_dot(d, weights, QP_BANDS) < longest * longest;
+        of->is_jump[index] = !is_usual;
+        if (is_usual)
+            qp_add(squares, d, QP_BANDS), count += 1.0f;
+        for (int i = 0; i < channels; i++) {
+            moving[i].run = d[i] > 0.0f ? moving[i].run + 1 : 0;
+            if (is_usual && moving[i].run > of->frames->model->context)
+                moving[i].squares += d[i], moving[i].count += 1.0f;
         }
-        for (int i = 0; i < of->width; i++) {
-            of->variance[i] = 0.5f * squares[i] * qp_reciprocal(qp_larger(count, 1.0f));
-            weights[i] = 0.5f * qp_reciprocal(of->variance[i] + of->least[i]);
-        }
+    }
+    for (int i = 0; i < of->width; i++) {
+        float mean = squares[i] * qp_reciprocal(qp_larger(count, 1.0f));
+        if (i < channels && moving[i].count >= FEWEST_MOVES)
+            mean = qp_larger(mean, moving[i].squares * qp_reciprocal(moving[i].count));
+        of->variance[i] = 0.5f * mean;
     }
 }
 
@@ -120,17 +157,20 @@ static void add_differences(float *covariance, const survey *of, uint32_t span, 
     }
 }
 
-/* How far the range of one half's windows is from that of the other's. */
-static float new_ground(const float *values, uint32_t count, uint32_t context) {
-    float highest[2] = {-__builtin_inff(), -__builtin_inff()};
-    float lowest[2] = {__builtin_inff(), __builtin_inff()};
+/* The ranges of the windows in the lesson's first half and in its second. */
+typedef struct {
+    float lowest[2], highest[2];
+} ranges;
+
+static ranges ranges_of(const float *values, uint32_t count, uint32_t context) {
+    ranges of = {{__builtin_inff(), __builtin_inff()}, {-__builtin_inff(), -__builtin_inff()}};
     for (uint32_t first = 0; first + context <= count; first++) {
         float mean = mean_of(values + first, context);
         int half = 2 * first + context > count;
-        highest[half] = mean > highest[half] ? mean : highest[half];
-        lowest[half] = mean < lowest[half] ? mean : lowest[half];
+        of.highest[half] = mean > of.highest[half] ? mean : of.highest[half];
+        of.lowest[half] = mean < of.lowest[half] ? mean : of.lowest[half];
     }
-    return __builtin_fabsf(highest[1] - highest[0]) + __builtin_fabsf(lowest[1] - lowest[0]);
+    return of;
 }
 
 /* Takes out the mean of each stretch between jumps, so that a change of state is no drift. */
@@ -144,13 +184,13 @@ static void centre_stretches(float *values, uint32_t count, float variance) {
     }
 }
 
-/* The variance to allow for a channel's drift. */
+/* The deviation to allow for a channel's drift. */
 static float drift(const survey *of, int channel, float *values) {
     uint32_t count = of->frames->count, size = count / BLOCKS;
     float z[QP_BANDS], noise = of->variance[channel] + of->least[channel];
     for (uint32_t index = 0; index < count; index++)
         values[index] = qp_standardise(z, of->frames, of->scaling, index) ? z[channel] : QP_MISSING;
-    float beyond = 2.0f * new_ground(values, count, (uint32_t)of->frames->model->context);
+    ranges halves = ranges_of(values, count, (uint32_t)of->frames->model->context);
     centre_stretches(values, count, noise);
 
     float between = 0.0f, slow = -noise, share = qp_reciprocal(as_float(size));
@@ -163,14 +203,20 @@ static float drift(const survey *of, int channel, float *values) {
     /* What comes and goes within an eighth is no drift, nor is a cycle that both halves show. */
     float lasting = between * qp_reciprocal(qp_larger(slow, between + QP_TINY));
     between = lasting * qp_larger(between - DRIFT_BEYOND_NOISE * noise * share, 0.0f);
-    return DRIFT_TO_COME * (beyond * beyond < between ? beyond * beyond : between);
+    float risen = halves.highest[1] - halves.highest[0],
+          fallen = halves.lowest[0] - halves.lowest[1];
+    float differs = 2.0f * (__builtin_fabsf(risen) + __builtin_fabsf(fallen));
+    float found = DRIFT_TO_COME * qp_root(qp_smaller(differs * differs, between));
+    /* Nor is a warm-up that has settled: a large drift needs new ground in the second half. */
+    float modest = qp_fma(MODEST_DRIFT, level_of(of, channel), MODEST_DEVIATIONS);
+    return qp_smaller(found, qp_larger(modest, qp_larger(risen, 0.0f) + qp_larger(fallen, 0.0f)));
 }
 
 /* Channels that move together from row to row are taken to drift together. */
 static void add_drift(float *covariance, const survey *of, float *scratch) {
     float times[QP_MOST_CHANNELS];
     for (int i = 0; i < of->width; i++)
-        times[i] = qp_root(drift(of, i, scratch)) * qp_rsqrt(covariance[row_start(i) + i]);
+        times[i] = drift(of, i, scratch) * qp_rsqrt(covariance[row_start(i) + i]);
     for (int i = 0; i < of->width; i++)
         for (int j = 0; j <= i; j++)
             covariance[row_start(i) + j] *= qp_fma(times[i], times[j], 1.0f);
@@ -202,7 +248,9 @@ void qp_measure_noise(qp_node_inside *node) {
     float *covariance = knowledge->whitening;
     bool has_bands = qp_has_bands(lesson);
     find_least_variances(&of, node->recording.spectra);
-    find_jumps(&of);
+    guess_variances(&of);
+    for (int round = 0; round < ROUNDS; round++)
+        find_jumps(&of);
     qp_zero(covariance, QP_TRIANGLE);
     /* A slow channel's noise lingers, so single frames show little of it, and half-windows more. */
     add_differences(covariance, &of, 1, LAG,
@@ -214,8 +262,11 @@ void qp_measure_noise(qp_node_inside *node) {
         add_differences(covariance, &of, context / 2, context / 2,
                         qp_reciprocal(as_float(context)));
     }
-    for (int i = 0; i < of.width; i++)
-        covariance[row_start(i) + i] *= 1.0f + RIDGE;
+    for (int i = 0; i < of.width; i++) {
+        float *variance = &covariance[row_start(i) + i];
+        *variance = qp_larger(*variance, of.variance[i] * qp_reciprocal(as_float(context)));
+        *variance *= 1.0f + RIDGE;
+    }
     factorise(covariance, &of);
 }
 

@@ -10,7 +10,7 @@
 enum { VERSION = 1, CHECKED_FROM = offsetof(qp_saved, kind) };
 
 _Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 12320 &&
-                   sizeof(qp_node_progress) == 3940,
+                   sizeof(qp_node_progress) == 3948,
                "the formats of a node's parts");
 
 static qp_saved *home_of(const qp_node_inside *in, uint32_t magic) {
@@ -116,6 +116,9 @@ qp_error qp_node_load(qp_node *node, const void *bytes, size_t size) {
         return refuse(node, QP_ERR_DAMAGED, "it is damaged or cut short");
     if (magic == PROGRESS_MAGIC && saved.lesson != lesson_of(node))
         return refuse(node, QP_ERR_INVALID, "it follows another lesson");
+    if (magic == PROGRESS_MAGIC && !node->has_learned && in->stage != QP_STAGE_COLLECT &&
+        in->stage != QP_STAGE_FAILED)
+        return refuse(node, QP_ERR_INVALID, "the node is in the middle of learning");
     if (magic == LESSON_MAGIC && saved.count > in->lesson.capacity)
         return refuse(node, QP_ERR_MEMORY, "the node has no room for that lesson");
 
@@ -129,6 +132,7 @@ qp_error qp_node_load(qp_node *node, const void *bytes, size_t size) {
     qp_clear_progress(node);
     node->has_learned = magic == KNOWLEDGE_MAGIC;
     in->stage = QP_STAGE_COLLECT;
+    in->measured = 0;
     if (magic == LESSON_MAGIC)
         in->lesson.count = saved.count;
     return QP_OK;

@@ -10,7 +10,6 @@
 #include "inside.h"
 
 #define WELL_KNOWN 48.0f /* windows: a minute */
-#define LASTING 8.0f     /* windows: more than a knock can touch */
 
 /* By chance a window lies about sqrt(width) from its state's centre, give or take 0.7, and a limit
  * adds a margin to that. A spectrum also drifts more than a short look shows, so it gets a second
@@ -31,6 +30,10 @@ static bool is_passing(const qp_healthy *state) {
     return state->scatter > QP_PASSING;
 }
 
+static float least_scatter(const qp_healthy *state) {
+    return is_passing(state) ? qp_root(state->scatter) : 0.0f;
+}
+
 static float by_chance(const qp_knowledge *knowledge) {
     return qp_root((float)(int32_t)knowledge->scaling.width);
 }
@@ -41,26 +44,24 @@ static void move_towards(qp_healthy *state, const qp_healthy *other, float share
         qp_flush(qp_fma(other->centre[i] - state->centre[i], share, state->centre[i]));
 }
 
-static void count_in(qp_healthy *state, const qp_healthy *other) {
-    state->windows += other->windows;
-    state->scatter = -qp_larger(-state->scatter, -other->scatter);
-}
-
-/* The two that the smallest ball covers become that ball. */
+/* The two that the smallest ball covers become that ball. Its size counts in their own noise, so
+ * knocks, which lie far apart and are of little use, merge before a machine's real states do. */
 static void merge_closest(qp_healthy *states, uint32_t *count) {
     qp_healthy *kept = states, *gone = states + 1, *end = states + *count;
-    float least = __builtin_inff();
+    float least = 0.0f, cheapest = __builtin_inff();
     for (qp_healthy *a = states; a < end; a++) {
         for (qp_healthy *b = a + 1; b < end; b++) {
             float reach = 0.5f * (distance(a->centre, b->centre) + a->reach + b->reach);
             reach = qp_larger(reach, qp_larger(a->reach, b->reach));
-            if (is_passing(a) == is_passing(b) && reach < least)
-                least = reach, kept = a, gone = b;
+            float cost = reach * qp_rsqrt(qp_larger(qp_smaller(a->scatter, b->scatter), 1.0f));
+            if (is_passing(a) == is_passing(b) && cost < cheapest)
+                cheapest = cost, least = reach, kept = a, gone = b;
         }
     }
     float apart = distance(kept->centre, gone->centre), way = least - kept->reach;
     move_towards(kept, gone, way < apart ? way * qp_reciprocal(apart) : 1.0f);
-    count_in(kept, gone);
+    kept->windows += gone->windows;
+    kept->scatter = qp_smaller(kept->scatter, gone->scatter);
     kept->reach = least;
     kept->surprise = qp_larger(kept->surprise, gone->surprise);
     *gone = states[--*count];
@@ -74,8 +75,9 @@ static qp_healthy *add(const qp_knowledge *knowledge, qp_healthy *states, uint32
     qp_healthy *nearest = NULL;
     for (qp_healthy *state = states; state < states + *count; state++) {
         float far = distance(state->centre, other->centre) + other->reach;
-        if (is_passing(state) == is_passing(other) && far < qp_larger(alike, state->reach) &&
-            far < least)
+        bool is_explained = state->reach == 0.0f || other->scatter >= least_scatter(state);
+        if (is_passing(state) == is_passing(other) && is_explained &&
+            far < qp_smaller(least, qp_larger(alike, state->reach)))
             least = far, nearest = state;
     }
     if (!nearest) {
@@ -84,9 +86,11 @@ static qp_healthy *add(const qp_knowledge *knowledge, qp_healthy *states, uint32
             merge_closest(states, count);
         return NULL;
     }
-    count_in(nearest, other);
-    if (nearest->reach == 0.0f)
+    nearest->windows += other->windows;
+    if (nearest->reach == 0.0f) {
         move_towards(nearest, other, other->windows * qp_reciprocal(nearest->windows));
+        nearest->scatter = qp_smaller(nearest->scatter, other->scatter);
+    }
     return nearest;
 }
 
@@ -105,12 +109,12 @@ static float own_chance(const qp_node_inside *node, const qp_healthy *state) {
     float squares = state->scatter * node->knowledge->usual_scatter,
           least = by_chance(node->knowledge);
     float own = qp_root(squares * qp_reciprocal((float)(context * (context - 1))));
-    return own < MOST_NOISE * least ? qp_larger(own, least) : MOST_NOISE * least;
+    return qp_smaller(qp_larger(own, least), MOST_NOISE * least);
 }
 
 static void set_limits(const qp_node_inside *node, qp_healthy *state) {
     const qp_knowledge *knowledge = node->knowledge;
-    state->least_scatter = is_passing(state) ? qp_root(state->scatter) : 0.0f;
+    state->least_scatter = least_scatter(state);
     state->limit = own_chance(node, state) + MARGIN;
     if (node->recording.job != QP_JOB_VIBRATION)
         return; /* noise.c allows for a channel's drift */
@@ -121,7 +125,7 @@ static void set_limits(const qp_node_inside *node, qp_healthy *state) {
             continue;
         frames += QP_VERDICT_FRAMES * other->windows;
         /* A brief visit beside a well-known state was on the way to somewhere, however gently. */
-        if (state->windows < LASTING && other->windows > WELL_KNOWN && !is_passing(other))
+        if (state->windows < QP_LASTING && other->windows > WELL_KNOWN && !is_passing(other))
             state->least_scatter = qp_larger(state->least_scatter, QP_PASSING);
     }
     state->limit += DRIFT_OF_ONE_FRAME * qp_rsqrt(qp_larger(frames, FEWEST_FRAMES));
@@ -133,9 +137,9 @@ void qp_commit(qp_node_inside *node, bool is_certain) {
     for (uint32_t i = 0; i < node->progress->saved.count; i++) {
         qp_healthy *held = &node->progress->pending[i];
         if (is_certain)
-            held->windows = qp_larger(held->windows, LASTING);
+            held->windows = qp_larger(held->windows, QP_LASTING);
         qp_healthy *state = add(knowledge, knowledge->states, count, QP_MOST_STATES, held);
-        if (state && held->windows >= LASTING)
+        if (state && held->windows >= QP_LASTING)
             state->surprise = qp_larger(state->surprise, held->surprise);
     }
     node->progress->saved.count = 0;

@@ -32,25 +32,24 @@ static void include(spread *of, float x, float weight) {
     of->squares = qp_fma(qp_flush(error * error), before * share, of->squares);
 }
 
-/* node->rows holds the standardised frames. The first is not scored, since a break just before it
- * cannot be seen. An error that lasts
- * the whole window is a change of level, which is the memory's to judge, so it is taken out. The
- * simple predictor is the better of two: the window's mean, and the frame before. */
+/* node->rows holds the standardised frames, and each after the first is predicted from those before
+ * it. An error that lasts the whole window is a change of level, which is the memory's to judge, so
+ * it is taken out. The simple predictor is the better of the window's mean and the frame before. */
 static void ask_network(qp_machine_window *window, qp_node_inside *node, const qp_frames *frames,
                         uint32_t end) {
     qp_scaling scaling = {.machine = node->knowledge->scaling};
     qp_readings_part part = {.frames = frames, .scaling = &scaling, .end = end};
     const float *outputs =
-        qp_part_predict(qp_job_of(node->model), &part, node->engine, node->weights, end - 2);
+        qp_part_predict(qp_job_of(node->model), &part, node->engine, node->weights, end - 1);
     int context = node->model->context, features = node->model->features;
     float surprises[QP_BANDS] = {0}, ours = 0.0f, by_mean = QP_TINY, by_last = QP_TINY;
     for (uint32_t i = 0; i < scaling.machine.width; i++) {
         spread weighted = {0}, errors = {0}, values = {0}, steps = {0};
         float last = node->rows[i];
         for (int t = 1; t < context; t++) {
-            const float *predicted = outputs + 2 * features * t + i;
+            const float *predicted = outputs + 2 * features * (t - 1) + i;
             float value = node->rows[t * QP_BANDS + (int)i], error = value - predicted[0];
-            float variance = qp_exp(-qp_larger(-2.0f * predicted[features], -20.0f));
+            float variance = qp_exp(qp_smaller(2.0f * predicted[features], 20.0f));
             include(&weighted, error, qp_reciprocal(variance + LEAST_VARIANCE));
             include(&errors, error, 1.0f);
             include(&values, value, 1.0f);
@@ -175,7 +174,13 @@ static float residual_with_break(float *residual, const qp_node_inside *node,
                  window->first + (uint32_t)sides[s].end);
         qp_add(mean, window->planted, QP_BANDS);
         qp_residual(side, node->knowledge, mean, window->summary.scatter);
-        QP_EACH(i, QP_BANDS) residual[i] = qp_flush(qp_fma(share, side[i], residual[i]));
+        qp_scale(side, side, share, QP_BANDS);
+        /* Halfway between two states, the sides may choose one each. They must not cancel, so the
+         * lesser is turned round. */
+        float *lesser = length(side) < length(residual) ? side : residual;
+        if (qp_dot(residual, side, QP_BANDS) < 0.0f)
+            qp_scale(lesser, lesser, -1.0f, QP_BANDS);
+        QP_EACH(i, QP_BANDS) residual[i] = qp_flush(residual[i] + side[i]);
     }
     return least * (float)context * qp_reciprocal(node->knowledge->usual_scatter);
 }

@@ -440,8 +440,8 @@ qp_news qp_node_skip(qp_node *node, float seconds);
 qp_error qp_node_learn(qp_node *node);
 
 /* With 0 seconds, the latest event was normal. Otherwise the readings of so many seconds to come
- * are, and at least one window of them. Either ends an event that is under way. Nothing else
- * changes what a node has learned. */
+ * are, and of at least 45 frames of vibration or 17 of signals. Either ends an event that is under
+ * way. Nothing else changes what a node has learned. */
 qp_news qp_node_accept(qp_node *node, float seconds);
 
 /* A node's whole state is these two parts. Each has a version and a CRC. */
@@ -455,9 +455,10 @@ enum { QP_NODE_PROGRESS_BYTES = 5 << 10 }; /* at most, with the presets */
 /* Returns the part's bytes, which are valid until the node's next call. */
 const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size);
 
-/* Takes either part, QP_KNOWLEDGE first. Any bytes after it are ignored. Returns QP_OK; or else
- * changes nothing but `why`, and returns QP_ERR_DAMAGED, QP_ERR_VERSION, QP_ERR_MEMORY, or
- * QP_ERR_INVALID if it belongs to another sensor, model or lesson. */
+/* Takes either part: QP_KNOWLEDGE first, since that clears the other. Any bytes after it are
+ * ignored. Returns QP_OK; or else changes nothing but `why`, and returns QP_ERR_DAMAGED,
+ * QP_ERR_VERSION, QP_ERR_MEMORY, or QP_ERR_INVALID if it belongs to another sensor, model or
+ * lesson. */
 qp_error qp_node_load(qp_node *node, const void *bytes, size_t size);
 
 /* ---- Self-test and profile ---- */

@@ -43,10 +43,11 @@ uint32_t qp_frame_bytes(const qp_model *model);
 
 bool qp_frame_is_missing(const qp_model *model, const qp_frame *frame);
 
-/* Turns readings into frames. Only `frame` is for the caller, to read. */
+/* Turns readings into frames. Only `frame` and `is_stuck` are for the caller, to read. */
 typedef struct {
     qp_frame frame;
     uint32_t channels, spectra, held, summed, is_missing;
+    uint32_t is_stuck; /* `frame` is missing only because it did not vibrate */
     float readings[QP_MOST_AXES][QP_SPECTRUM_READINGS], energy[QP_BANDS];
     float cosines[QP_SPECTRUM_READINGS];
 } qp_framer;

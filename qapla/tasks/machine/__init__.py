@@ -21,6 +21,7 @@ MOST_VALUES, MOST_FRAMES = 640_000, 40_000
 FRAME_SECONDS = 0.32
 _AMPLE_FRAMES, _ENOUGH_FRAMES = 800, 180
 _CYCLE_FRAMES, _MOST_CYCLE_FRAMES = 11, 14  # the presets' window is 16
+_MOST_LENGTHENED = 5  # a slower cycle is a change of states, and its verdicts would come too late
 _USUAL_RATE = 200
 _RATES = (1000, 500, 250, 200, 125, 100, 50, 40, 25, 20, 10, 8, 5, 4, 2, 1)  # each divides 1,000
 
@@ -53,6 +54,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
         spectra = min(_usual_spectra(recording.rate), max(2, in_all // _AMPLE_FRAMES))
         cycle = cycle_frames(frames_of(recording[: MOST_VALUES // self.channels], spectra))
         longer = min(round(spectra * cycle / _CYCLE_FRAMES), in_all // _ENOUGH_FRAMES)
+        longer = min(longer, _MOST_LENGTHENED * spectra)
         fits_then = cycle * spectra <= _MOST_CYCLE_FRAMES * longer
         return longer if cycle > _MOST_CYCLE_FRAMES and fits_then else spectra
 

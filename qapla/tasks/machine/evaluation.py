@@ -20,6 +20,7 @@ from qapla.tasks.task import MODEL, Trained
 WITHOUT_NETWORK = "the model without its network"
 HELD_OUT, TEST = "held-out healthy running", "test recording"
 _LARGER = 1.25
+_RISES_OF_A_TOTAL = 30  # a setting that was turned up a few times is none
 _MOSTLY = 0.9
 _MOST_FALSE_ALARMS = 0.05
 
@@ -111,6 +112,7 @@ class Evaluation:
 
     def summary(self) -> list[str]:
         said = [self._knowledge(), self._false_alarms()]
+        said += [] if self.readings.spectra else self._poor_channels()
         if test := self.test:
             baselines = [method for method in test.scores if method not in (MODEL, WITHOUT_NETWORK)]
             best = max(baselines, key=test.alarms)
@@ -125,6 +127,21 @@ class Evaluation:
         if self.test is not None and not len(self.test):
             said.append(f"The {TEST} holds no whole window, so it was not evaluated.")
         return said
+
+    def _poor_channels(self) -> list[str]:
+        steps, names = (
+            np.nan_to_num(np.diff(self.learned.frames, axis=0)),
+            self.readings.recording.columns,
+        )
+        is_total = (steps >= 0).all(axis=0) & ((steps > 0).sum(axis=0) > _RISES_OF_A_TOTAL)
+        return [
+            f"{names[index]!r} wanders so far that even doubling it would raise no alarm."
+            for index in self.node.unheard
+        ] + [
+            f"{names[index]!r} only rises, as a running total does, so it will raise an alarm in the "
+            "end. Leave it out, or log its increase instead."
+            for index in np.flatnonzero(is_total)
+        ]
 
     def _knowledge(self) -> str:
         node = self.node

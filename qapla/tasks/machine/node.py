@@ -146,6 +146,13 @@ class Node:
         """The share of the faults that it planted in its lesson."""
         return float(self.state.inside.caught)
 
+    @property
+    def unheard(self) -> list[int]:
+        """The bands or channels in which it missed every fault that it planted."""
+        inside = self.state.inside
+        planted = range(inside.knowledge.scaling.width if inside.measured else 0)
+        return [index for index in planted if not inside.heard >> index & 1]
+
     def _each(self, frames: Floats) -> list[object]:
         """A pointer to each, valid until the next call."""
         self._frames = self.ffi.from_buffer("qp_frame[]", self.readings.encode(frames))
@@ -155,5 +162,5 @@ class Node:
         if not has_worked:
             raise CannotLearn(
                 f"Cannot {action} {self.readings.name}: {self.ffi.string(self.state.why).decode()}."
-                "\nCheck the sensor and its mounting, and record healthy running for longer."
+                "\nCheck the sensor, and record for longer, until the machine has settled."
             )

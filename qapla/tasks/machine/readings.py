@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from qapla.engine.descriptor import Descriptor
 from qapla.engine.library import load_library
@@ -26,7 +27,7 @@ from qapla.tasks.readings.engine import make_frames
 from qapla.tasks.readings.readings import Part, Readings, Recording
 from qapla.tasks.task import Trained
 
-_MISSING_BAND = -32768
+_MISSING_BAND, _FARTHEST_ROW = -32768, 64
 _PERIOD, _VALIDATING, _LEAD_IN = 8, 2, 2  # in contexts, as in firmware/data/frames.h
 
 
@@ -83,8 +84,10 @@ class MachineReadings(Readings):
     def encode(self, frames: Floats) -> bytes:
         return np.nan_to_num(np.round(256 * frames), nan=_MISSING_BAND).astype("<i2").tobytes()
 
-    def least_deviation(self, mean: Floats) -> Floats | float:
-        return 0.15
+    def scaling(self) -> tuple[Floats, Floats]:
+        """The mean and the deviation of each of a frame's values."""
+        present = self.frames[self.present]
+        return present.mean(axis=0), np.hypot(present.std(axis=0), 0.15)
 
     @cached_property
     def frames(self) -> Floats:
@@ -110,9 +113,8 @@ class MachineReadings(Readings):
         return np.vstack([*pieces, frames])
 
     def parts(self, context: int) -> tuple[Part, Part]:
-        present = self.frames[self.present]
-        mean = present.mean(axis=0)
-        z = (self.frames - mean) / np.hypot(present.std(axis=0), self.least_deviation(mean))
+        mean, deviation = self.scaling()
+        z = np.clip((self.frames - mean) / deviation, -_FARTHEST_ROW, _FARTHEST_ROW)
         lead_in, period = _LEAD_IN * context, _PERIOD * context
         ends = (lead_in, -(lead_in + len(z)) % period)
         padded = np.pad(z, (ends, (0, self.features - z.shape[1])), constant_values=np.nan)
@@ -165,6 +167,8 @@ class MachineReadings(Readings):
     def _longer(self, fewest: int, missing: int) -> str:
         fix = f"Record at least {np.ceil(self.seconds(fewest)):,.0f} seconds without a break."
         lost = f"In {missing:,} more, a reading is missing or the sensor is stuck. "
+        if self.recording.rate < 5:
+            fix += " For slow channels, such as temperatures, use the recipe signals."
         return lost * bool(missing) + fix
 
     @property
@@ -227,8 +231,11 @@ class SignalsReadings(MachineReadings):
         unused = ((0, 0), (0, CHANNELS - frames.shape[1]))
         return np.pad(frames, unused, constant_values=np.nan).astype("<f4").tobytes()
 
-    def least_deviation(self, mean: Floats) -> Floats:
-        return 1e-4 * np.abs(mean) + 1e-12
+    def scaling(self) -> tuple[Floats, Floats]:
+        """Of the medians of three rows, which no single glitch can reach."""
+        medians = np.median(sliding_window_view(self.frames, 3, axis=0), axis=-1)
+        mean = np.nanmean(medians, axis=0)
+        return mean, np.hypot(np.nanstd(medians, axis=0), 1e-4 * np.abs(mean) + 1e-12)
 
     def _longer(self, fewest: int, missing: int) -> str:
         return f"In {missing:,} more, a channel is missing. " * bool(missing) + "Record for longer."

@@ -35,6 +35,8 @@ def read_file(
     clock, timing, chosen = _clock(table, options, known, rate, pace)
 
     most, asked = len(like.columns) if like else channels, table.find(options.column)
+    if like and sorted(asked) == sorted(like.columns):
+        asked = [*like.columns]
     names = asked or candidates(table, timing, most, pace, like)
     labels = [name for name in table.names if name not in {*timing, *asked, *where}]
     refuse_several_sensors(table, labels, names, clock, pace)

@@ -210,3 +210,35 @@ def test_what_is_damaged_or_belongs_elsewhere_is_refused_and_changes_nothing():
     for error, parts in refused.items():
         assert [sketch.load(part) for part in parts] == [error] * len(parts)
     assert sketch.state == before and sketch.load(knowledge + b"\xff" * 99) == c.QP_OK
+
+
+@pytest.mark.parametrize("away", ["asleep", "missing"])
+def test_teaching_ends_on_time_even_if_no_readings_came(away):
+    (healthy, hot, _), sketch = LATER["signals"], taught("signals")
+    c.qp_node_accept(sketch.node, 60)
+    sketch.add(healthy[:10], np.full((60 * (away == "missing"), 3), np.nan))
+    c.qp_node_skip(sketch.node, 60 * (away == "asleep"))
+    assert not sketch.node.is_being_taught and min(sketch.add(hot).scores) > 1
+
+
+def test_even_a_moment_of_teaching_is_enough_for_a_state():
+    sketch, louder = taught("vibration"), simulated_machine(60, "imbalance", 3).values
+    c.qp_node_accept(sketch.node, 1)
+    assert max(sketch.add(louder).scores) < 1
+
+
+def test_only_a_sensor_that_does_not_move_is_stuck():
+    healthy, sketch = LATER["vibration"][0], taught("vibration")
+    for at in range(0, 640, 9):
+        sketch.add(np.full((1, 3), np.nan), healthy[at : at + 70])
+        assert not sketch.node.is_stuck
+    assert sketch.add(np.ones((300, 3))).node.is_stuck
+
+
+def test_no_call_out_of_turn_spoils_a_node():
+    sketch = Sketch("signals", lesson_frames=400).add(LESSONS["signals"].values)
+    progress = sketch.save(c.QP_PROGRESS)
+    assert c.qp_node_learn(sketch.node) == c.QP_BUSY and sketch.load(progress) == c.QP_ERR_INVALID
+    assert sketch.learn() == c.QP_OK
+    watcher = Sketch("signals", c.QP_FOR_INFERENCE)
+    assert watcher.load(sketch.save(c.QP_KNOWLEDGE)) == c.QP_OK and c.qp_node_check(watcher.node)

@@ -116,11 +116,11 @@ def test_the_vote_and_the_surprise_are_numpys():
 
     def measured(shown, ends):
         z = (shown - frames.mean(axis=0)) / np.hypot(frames.std(axis=0), 0.15)
-        z = z[ends[:, None] + np.arange(-17, 0)]
-        mean, log_scale = np.split(network_forward(z[:, :-1], tensors, VIBRATION)[0][:, 1:], 2, -1)
-        errors, weight = z[:, 2:] - mean, 1 / (np.exp(2 * log_scale) + 0.01)
+        z = z[ends[:, None] + np.arange(-16, 0)]
+        mean, log_scale = np.split(network_forward(z, tensors, VIBRATION)[0][:, :-1], 2, -1)
+        errors, weight = z[:, 1:] - mean, 1 / (np.exp(2 * log_scale) + 0.01)
         centred = errors - np.average(errors, 1, weight, keepdims=True)
-        simple = [each.var(axis=1).sum(axis=1) for each in (z[:, 2:], np.diff(z[:, 1:], axis=1))]
+        simple = [each.var(axis=1).sum(axis=1) for each in (z[:, 1:], np.diff(z, axis=1))]
         skill = 1 - errors.var(axis=1).sum(axis=1) / np.minimum(*simple)
         return np.sqrt((centred**2 * weight).mean(axis=(1, 2))), skill
 
@@ -302,3 +302,74 @@ def test_channels_that_no_longer_move_together_raise_an_event():
     assert not watch.events(apart)
     apart[:, 2] = 2900 - apart[:, 2]  # each channel alone is as it was
     assert watch.events(apart)
+
+
+@pytest.mark.parametrize("glitch", [65535, -127, 2**32])
+@pytest.mark.parametrize("deviation", [0, 0.1])
+def test_one_glitch_in_the_lesson_blinds_no_channel(glitch, deviation):
+    def rows(count, temperature=40, seed=0):
+        return noisy(count, np.array([5, temperature]), np.array([0.1, deviation]), seed)
+
+    lesson = rows(300)
+    lesson[120, 1] = glitch
+    watch = signals(lesson)
+    assert not watch(rows(300, seed=1)).alarms.any() and watch(rows(100, 46)).alarms.all()
+
+
+def test_a_spike_while_it_watches_is_no_event_although_the_network_has_a_vote():
+    watch, later = signals(simulated_motor().values), simulated_motor(3000, seed=6).values
+    calm = watch(later).alarms
+    later[50::61, 0] += 30
+    assert watch.node.vote and watch(later).alarms.sum() <= calm.sum() + 3
+
+
+def test_spikes_that_fill_the_memory_leave_the_real_states_apart():
+    def at(amperes, rows=200, seed=0):
+        return noisy(rows, np.array([amperes, 40]), 0.1, seed)
+
+    watch, spiky = signals(at(5), at(9, seed=1)), at(5, 4000, seed=2)
+    spiky[20::40] += np.random.default_rng(0).uniform(-900, 900, (100, 2))
+    watch.node.teach(watch.frames(spiky))
+    assert watch.node.states == 64 and watch(at(7)).alarms.all()
+    assert not watch(at(5, seed=3), at(9, seed=4)).alarms.any()
+
+
+@pytest.mark.parametrize("running", [50, 150, 500])
+def test_a_current_that_reads_exactly_zero_when_off_keeps_its_noise(running):
+    off = np.zeros(((1000 - running) // 2, 1))
+    watch = signals(off, noisy(running, np.array([5]), 0.1), off)
+    assert not watch(off, noisy(2000, np.array([5]), 0.1, 1), off).alarms.any()
+    for amperes in (2.5, 6):
+        assert watch(noisy(100, np.array([amperes]), 0.1)).alarms.all()
+
+
+def test_a_lesson_in_short_pieces_is_learned():
+    lesson = noisy(1000, np.array([5, 40]), 0.1)
+    lesson[19::20] = np.nan
+    watch = signals(lesson)
+    assert watch(noisy(200, np.array([5, 40]), 0.1, 1)).scores.max() < 1
+
+
+def test_a_channel_that_could_not_alarm_is_known():
+    lesson = np.c_[noisy(600, np.array([5, 40]), 0.1), np.linspace(-1, 1, 600)]
+    assert signals(lesson).node.unheard == [2]
+
+
+@pytest.mark.parametrize("warm", [40, 60])
+def test_a_warm_up_that_has_settled_is_no_drift(warm):
+    def start(rows, seed):
+        settling = np.outer(np.exp(-np.arange(rows) / 200), [0, 20 - warm])
+        return noisy(rows, np.array([5, warm]), 0.1, seed) + settling
+
+    watch = signals(start(1000, 0))
+    assert not watch(start(2000, 1)).alarms.any()
+    assert watch(noisy(100, np.array([5, 95]), 0.1)).alarms.all()
+
+
+def test_switching_every_few_rows_is_not_taken_for_noise():
+    def fridge(rows, watts, seed):
+        return (np.arange(rows) % 47 < 20)[:, None] * noisy(rows, np.array([watts]), 2, seed)
+
+    watch = signals(fridge(1500, 90, 0))
+    assert not watch(fridge(1500, 90, 1)).alarms.any()
+    assert watch(fridge(500, 120, 2)).alarms.mean() > 0.25

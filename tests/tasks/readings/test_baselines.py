@@ -83,6 +83,8 @@ def test_a_baseline_is_fitted_to_the_training_part_alone(task, monkeypatch):
     if task == "soil":
         frames[readings.split.validation :] *= 2
     else:  # backwards, since a machine's scaling comes from all of its frames
+        frames[192:194] = frames[223:221:-1]
+        readings = as_collected(readings, frames)
         frames[192:224] = frames[192:224][::-1]
     for each in (readings, as_collected(readings, frames)):
         baseline_bits(task, each)
