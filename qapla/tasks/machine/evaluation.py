@@ -138,8 +138,8 @@ class Evaluation:
             f"{names[index]!r} wanders so far that even doubling it would raise no alarm."
             for index in self.node.unheard
         ] + [
-            f"{names[index]!r} only rises, as a running total does, so it will raise an alarm in the "
-            "end. Leave it out, or log its increase instead."
+            f"{names[index]!r} only rises, as a running total does, so it will raise an alarm in "
+            "the end. Leave it out, or log its increase instead."
             for index in np.flatnonzero(is_total)
         ]
 

@@ -372,4 +372,5 @@ def test_switching_every_few_rows_is_not_taken_for_noise():
 
     watch = signals(fridge(1500, 90, 0))
     assert not watch(fridge(1500, 90, 1)).alarms.any()
-    assert watch(fridge(500, 120, 2)).alarms.mean() > 0.25
+    faulty = watch(fridge(470, 120, 2))
+    assert {*faulty.ends[faulty.alarms] // 47} == {*range(10)}  # in every cycle
