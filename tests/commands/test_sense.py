@@ -118,7 +118,7 @@ def test_what_a_board_is_taught_is_pulled_into_its_run(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (("--seconds", 0), "from 1 to"),
+        (("--seconds", 0), "1 to 86,400"),
         (("--board", "virtual"), "not a running board"),
         (("--board", "."), "not a running board"),
     ],

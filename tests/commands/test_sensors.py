@@ -169,7 +169,8 @@ def test_what_looks_like_a_mistake_is_scored_with_a_note(machine, workspace, sca
     file = write_csv(workspace / "x.csv", replace(later, values=later.values * scales))
     found = api.detect(machine, file)
     assert "an assumed 200 Hz" in found.read
-    assert (hint in found.read and found.alarms > 0) if hint else "looks like" not in found.read
+    assert hint in found.read if hint else "looks like" not in found.read
+    assert (min(found.scores) > max(api.detect(machine, later.values).scores)) == bool(hint)
 
 
 def test_the_training_file_is_refused_as_the_test(files, workspace):

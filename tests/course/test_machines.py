@@ -15,8 +15,8 @@ def test_the_factor_of_slow_channels_is_in_their_own_units():
 
 def test_the_network_predicts_slow_channels_better_than_their_mean():
     rows = simulated_motor().values
-    targets, location, _ = LearnedNode(rows).predict(rows[: 50 * 17].reshape(50, 17, 3))
-    assert targets.shape == (50, 16, 3)
+    _, targets, location, _ = LearnedNode(rows).predict(rows[: 50 * 16].reshape(50, 16, 3))
+    assert targets.shape == (50, 15, 3)
     assert np.mean((targets - location) ** 2) < 0.5 * np.mean(targets**2)
 
 

@@ -6,8 +6,14 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError
-from qapla.tasks.machine import MachineTask, simulated_machine
+from qapla.tasks.machine import (
+    SIGNALS,
+    MachineTask,
+    SignalsTask,
+    simulated_motor,
+)
 from qapla.tasks.readings.layout import MAX_FILE_BYTES
 from qapla.tasks.soil import SoilTask
 from support.logs import CLEAN, HOURS, ISO, SHAKING, START, WATER, machine_lines, soil_lines
@@ -407,11 +413,12 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_a_board_gets_the_latest_that_it_has_room_for():
-    recording = simulated_machine(700)
-    readings = MachineTask().split(recording)
-    assert len(readings.frames) == readings.most_frames
-    assert np.array_equal(readings.later.values, recording.values[112_000:])
+    recording = simulated_motor(41_000)
+    readings = SignalsTask().split(recording)
+    assert len(readings.frames) == readings.most_frames and not len(readings.later)
+    assert np.array_equal(readings.healthy, recording.values[1000:])
     assert "early readings left out" in readings.notes[0]
+    plan_memory(SIGNALS, readings, "N4")  # which raises if they do not fit
 
 
 @pytest.mark.parametrize(
