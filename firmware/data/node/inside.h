@@ -1,6 +1,7 @@
 /* A node's own state, and what its files ask of each other. Notebook 18b derives the method.
  *
  *   noise.c    how much healthy frames vary by chance, which is the unit of every distance
+ *   drift.c    how much wider that is for a channel that drifts
  *   states.c   a bounded memory of healthy windows
  *   window.c   a window's verdict, from that memory and the network
  *   events.c   from verdicts to events and packets
@@ -111,6 +112,12 @@ void qp_measure_noise(qp_node_inside *node);
  * each value by its own noise, so that they can be compared. */
 void qp_whiten(float *x, const qp_knowledge *knowledge);
 void qp_unwhiten(float *x, const qp_knowledge *knowledge);
+
+/* ---- drift.c ---- */
+
+/* The deviation to allow. `noise` is a frame's variance, and `level` the size of the channel's
+ * values. All are in the lesson's deviations. */
+float qp_drift(const qp_node_inside *node, int channel, float noise, float level);
 
 /* ---- states.c ---- */
 
