@@ -49,9 +49,11 @@ float qp_drift(const qp_node_inside *node, int channel, float noise, float level
     const qp_frames *lesson = &node->lesson;
     uint32_t count = lesson->count, size = count / BLOCKS;
     float z[QP_BANDS], *values = node->scratch;
-    for (uint32_t index = 0; index < count; index++)
-        values[index] =
-            qp_standardise(z, lesson, &node->knowledge->scaling, index) ? z[channel] : QP_MISSING;
+    for (uint32_t index = 0; index < count; index++) {
+        z[channel] = QP_MISSING; /* which a missing frame leaves */
+        qp_standardise(z, lesson, &node->knowledge->scaling, index);
+        values[index] = z[channel];
+    }
     ranges halves = ranges_of(values, count, (uint32_t)lesson->model->context);
     centre_stretches(values, count, noise);
 
