@@ -16,7 +16,7 @@ from qapla.resources import firmware_dir
 from qapla.toolchain.cache import cached, source_hashes
 from qapla.toolchain.host import build_host, engine_sources, include_folders, preprocess
 
-PUBLIC_HEADERS = ("data/node/inside.h", "ports/host/cores.h")
+BOUND_HEADERS = ("data/node/inside.h", "ports/host/cores.h")
 # cffi knows these types, and the system's own headers hold more than its parser does.
 _STANDARD_HEADERS = {
     "stdbool.h": "#define bool _Bool\n#define __attribute__(x)",
@@ -54,7 +54,7 @@ class Library(NamedTuple):
 def load_library(
     sources: tuple[Path, ...] = (),
     flags: tuple[str, ...] = (),
-    headers: tuple[str, ...] = PUBLIC_HEADERS,
+    headers: tuple[str, ...] = BOUND_HEADERS,
 ) -> Library:
     """`sources` replace the engine's own, and `flags` go to the compiler: both are for checks."""
     threads = firmware_dir() / "ports" / "host" / "cores.c"

@@ -129,10 +129,8 @@ class Evaluation:
         return said
 
     def _poor_channels(self) -> list[str]:
-        steps, names = (
-            np.nan_to_num(np.diff(self.learned.frames, axis=0)),
-            self.readings.recording.columns,
-        )
+        names = self.readings.recording.columns
+        steps = np.nan_to_num(np.diff(self.learned.frames, axis=0))
         is_total = (steps >= 0).all(axis=0) & ((steps > 0).sum(axis=0) > _RISES_OF_A_TOTAL)
         return [
             f"{names[index]!r} wanders so far that even doubling it would raise no alarm."

@@ -317,11 +317,12 @@ class Readings(Examples):
 
     def image(self) -> bytes:
         source = self.recording
-        form, recording = RAW, self.raw_bytes()
         if self.wanted is not None:
             form, recording = TO_COLLECT, self.header(self.wanted)
         elif self.kept:
             form, recording = FRAMES, self.header(len(self.kept) // self.frame_bytes) + self.kept
+        else:
+            form, recording = RAW, self.raw_bytes()
         facts = {"name": source.name, "columns": source.columns, "is_simulated": self.is_simulated}
         if source.times is not None and len(source.times):
             facts |= {"first_time": float(source.times[0]), "is_utc": source.is_utc}
