@@ -10,6 +10,11 @@
 enum { QP_PORT_PACKET_BYTES = 51 }; /* at most */
 typedef void (*qp_packet_handler)(const uint8_t *bytes, uint32_t size);
 
+/* The voltages that a soil probe reads as 0 and as 100. If both are zero, it reads millivolts. */
+typedef struct {
+    int32_t dry_mv, wet_mv;
+} qp_soil_scale;
+
 typedef struct {
     const char *kind;        /* "esp32s3", "virtual" or "xtensa" */
     const char *profile;     /* "N16R8"; "" on a stand-in */
@@ -22,6 +27,8 @@ typedef struct {
     bool has_display;        /* a display answered: call qp_port_show */
     bool counts_instructions;
     bool waits_for_host; /* train nothing, stored or new, before a `start` command */
+    /* The calibration that this firmware was flashed with; zeros on a stand-in. */
+    qp_soil_scale soil_scale;
     /* Is handed each packet (docs/formats.md), to send by radio. May be NULL. The bytes are valid
      * only during the call. The chip's port moves the call to a task of its own, where it may take
      * as long as it needs; on any other port it should take under 0.1 s. */
@@ -100,9 +107,9 @@ typedef enum {
     QP_SENSOR_STATE    /* no fault: the last state of a sensor that reports only changes */
 } qp_sensor_status;
 
-/* Asks for readings of that job, channels and rate. A soil probe's first is due at once, and it
- * keeps its hours if this is called again. */
-void qp_port_sensor_start(const qp_recording *wanted);
+/* Asks for readings of that job, channels and rate. A soil probe's are on that scale. Its first is
+ * due at once, and it keeps its hours if this is called again. */
+void qp_port_sensor_start(const qp_recording *wanted, qp_soil_scale scale);
 
 /* Takes up to `capacity` waiting readings, a float for each channel, and never waits. After a fault
  * the readings are not used. A soil probe counts one for every hour, faulty or not. */

@@ -3,14 +3,15 @@
 // It keeps to ECMAScript 5.1, which has no typed arrays.
 
 var FAULTS = ["none", "missing", "clipping", "stuck"];
-var FORECAST_HOURS = [12, 24, 48, 72];
+var NO_LEVEL = 254;
+var OVER_A_WEEK = 255;
 
 var KINDS = {
-  2: { name: "forecast", size: 44, read: readForecast },
   3: { name: "fault", size: 8, read: readFault },
   4: { name: "event_began", size: 11, read: readEvent },
   5: { name: "event_ended", size: 11, read: readEvent },
-  6: { name: "heartbeat", size: 11, read: readHeartbeat }
+  6: { name: "heartbeat", size: 11, read: readHeartbeat },
+  7: { name: "forecast", size: 11, read: readForecast }
 };
 
 function decodeUplink(input) {
@@ -41,28 +42,52 @@ function failure(message) {
 }
 
 function readForecast(bytes, result) {
-  readHeader(bytes, result.data);
-  result.data.now = float32(unsigned(bytes, 8, 4));
-  result.data.forecasts = FORECAST_HOURS.map(function (hours, i) {
-    return {
-      hours: hours,
-      value: float32(unsigned(bytes, 12 + 4 * i, 4)),
-      spread: float32(unsigned(bytes, 28 + 4 * i, 4))
-    };
-  });
+  var data = result.data;
+  data.now = fiveDigits(float32(unsigned(bytes, 1, 3) * 0x100));
+  data.if_dry = { "24": changed(data.now, bytes, 7), "72": changed(data.now, bytes, 9) };
+  if (bytes[4] !== NO_LEVEL) {
+    data.hours_left = hoursOrNull(bytes[4]);
+    data.hours_left_range = [hoursOrNull(bytes[5]), hoursOrNull(bytes[6])];
+    data.text = advice(data.hours_left, data.hours_left_range[0], data.hours_left_range[1]);
+  }
+}
+
+function changed(now, bytes, at) {
+  var change = float32(unsigned(bytes, at, 2) * 0x10000);
+  return now === null || change === null ? null : fiveDigits(now + change);
+}
+
+// The top 24 bits of a float hold no more than that.
+function fiveDigits(value) {
+  return value === null ? null : Number(value.toPrecision(5));
+}
+
+function hoursOrNull(value) {
+  return value === OVER_A_WEEK ? null : value;
+}
+
+function advice(hours, soonest, latest) {
+  if (hours === 0) {
+    return "water now";
+  }
+  if (hours === null) {
+    return "water in over a week" + (soonest === null ? "" : " (" + inHours(soonest) + " or more)");
+  }
+  var range = soonest + (latest === null ? " or more" : " to " + latest);
+  return "water in about " + inHours(hours) + " (" + range + ")";
+}
+
+function inHours(hours) {
+  return hours + (hours === 1 ? " hour" : " hours");
 }
 
 function readFault(bytes, result) {
-  readHeader(bytes, result.data);
+  result.data.packet = unsigned(bytes, 2, 2);
+  result.data.run = ("0000000" + unsigned(bytes, 4, 4).toString(16)).slice(-8);
   result.data.fault = FAULTS[bytes[1]] || "unknown";
   if (!FAULTS[bytes[1]]) {
     result.warnings.push("Fault " + bytes[1] + " is unknown to this decoder.");
   }
-}
-
-function readHeader(bytes, data) {
-  data.packet = unsigned(bytes, 2, 2);
-  data.run = ("0000000" + unsigned(bytes, 4, 4).toString(16)).slice(-8);
 }
 
 function readEvent(bytes, result) {

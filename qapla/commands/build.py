@@ -88,7 +88,7 @@ def flash(
     ] = None,
     build_only: Annotated[bool, flag(None, "Stop at the image.")] = False,
     overwrite: Annotated[
-        bool, flag(None, "Allow a change of profile that loses the stored run.")
+        bool, flag(None, "Allow a new profile or soil calibration to erase the stored run.")
     ] = False,
     force: Annotated[
         bool, flag(None, "Flash whatever the board has, and trust --profile's PSRAM.")
@@ -97,10 +97,10 @@ def flash(
         int | None, flag("GPIO", "A soil probe's pin; the board's, else 4.")
     ] = None,
     soil_dry: Annotated[
-        int | None, flag("MV", "Its millivolts when dry, read as 0; the board's, else 2600.")
+        int | None, flag("MV", "Its millivolts when dry, read as 0; the board's, else none.")
     ] = None,
     soil_wet: Annotated[
-        int | None, flag("MV", "And when wet, read as 100; the board's, else 1100.")
+        int | None, flag("MV", "And when wet, read as 100. With 0 for both, it reads millivolts.")
     ] = None,
     **keywords: Any,
 ) -> dict[str, Any]:

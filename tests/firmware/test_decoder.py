@@ -4,7 +4,6 @@ import math
 import re
 import struct
 
-import numpy as np
 import pytest
 
 from qapla.engine.package import library_files
@@ -12,7 +11,7 @@ from support.decoder import DECODER, decode, needs_node
 
 pytestmark = needs_node
 
-SIZES = {2: 44, 3: 8, 4: 11, 5: 11, 6: 11}
+SIZES = {3: 8, 4: 11, 5: 11, 6: 11, 7: 11}
 
 
 def event(kind, number, peak, cause, hz, seconds):
@@ -22,6 +21,11 @@ def event(kind, number, peak, cause, hz, seconds):
 
 def heartbeat(*fields):
     return struct.pack("<BBHHHBH", 6, *fields)
+
+
+def forecast(now, hours, *changes):
+    top_halves = b"".join(struct.pack("<f", change)[2:] for change in changes)
+    return b"\x07" + struct.pack("<f", now)[1:] + bytes(hours) + top_halves
 
 
 def data_of(packets):
@@ -75,19 +79,45 @@ def test_a_saturated_field_and_a_silent_sensor_are_warned_of():
     assert peak["data"]["peak"] == 655.35 and len(silent["warnings"]) == 1
 
 
-def test_a_forecast_keeps_every_bit_of_its_floats():
-    random = np.random.default_rng(0).integers(2**32, size=(200, 9), dtype=np.uint32).view("<f4")
-    edges = np.float32([[0, -0.0, 1e-45, 1.1754942e-38, 3.4028235e38, -1, np.inf, -np.inf, np.nan]])
-    rows = [*edges, *random]
-    header = struct.pack("<BBHI", 2, 0, 40000, 0xF000000A)
-    for row, data in zip(rows, data_of(header + row.tobytes() for row in rows), strict=True):
-        now, *floats = (value if math.isfinite(value) else None for value in map(float, row))
-        forecasts = [
-            {"hours": hours, "value": floats[i], "spread": floats[4 + i]}
-            for i, hours in enumerate((12, 24, 48, 72))
-        ]
-        fixed = {"kind": "forecast", "packet": 40000, "run": "f000000a"}
-        assert data == fixed | {"now": now, "forecasts": forecasts}
+def test_a_forecast_gives_the_level_now_and_if_it_stays_dry():
+    assert data_of([bytes.fromhex("07 50e744 281e3c 4841 1842")]) == [
+        {"kind": "forecast", "now": 1850.5, "if_dry": {"24": 1863, "72": 1888.5}}
+        | {"hours_left": 40, "hours_left_range": [30, 60]}
+        | {"text": "water in about 40 hours (30 to 60)"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ((0.3, -0.0078125, -0.0625), (0.3, 0.29219, 0.2375)),
+        ((-41.25, 0, -2), (-41.25, -41.25, -43.25)),
+        ((0, math.inf, 1), (0, None, 1)),
+        ((math.nan, 1, 1), (None, None, None)),
+    ],
+)
+def test_a_forecast_with_no_level_has_only_its_values(values, expected):
+    (data,) = data_of([forecast(values[0], [254] * 3, *values[1:])])
+    assert data.keys() == {"kind", "now", "if_dry"}
+    assert (data["now"], data["if_dry"]["24"], data["if_dry"]["72"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("hours", "text"),
+    [
+        ((0, 0, 0), "water now"),
+        ((0, 0, None), "water now"),
+        ((1, 0, 3), "water in about 1 hour (0 to 3)"),
+        ((168, 100, 168), "water in about 168 hours (100 to 168)"),
+        ((40, 30, None), "water in about 40 hours (30 or more)"),
+        ((None, 120, None), "water in over a week (120 hours or more)"),
+        ((None, 1, None), "water in over a week (1 hour or more)"),
+        ((None, None, None), "water in over a week"),
+    ],
+)
+def test_a_forecast_says_when_to_water(hours, text):
+    (data,) = data_of([forecast(30, [255 if hour is None else hour for hour in hours], -1, -2)])
+    assert (data["hours_left"], *data["hours_left_range"], data["text"]) == (*hours, text)
 
 
 def test_a_fault_is_named():

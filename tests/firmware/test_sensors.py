@@ -5,6 +5,7 @@ import math
 import struct
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_float, c_int32, c_uint8, c_uint32
 
+import numpy as np
 import pytest
 
 from qapla.resources import firmware_dir
@@ -245,18 +246,18 @@ class Probe(ctypes.Structure):
     _fields_ = (
         ("millivolts", MILLIVOLTS),
         ("dry_mv", c_int32),
-        ("percent_per_mv", c_float),
+        ("wet_mv", c_int32),
         ("begun", c_bool),
         ("due_ms", c_uint32),
     )
 
 
-def reader(drivers, millivolts):
-    probe, value, count = Probe(MILLIVOLTS(millivolts), 2600, 100 / -1500), c_float(), c_uint32()
+def reader(drivers, millivolts, scale=(2600, 1100)):
+    probe, value, count = Probe(MILLIVOLTS(millivolts), *scale), c_float(), c_uint32()
 
     def read(now):
         status = drivers.qp_soil_probe_read(byref(probe), c_uint32(now), byref(value), byref(count))
-        return status, count.value, round(value.value, 3)
+        return status, count.value, value.value
 
     return read
 
@@ -265,7 +266,20 @@ def test_the_probe_is_averaged_and_scaled_once_an_hour(drivers):
     noise = iter([30, -30] * 10_000)
     read, start = reader(drivers, lambda pulled: 1850 + next(noise)), 2**32 - HOUR - 5
     minutes = [read(start + minute * 61_000) for minute in range(24 * 60)]
-    assert [result for result in minutes if result[1]] == 25 * [(OK, 1, 50)]
+    assert [result for result in minutes if result[1]] == 25 * [(OK, 1, pytest.approx(50))]
+
+
+def test_an_uncalibrated_probe_reads_millivolts(drivers):
+    noise = iter([0, 1] * 33)
+    assert reader(drivers, lambda pulled: 1850 + next(noise), (0, 0))(0) == (OK, 1, 1850.5)
+
+
+def test_every_scale_has_the_bits_of_a_division(drivers):
+    """A stored run's readings were scaled so. One millivolt above dry shows the factor itself."""
+    for dry in (100, 3000):
+        for wet in set(range(100, 3001)) - {dry}:
+            _, _, value = reader(drivers, lambda pulled, dry=dry: dry + 1, (dry, wet))(0)
+            assert value == np.float32(100) / np.float32(wet - dry)
 
 
 def test_hours_that_nobody_asked_about_are_gaps(drivers):

@@ -36,7 +36,7 @@ def signed(image):
 
 
 version = f"{note['profile']}+{note['QAPLA_FIRMWARE']}".encode()
-wiring = ",".join(
+wiring = "version:2," + ",".join(
     f"{name.removeprefix('QAPLA_').lower()}:{value}"
     for name, value in note.items()
     if value and name not in ("profile", "QAPLA_FIRMWARE")

@@ -56,7 +56,7 @@ static void start(qp_readings_state *state, qp_run *run) {
         add_hour(state, run, __builtin_nanf(""), false);
     else if (!state->kept && has_learned)
         qp_collected_half_fill(state, &field->learned);
-    qp_port_sensor_start(&state->header.recording);
+    qp_port_sensor_start(&state->header.recording, qp_port_board()->soil_scale);
     state->is_listening = true;
 }
 

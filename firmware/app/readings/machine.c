@@ -91,7 +91,7 @@ static void start(qp_readings_state *state, qp_run *run) {
     if (node->is_being_taught)
         tell(state, run, qp_node_accept(node, 0.0f));
     tell(state, run, qp_node_skip(node, 0.0f));
-    qp_port_sensor_start(&state->header.recording);
+    qp_port_sensor_start(&state->header.recording, qp_port_board()->soil_scale);
     state->is_listening = true;
 }
 

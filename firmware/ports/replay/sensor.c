@@ -5,7 +5,8 @@
 
 static uint32_t channels, position = sizeof(qp_recording);
 
-void qp_port_sensor_start(const qp_recording *wanted) {
+void qp_port_sensor_start(const qp_recording *wanted, qp_soil_scale scale) {
+    (void)scale; /* the file holds readings, not voltages */
     channels = wanted->channels;
 }
 

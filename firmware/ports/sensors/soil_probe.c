@@ -1,9 +1,19 @@
 #include "soil_probe.h"
 
+#include "../../engine/maths.h"
+
 enum { HOUR_MS = 3600000, CONVERSIONS = 64 };
 
 /* The ESP32-S3's converter ends at about 3,100 mV. */
 enum { LOWEST_MV = 100, HIGHEST_MV = 3000 };
+
+/* 100 / (wet - dry), or 1 with no calibration. The last step rounds it as a division would. */
+static float units_per_mv(qp_soil_scale scale) {
+    float span = (float)(scale.wet_mv == scale.dry_mv ? 100 : scale.wet_mv - scale.dry_mv);
+    float inverse = span * qp_reciprocal(span * span); /* the span may be negative */
+    float quotient = 100.0f * inverse;
+    return qp_fma(qp_fma(-span, quotient, 100.0f), inverse, quotient);
+}
 
 static qp_sensor_status measure(const qp_soil_probe *probe, float *value) {
     int32_t sum = 0;
@@ -17,8 +27,8 @@ static qp_sensor_status measure(const qp_soil_probe *probe, float *value) {
      * brief, because a capacitive probe's output is itself weak and only held up by a capacitor. */
     if (probe->millivolts(true) < LOWEST_MV)
         return QP_SENSOR_MISSING;
-    *value =
-        (float)(sum - CONVERSIONS * probe->dry_mv) * (1.0f / CONVERSIONS) * probe->percent_per_mv;
+    *value = (float)(sum - CONVERSIONS * probe->scale.dry_mv) * (1.0f / CONVERSIONS) *
+             units_per_mv(probe->scale);
     return sum >= CONVERSIONS * HIGHEST_MV ? QP_SENSOR_CLIPPING : QP_SENSOR_OK;
 }
 

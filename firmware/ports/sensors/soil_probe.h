@@ -4,13 +4,12 @@
 
 #include "../../app/port.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first two, and zero the rest. */
 typedef struct {
     /* One conversion, or a negative number if it failed. With `pulled_down`, a weak resistor has
      * just been pulling the pin to ground, for a fraction of a millisecond. */
     int32_t (*millivolts)(bool pulled_down);
-    int32_t dry_mv; /* what reads as 0 */
-    float percent_per_mv;
+    qp_soil_scale scale;
 
     bool begun;
     uint32_t due_ms;

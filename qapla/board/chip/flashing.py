@@ -28,7 +28,7 @@ from qapla.board.chip.loader import (
     leave_download_mode,
     suits,
 )
-from qapla.board.chip.wiring import BOARDS, SCL, SDA, Display, Rewiring, SoilProbe, Wiring
+from qapla.board.chip.wiring import BOARDS, GUESSED_MV, SCL, SDA, Display, Rewiring, Wiring
 from qapla.board.link import NoAnswer
 from qapla.board.results import OldFirmware, Status
 from qapla.engine.export import Export
@@ -72,10 +72,11 @@ def install(
     running = _ask(port)
     present = running.profile if running and running.profile in PROFILES else None
 
+    label = _label(running) if running else None
     export = wiring = None
     if running and present and profile in (None, present) and not force:
         export = export_for(present)
-        wiring = rewiring.over(_present_wiring(_label(running), rewiring, export))
+        wiring = rewiring.over(_present_wiring(label, rewiring, export))
         wanted = firmware_name(export, wiring)
         if running.firmware == wanted or (any_model and serves_for(running.firmware, wanted)):
             say(f"The board on {port} has this firmware already.")
@@ -91,10 +92,11 @@ def install(
         if export is None or chosen != present:
             export = export_for(chosen)
         if wiring is None:
-            label = _label(running) if running else read_label(loader.read(LABEL_REGION))
+            label = label or read_label(loader.read(LABEL_REGION))
             wiring = rewiring.over(_present_wiring(label, rewiring, export))
+        rescales = _rescales_run(running, label, wiring, export)
         image = build_image(export, wiring)
-        port = _write(loader, read_merged(image.merged), overwrite)
+        port = _write(loader, read_merged(image.merged), overwrite, rescales)
     return Installed(port, export, image.firmware, flashed=True)
 
 
@@ -123,7 +125,8 @@ def install_image(
             rewiring = rewiring or Rewiring()
             kept = rewiring.over(_present_wiring(label, rewiring, None))
             _refuse_to_lose_wiring(kept, firmware.wiring or Wiring())
-        return _write(loader, firmware, overwrite), True
+        rescales = _rescales_run(running, label, firmware.wiring or Wiring(), None)
+        return _write(loader, firmware, overwrite, rescales), True
 
 
 def _label(status: Status) -> Label:
@@ -144,13 +147,14 @@ def _present_wiring(label: Label | None, rewiring: Rewiring, export: Export | No
     present = Wiring(display or Display())
     if not (export and has_usual_probe(label.name, export)):
         pin = present.probe.pin_beside(rewiring.over(present).display)
-        unknown |= {"soil_pin": pin, "soil_dry": SoilProbe.dry_mv, "soil_wet": SoilProbe.wet_mv}
-    if missing := [name for name in unknown if name not in rewiring.stated()]:
-        flags = " ".join(f"--{name.replace('_', '-')} {unknown[name]}" for name in missing)
+        unknown |= {"soil_pin": pin, "soil_dry": 0, "soil_wet": 0}
+    if unknown.keys() - rewiring.stated().keys():
+        values = unknown | rewiring.stated()
+        flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in values.items())
         raise QaplaError(
             "The board's firmware does not record all of its wiring, so flashing would lose it. "
             f"Nothing was written.\nState it once, with `qapla flash {flags}`. Those defaults suit "
-            "a board without that part; otherwise give your own values."
+            "a board without that part; otherwise give the values that it was flashed with."
         )
     return present
 
@@ -169,9 +173,30 @@ def _refuse_to_lose_wiring(kept: Wiring, image: Wiring) -> None:
         )
 
 
-def _write(loader: Loader, firmware: Firmware, overwrite: bool) -> str:
+def _rescales_run(
+    running: Status | None, label: Label | None, wiring: Wiring, export: Export | None
+) -> bool:
+    """Whether `wiring` could change the scale of a stored soil run.
+
+    A run of an earlier release takes its scale from the firmware, however often that has been
+    replaced since. The status does not tell such a run from a newer one, so all are protected.
+    """
+    if label and label.wiring:
+        before = label.wiring.probe.calibration or GUESSED_MV
+    elif label and export and has_usual_probe(label.name, export):
+        before = GUESSED_MV
+    else:
+        return False  # only the user knows the voltages
+    if before == (wiring.probe.calibration or GUESSED_MV):
+        return False
+    if running is None or running.state in ("foreign", "no-memory"):
+        return True  # the board cannot say what its run is
+    return running.is_live and "node" not in running.sensor
+
+
+def _write(loader: Loader, firmware: Firmware, overwrite: bool, rescales: bool) -> str:
     """Flash the firmware and see it start. Returns the port's name by then."""
-    volume = _prepare_storage(loader, firmware, overwrite)
+    volume = _prepare_storage(loader, firmware, overwrite, rescales)
     say(f"Flashing {len(firmware.parts[APP_ADDRESS]):,} bytes.")
     loader.write_and_restart({**firmware.parts, **volume})
     status = _await_boot(loader)
@@ -215,8 +240,10 @@ def _choose_profile(chip: Chip, asked: str | None, present: str | None, force: b
     return best_profile(chip).name
 
 
-def _prepare_storage(loader: Loader, firmware: Firmware, overwrite: bool) -> dict[int, bytes]:
-    """An empty volume to write over what other firmware left, unless a volume of ours is there."""
+def _prepare_storage(
+    loader: Loader, firmware: Firmware, overwrite: bool, rescales: bool
+) -> dict[int, bytes]:
+    """An empty volume to write over what other firmware left, unless a volume of ours can stay."""
     old, new = stored_region(loader), firmware.storage
     has_moved = old not in (None, new)
     if has_moved and not overwrite:
@@ -225,7 +252,15 @@ def _prepare_storage(loader: Loader, firmware: Firmware, overwrite: bool) -> dic
             "present firmware, so the stored run would be lost. Nothing was written.\n"
             "Save it with `qapla pull` if you want it, then flash with --overwrite."
         )
-    return {new.address: empty_volume(new)} if has_moved or not holds_volume(loader, new) else {}
+    has_volume = not has_moved and holds_volume(loader, new)
+    if has_volume and rescales and not overwrite:
+        raise QaplaError(
+            "The board may hold a run from its soil probe, which cannot continue with another "
+            "calibration. Nothing was written.\n"
+            "To keep the run, flash without --soil-dry, --soil-wet and --image. To erase it, "
+            "flash with --overwrite, after `qapla pull` if you want a copy."
+        )
+    return {} if has_volume and not rescales else {new.address: empty_volume(new)}
 
 
 def _ask(port: str) -> Status | None:

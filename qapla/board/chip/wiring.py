@@ -11,6 +11,9 @@ CONTROLLERS = ("sh1106", "ssd1306", "none")
 SDA, SCL = 8, 9
 PROBE_PINS = (4, 2, 7, 1, 5, 6, 8, 9, 10)  # ADC1 without its strapping pin, in order of preference
 LOWEST_MV, HIGHEST_MV = 100, 3000  # outside these, the firmware reports a fault
+# The dry and wet millivolts that earlier releases flashed if none were stated. A run that they
+# stored continues on these while the board has no calibration.
+GUESSED_MV = 2600, 1100
 
 
 def is_octal(psram_bytes: int) -> bool:
@@ -108,11 +111,11 @@ class Display:
 
 @dataclass(frozen=True)
 class SoilProbe:
-    """A reading is 0 at `dry_mv` and 100 at `wet_mv`."""
+    """A reading is 0 at `dry_mv` and 100 at `wet_mv`. If both are 0, it is in millivolts."""
 
     pin: int | None = None  # None: 4, or the next that the display leaves free
-    dry_mv: int = 2600
-    wet_mv: int = 1100
+    dry_mv: int = 0
+    wet_mv: int = 0
 
     def __post_init__(self) -> None:
         if self.pin is not None and self.pin not in PROBE_PINS:
@@ -121,11 +124,17 @@ class SoilProbe:
                 "It needs the first ADC, on GPIO 1, 2, or 4 to 10."
             )
         ends = {self.dry_mv, self.wet_mv}
-        if len(ends) < 2 or not all(end in range(LOWEST_MV, HIGHEST_MV + 1) for end in ends):
+        is_scale = len(ends) == 2 and all(end in range(LOWEST_MV, HIGHEST_MV + 1) for end in ends)
+        if not is_scale and ends != {0}:
             raise QaplaError(
                 f"The soil probe cannot give {self.dry_mv!r} mV dry and {self.wet_mv!r} mV wet.\n"
-                f"Give two different whole numbers from {LOWEST_MV} to {HIGHEST_MV:,}."
+                f"Give two different whole numbers from {LOWEST_MV} to {HIGHEST_MV:,}, or 0 for "
+                "both to read millivolts."
             )
+
+    @property
+    def calibration(self) -> tuple[int, int] | None:
+        return (self.dry_mv, self.wet_mv) if self.dry_mv else None
 
     def pin_beside(self, display: Display) -> int:
         free = [pin for pin in PROBE_PINS if pin not in (display.sda, display.scl)]
@@ -156,9 +165,12 @@ class Wiring:
                 values.get("display_power"),
                 None if sensor == bus else sensor,
             )
+            voltages = values["soil_dry"], values["soil_wet"]
+            if "version" not in values and voltages == GUESSED_MV:
+                voltages = 0, 0
             return cls(
                 Display(kind, *bus, values.get("display_offset"), extras=extras),
-                SoilProbe(values["soil_pin"], values["soil_dry"], values["soil_wet"]),
+                SoilProbe(values["soil_pin"], *voltages),
             )
         except (KeyError, ValueError, QaplaError):
             return None
@@ -195,20 +207,30 @@ class Rewiring:
     soil_wet: int | None = None
 
     def __post_init__(self) -> None:
-        """Refuse values that no board could have. Half of a pair is checked with a free value."""
+        """Refuse values that no board could have. A lone voltage is checked by `over`."""
         if self.display in BOARDS:
             self._display(Display())
         else:
-            sda, scl = _pair(self.sda, self.scl, SDA, SCL)
+            sda, scl = self.sda, self.scl  # a lone pin is checked beside a free one
+            if sda is None:
+                sda = SCL if scl == SDA else SDA
+            if scl is None:
+                scl = SDA if sda == SCL else SCL
             Display(self.display or Display.kind, sda, scl, self.display_offset)
-        dry, wet = _pair(self.soil_dry, self.soil_wet, SoilProbe.dry_mv, SoilProbe.wet_mv)
-        SoilProbe(self.soil_pin, dry, wet)
+        SoilProbe(self.soil_pin)
+        if self.soil_dry is not None and self.soil_wet is not None:
+            SoilProbe(None, self.soil_dry, self.soil_wet)
 
     def stated(self) -> dict[str, Any]:
         return _given(asdict(self))
 
     def over(self, present: Wiring) -> Wiring:
         display, probe = self._display(present.display), present.probe
+        if not probe.calibration and (self.soil_dry is None) != (self.soil_wet is None):
+            raise QaplaError(
+                "There is no calibration to take the soil probe's other voltage from.\n"
+                "Give both --soil-dry and --soil-wet."
+            )
         pin = probe.pin
         # A probe on the default pin moves aside for the display, as on a new board.
         if pin in (display.sda, display.scl) and pin == SoilProbe().pin_beside(present.display):
@@ -236,11 +258,3 @@ class Rewiring:
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _pair(first: int | None, second: int | None, usual: int, other: int) -> tuple[int, int]:
-    if first is None:
-        first = other if second == usual else usual
-    if second is None:
-        second = usual if first == other else other
-    return first, second

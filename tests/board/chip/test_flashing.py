@@ -17,6 +17,7 @@ from qapla.board.chip import (
     files_in_dump,
     flashing,
     install,
+    install_image,
     read_merged,
 )
 from qapla.board.chip.dump import empty_volume
@@ -62,7 +63,7 @@ def attach(fake_idf):
 
     def make(**memories):
         chip = stack.enter_context(RomLoader(**memories))
-        chip.protocol, chip.run = 2, {"state": "training"}
+        chip.protocol, chip.run, chip.sensor = 2, {"state": "training"}, {}
         chip.firmware = lambda connection: answer_status(chip, connection)
         return chip
 
@@ -82,6 +83,7 @@ def answer_status(chip, connection):
         if wiring := chip.flash[WIRING:NOTE].rstrip(b"\0"):
             board["wiring"] = wiring.decode()
         lines = {"board": board, "memory": {"memory_bytes": 1}, "run": chip.run}
+        lines |= {"sensor": chip.sensor} if chip.sensor else {}
         for request in decoder.feed(received):
             connection.sendall(reply(request, *lines.items()))
 
@@ -103,8 +105,8 @@ def age(chip, name=None):
     chip.flash[APP : NOTE + 512] = label.replace(
         present.encode(), (name or "0" * 8 + present[8:]).encode()
     )
-    if name:
-        chip.flash[WIRING:NOTE] = bytes(NOTE - WIRING)
+    record = b"" if name else chip.flash[WIRING:NOTE].removeprefix(b"version:2,")
+    chip.flash[WIRING:NOTE] = record.ljust(NOTE - WIRING, b"\0")
 
 
 def wiring_of(chip):
@@ -176,7 +178,9 @@ def test_a_run_that_nobody_has_collected_is_not_stopped_for_a_new_one(attach, ex
 
 
 HELTEC = Display("heltec-v3"), SoilProbe(7, 2450, 1020)
-USUAL_PROBE = {"soil_pin": 4, "soil_dry": 2600, "soil_wet": 1100}
+USUAL_PROBE = {"soil_pin": 4, "soil_dry": 0, "soil_wet": 0}
+GUESS = SoilProbe(None, 2600, 1100)
+NO_CALIBRATION = {"soil_dry": "0", "soil_wet": "0"}
 
 
 @pytest.fixture
@@ -215,13 +219,54 @@ def test_firmware_that_does_not_answer_keeps_its_wiring_too(wired, exports):
     assert install(wired.port, exports, force=True).flashed and wiring_of(wired) == before
 
 
-def test_a_stated_default_changes_that_value_alone(wired, exports):
+def test_a_stated_option_changes_that_value_alone(wired, exports):
     before = wiring_of(wired)
     assert install(wired.port, exports, rewiring=Rewiring(soil_dry=2600)).flashed
     assert wiring_of(wired) == before | {"soil_dry": "2600"}
     assert not install(wired.port, exports).flashed
     assert install(wired.port, exports, rewiring=Rewiring("sh1106"), any_model=True).flashed
     assert wiring_of(wired) == before | {"soil_dry": "2600", "display": "sh1106"}
+
+
+def test_the_guess_of_an_earlier_release_is_dropped_but_a_stated_one_is_kept(attach, exports):
+    chip = attach()
+    before = preload(chip, exports("N16R8"), Display(), GUESS)
+    age(chip)
+    chip.sensor, guessed = {"live": 1}, wiring_of(chip)
+    install(chip.port, exports)
+    assert wiring_of(chip) == guessed | NO_CALIBRATION
+    install(chip.port, exports, rewiring=Rewiring(soil_dry=2600, soil_wet=1100))
+    assert install(chip.port, exports, force=True).flashed and wiring_of(chip) == guessed
+    assert chip.flash[FILES:] == before[FILES:]
+
+
+@pytest.mark.parametrize("sensor", [{}, {"live": 0}, {"live": 1, "node": "ready"}])
+def test_a_calibration_is_removed_and_other_runs_are_kept(wired, exports, sensor):
+    wired.sensor, before, files = sensor, wiring_of(wired), wired.flash[0x280000:]
+    install(wired.port, exports, rewiring=Rewiring(soil_dry=0, soil_wet=0), overwrite=True)
+    assert wiring_of(wired) == before | NO_CALIBRATION and wired.flash[0x280000:] == files
+
+
+@pytest.mark.parametrize("case", ["earlier firmware", "reflashed", "silent", "image"])
+def test_new_voltages_never_reach_a_stored_soil_run(wired, exports, case):
+    def flash(**options):
+        if case == "image":
+            image = read_merged(build_image(exports("N8R2"), Wiring()).merged)
+            return install_image(wired.port, image, force=True, **options)
+        return install(wired.port, exports, rewiring=Rewiring(soil_dry=2500), **options)
+
+    wired.sensor = {"live": 1}
+    if case == "reflashed":
+        install(wired.port, exports)
+    if case == "silent":
+        wired.firmware = lambda connection: wired.writes and answer_status(wired, connection)
+    before = bytes(wired.flash)
+    with pytest.raises(QaplaError, match=r"(?s)another calibration.*--overwrite"):
+        flash()
+    assert wired.flash == before
+    flash(overwrite=True)
+    files = read_merged(build_image(exports("N8R2"), Wiring()).merged).storage
+    assert wired.writes[-1][0] == files.address and wiring_of(wired)["soil_dry"] != "2450"
 
 
 def unrecorded(chip, export, display, probe):
@@ -234,17 +279,23 @@ def unrecorded(chip, export, display, probe):
 
 def test_unrecorded_wiring_is_found_from_the_name(attach, exports):
     chip, display = attach(), Display("sh1106", 41, 2, 0)
-    before = unrecorded(chip, exports("N16R8"), display, SoilProbe())
+    before = unrecorded(chip, exports("N16R8"), display, GUESS)
     assert display_in("e9ee6ee1ccb7db100133dd47") == Display("heltec-v3")  # a released name
-    assert install(chip.port, exports, any_model=True).flashed and wiring_of(chip) == before
+    chip.sensor = {"live": 1}
+    with pytest.raises(QaplaError, match="another calibration"):
+        install(chip.port, exports, rewiring=Rewiring(soil_dry=2450, soil_wet=1020))
+    assert install(chip.port, exports, any_model=True).flashed
+    assert wiring_of(chip) == before | NO_CALIBRATION
 
 
 def test_an_unrecorded_probe_has_to_be_stated_once(attach, exports):
     chip = attach()
     before = unrecorded(chip, exports("N16R8"), Display("xiao"), SoilProbe(7, 2450, 1020))
-    with pytest.raises(QaplaError, match="flash --soil-pin 4 --soil-dry 2600 --soil-wet 1100`"):
+    with pytest.raises(QaplaError, match="flash --soil-pin 4 --soil-dry 0 --soil-wet 0`"):
         install(chip.port, exports, any_model=True, overwrite=True)
-    with pytest.raises(QaplaError, match="flash --soil-wet 1100`"):
+    with pytest.raises(QaplaError, match="flash --soil-pin 7 --soil-dry 0 --soil-wet 0`"):
+        install(chip.port, exports, rewiring=Rewiring(soil_pin=7))
+    with pytest.raises(QaplaError, match="both --soil-dry and --soil-wet"):
         install(chip.port, exports, rewiring=Rewiring(soil_pin=7, soil_dry=2450))
     assert chip.sessions == 0
     install(chip.port, exports, rewiring=Rewiring(soil_pin=7, soil_dry=2450, soil_wet=1020))

@@ -50,13 +50,20 @@ def test_a_named_board_brings_its_wiring(board, wiring):
         ({"pin": 3}, "first ADC"),
         ({"pin": 11}, "first ADC"),
         ({"pin": 9}, "I2C"),
-        ({"dry_mv": 1100}, "two different"),
-        ({"wet_mv": 3300}, "100 to 3,000"),
+        ({"dry_mv": 1100, "wet_mv": 1100}, "two different"),
+        ({"dry_mv": 0, "wet_mv": 1100}, "0 for both"),
+        ({"dry_mv": 2600, "wet_mv": 3300}, "100 to 3,000"),
     ],
 )
 def test_a_soil_probe_that_could_not_be_read_is_refused(settings, message):
     with pytest.raises(QaplaError, match=message):
         Wiring(probe=SoilProbe(**settings)).cmake_variables()
+
+
+@pytest.mark.parametrize("stated", [{"soil_dry": 2450}, {"soil_wet": 1020}])
+def test_one_voltage_needs_a_calibration_to_complete_it(stated):
+    with pytest.raises(QaplaError, match="both --soil-dry and --soil-wet"):
+        Rewiring(**stated).over(Wiring())
 
 
 def test_the_soil_probe_gives_way_to_the_display():

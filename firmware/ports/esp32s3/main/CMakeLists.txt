@@ -38,8 +38,8 @@ set(QAPLA_DISPLAY_POWER "" CACHE STRING "The pin that powers the display when lo
 set(QAPLA_SENSOR_SDA ${QAPLA_SDA} CACHE STRING "The accelerometer's data pin")
 set(QAPLA_SENSOR_SCL ${QAPLA_SCL} CACHE STRING "The accelerometer's clock pin")
 set(QAPLA_SOIL_PIN 4 CACHE STRING "The soil probe's pin")
-set(QAPLA_SOIL_DRY 2600 CACHE STRING "Its millivolts that read as 0")
-set(QAPLA_SOIL_WET 1100 CACHE STRING "Its millivolts that read as 100")
+set(QAPLA_SOIL_DRY 0 CACHE STRING "Its millivolts that read as 0; with both at 0, it reads millivolts")
+set(QAPLA_SOIL_WET 0 CACHE STRING "Its millivolts that read as 100")
 set(QAPLA_FIRMWARE "" CACHE STRING "The name that status reports; empty for the ELF's hash")
 
 if(NOT QAPLA_DISPLAY MATCHES "^(sh1106|ssd1306|none)$")
@@ -47,7 +47,7 @@ if(NOT QAPLA_DISPLAY MATCHES "^(sh1106|ssd1306|none)$")
 endif()
 string(TOUPPER "${QAPLA_DISPLAY}" kind)
 set(wiring QAPLA_DISPLAY_${kind})
-set(record "display:${QAPLA_DISPLAY}")
+set(record "version:2,display:${QAPLA_DISPLAY}")
 foreach(name SDA SCL DISPLAY_OFFSET DISPLAY_RESET DISPLAY_POWER SENSOR_SDA SENSOR_SCL SOIL_PIN
              SOIL_DRY SOIL_WET)
     if(NOT QAPLA_${name} STREQUAL "")
@@ -55,8 +55,8 @@ foreach(name SDA SCL DISPLAY_OFFSET DISPLAY_RESET DISPLAY_POWER SENSOR_SDA SENSO
         string(TOLOWER "${record},${name}:${QAPLA_${name}}" record)
     endif()
 endforeach()
-set_property(SOURCE display.c i2c.c sensor.c PROPERTY COMPILE_DEFINITIONS ${wiring})
+set_property(SOURCE display.c i2c.c main.c sensor.c PROPERTY COMPILE_DEFINITIONS ${wiring})
 
 idf_build_get_property(profile QAPLA_PROFILE)
-set_property(SOURCE main.c PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE main.c APPEND PROPERTY COMPILE_DEFINITIONS
     QAPLA_PROFILE="${profile}" QAPLA_FIRMWARE="${QAPLA_FIRMWARE}" QAPLA_WIRING="${record}")

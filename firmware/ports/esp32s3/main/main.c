@@ -9,6 +9,10 @@
 #include "app/app.h"
 #include "chip.h"
 
+_Static_assert(QAPLA_SOIL_DRY ? QAPLA_SOIL_WET && QAPLA_SOIL_WET != QAPLA_SOIL_DRY
+                              : !QAPLA_SOIL_WET,
+               "set QAPLA_SOIL_DRY and QAPLA_SOIL_WET to two different voltages, or both to 0");
+
 /* Right after ESP-IDF's description of the image, where a host finds it if nothing answers. */
 static const char wiring[192] __attribute__((section(".rodata_custom_desc"))) = QAPLA_WIRING;
 
@@ -20,6 +24,7 @@ static qp_board board = {
     .channels = QP_PORT_CHANNELS,
     .block_write_us = 60000, /* LittleFS's published 69 kB/s on an ESP32 */
     .cycles_per_us = CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ,
+    .soil_scale = {.dry_mv = QAPLA_SOIL_DRY, .wet_mv = QAPLA_SOIL_WET},
     .on_packet = NULL, /* your function that sends by radio; it may block (radio.c) */
 };
 

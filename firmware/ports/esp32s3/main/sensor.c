@@ -59,12 +59,11 @@ static int32_t millivolts(bool pulled_down) {
 
 static uint32_t job;
 static qp_mpu6050 accelerometer;
-static qp_soil_probe probe = {.millivolts = millivolts,
-                              .dry_mv = QAPLA_SOIL_DRY,
-                              .percent_per_mv = 100.0f / (QAPLA_SOIL_WET - QAPLA_SOIL_DRY)};
+static qp_soil_probe probe = {.millivolts = millivolts};
 
-void qp_port_sensor_start(const qp_recording *wanted) {
+void qp_port_sensor_start(const qp_recording *wanted, qp_soil_scale scale) {
     job = wanted->job;
+    probe.scale = scale;
     qp_mpu6050_start(&accelerometer, transfer, wanted);
 }
 
