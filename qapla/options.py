@@ -99,6 +99,9 @@ class Options:
         list[str],
         flag("COLUMN=VALUE", "Read only the lines that have this value. May be repeated."),
     ] = None
+    dry_at: Annotated[
+        float | None, flag("LEVEL", "The reading at which a field must be watered.")
+    ] = None
     collect: Annotated[
         str | None, flag("TIME", "How long a board collects from its sensor: 4m or 42d by default.")
     ] = None
@@ -136,6 +139,11 @@ class Options:
             elif kind not in (int, float) and type(value) is int:
                 value = str(value)  # papermill passes `-p corpus 1984` on as a number
             object.__setattr__(self, name, value)
+        level = self.dry_at
+        if level is not None and not (type(level) in (int, float) and abs(level) <= 1e12):
+            raise QaplaError(
+                f"--dry-at is {level!r}, but must be a reading, in the units of the probe."
+            )
         steps = self.checkpoint_every
         if steps is not None and not (isinstance(steps, int) and 1 <= steps < 2**31):
             raise QaplaError(
@@ -184,18 +192,18 @@ WIRING = ("display", "sda", "scl", "display_offset")
 _BOARD = ("board", "out", "overwrite", "profile", *WIRING)
 CHOICES = ("column", "rate", "time", "time_format", "where")  # how a table of readings is read
 TABLES = ("readings", "test")  # these take a table in place of a file
-DATA = ("corpus", *_TEXT, "readings", *CHOICES)  # each task reads some of these
+DATA = ("corpus", *_TEXT, "readings", *CHOICES, "dry_at")  # each task reads some of these
 INPUTS = (*_SETTINGS, *DATA)  # they decide a run's result
 TAKEN_BY = {
     "train": (*INPUTS, *_BOARD, "resume", "checkpoint_every"),
     "train_numpy": (*INPUTS, "out", "overwrite"),
     "repeat": (*_BOARD, "resume", "checkpoint_every"),
-    "sweep": (*_TEXT, *CHOICES, *_BOARD, "checkpoint_every"),
+    "sweep": (*_TEXT, *CHOICES, "dry_at", *_BOARD, "checkpoint_every"),
     "export": (*INPUTS, "out", "profile"),
     "flash": (*INPUTS, "collect", *_BOARD),
-    "sense": (*_SETTINGS, "readings", *CHOICES, "collect", *_BOARD),
+    "sense": (*_SETTINGS, "readings", *CHOICES, "dry_at", "collect", *_BOARD),
     "detect": CHOICES,
-    "forecast": CHOICES,
+    "forecast": (*CHOICES, "dry_at"),
     "upload": ("steps", "seed", *_TEXT, "out", "overwrite", "checkpoint_every"),
 }
 

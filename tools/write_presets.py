@@ -6,17 +6,18 @@ from qapla.files import write_text
 from qapla.model.recipe import Recipe
 from qapla.resources import firmware_dir
 from qapla.tasks.machine.presets import SIGNALS, VIBRATION
+from qapla.tasks.soil.preset import SOIL
 
 PRESETS_FILE = firmware_dir() / "data/node/presets.c"
 _START = """\
-/* Written by `make format` from the presets for machines. Do not edit. */
+/* Written by `make format` from the presets for sensors. Do not edit. */
 // clang-format off
 #include "inside.h"
 """
 
 
 def presets_source() -> str:
-    return "\n".join([_START, *map(_descriptor, (VIBRATION, SIGNALS))])
+    return "\n".join([_START, *map(_descriptor, (VIBRATION, SOIL, SIGNALS))])
 
 
 def _descriptor(recipe: Recipe) -> str:

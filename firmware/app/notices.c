@@ -56,7 +56,7 @@ static const struct {
                       "evaluated meanwhile."},
     [LOST_TEACHING] = {"recovery", NULL,
                        "The file of what the board was taught is damaged, so it knows only its "
-                       "first lesson. Accept its false alarms again."},
+                       "first lesson. Accept any false alarms or dry level again."},
     [DIVERGED] = {"diverged", "diverged",
                   "The loss or its gradient was not finite at step #, most likely because the "
                   "learning rate is too high. The last good model is kept. Lower the rate, or set "
@@ -100,7 +100,7 @@ static uint32_t figure(const qp_app *app, notice which) {
     case FOREIGN:
         return run->state == QP_FOREIGN && !run->lacks_model;
     case CANNOT_ALARM:
-        return qp_machine_of(run) && qp_machine_of(run)->stage == QP_NODE_FAILED;
+        return readings && readings->learner.stage == QP_NODE_FAILED;
     case SENSOR_MISSING:
         return fault == QP_FAULT_MISSING;
     case SENSOR_CLIPPING:
@@ -108,7 +108,7 @@ static uint32_t figure(const qp_app *app, notice which) {
     case SENSOR_STUCK:
         return fault == QP_FAULT_STUCK;
     case LOST_TEACHING:
-        return qp_machine_of(run) && qp_machine_of(run)->has_lost_teaching;
+        return readings && readings->learner.has_lost_teaching;
     case DIVERGED:
         return run->ledger.diverged_step;
     case UNMOUNTABLE:
@@ -140,7 +140,7 @@ const char *qp_state_name(const qp_run *run) {
 
 static void send(qp_app *app, notice which, void (*begin_line)(qp_link *, const char *)) {
     begin_line(&app->link, "notice");
-    const char *why = which == CANNOT_ALARM ? qp_machine_of(&app->run)->node.why : NULL;
+    const char *why = which == CANNOT_ALARM ? qp_readings_of(&app->run)->learner.node.why : NULL;
     qp_put_problem(&app->link, (qp_problem){notices[which].code, notices[which].message,
                                             figure(app, which), why});
     qp_send(&app->link);
@@ -177,11 +177,10 @@ const char *qp_notice_for_screen(const qp_app *app) {
         if (notices[which].for_screen && figure(app, which))
             return notices[which].for_screen;
     const qp_readings_state *readings = qp_readings_of(&app->run);
-    const qp_machine_state *machine = qp_machine_of(&app->run);
-    if (machine && app->run.state == QP_FINISHED && app->run.is_live &&
-        (machine->node.is_being_taught || machine->stage < QP_NODE_WATCH))
+    if (readings && app->run.state == QP_FINISHED && app->run.is_live &&
+        (readings->learner.node.is_being_taught || readings->learner.stage < QP_NODE_WATCH))
         return "learning";
     if (readings && readings->is_listening && app->run.state == QP_FINISHED)
-        return machine && machine->node.event.is_under_way ? "ALARM" : "watching";
+        return readings->learner.node.event.is_under_way ? "ALARM" : "watching";
     return app->run.state == QP_TRAINING ? NULL : qp_state_name(&app->run);
 }

@@ -4,7 +4,6 @@
 #include "readings.h"
 
 enum { N = QP_SPECTRUM_READINGS, HOP = N / 2, MOST_SPECTRA = 4096 };
-#define LARGEST_READING 1e12f
 #define LEAST_ENERGY 1e-20f /* below it, the sensor is stuck */
 #define DYNAMIC_RANGE 1e-7f /* of the whole frame's energy; float32's rounding lies below it */
 
@@ -13,7 +12,7 @@ qp_error qp_framer_init(qp_framer *framer, const qp_model *model, const qp_recor
     if (recording->magic != QP_RECORDING_MAGIC || recording->version != 1 ||
         recording->job != job->number || !qp_frame_bytes(model) ||
         recording->channels - 1 >= job->channels ||
-        (recording->spectra != 0) != (job->number == QP_JOB_VIBRATION) ||
+        (recording->spectra != 0) != (job->number == QP_VIBRATION) ||
         recording->spectra > MOST_SPECTRA)
         return QP_ERR_INVALID;
     *framer = (qp_framer){.channels = recording->channels, .spectra = recording->spectra};
@@ -75,22 +74,18 @@ static void finish_frame(qp_framer *framer) {
     framer->is_missing = false;
 }
 
-static float checked(float value) {
-    return __builtin_fabsf(value) <= LARGEST_READING ? qp_flush(value) : QP_MISSING;
-}
-
 bool qp_framer_add(qp_framer *framer, const float *reading) {
     if (!framer->spectra) {
         bool is_whole = true;
         for (uint32_t channel = 0; channel < framer->channels; channel++)
-            is_whole &= qp_is_finite(checked(reading[channel]));
+            is_whole &= qp_is_finite(qp_checked(reading[channel]));
         for (uint32_t channel = 0; channel < QP_MOST_CHANNELS; channel++)
             framer->frame.values[channel] =
-                is_whole && channel < framer->channels ? checked(reading[channel]) : QP_MISSING;
+                is_whole && channel < framer->channels ? qp_checked(reading[channel]) : QP_MISSING;
         return true;
     }
     for (uint32_t channel = 0; channel < framer->channels; channel++)
-        framer->readings[channel][framer->held] = checked(reading[channel]);
+        framer->readings[channel][framer->held] = qp_checked(reading[channel]);
     if (++framer->held < N)
         return false;
 

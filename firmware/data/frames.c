@@ -1,19 +1,16 @@
 #include "frames.h"
 
 const qp_frame *qp_frames_at(const qp_frames *frames, uint32_t index) {
-    uint32_t place = frames->oldest + index;
-    place -= place < frames->capacity ? 0 : frames->capacity;
-    return (const void *)(frames->memory + place * frames->frame_bytes);
+    return (const void *)(frames->memory + index * frames->frame_bytes);
 }
 
 void qp_frames_add(qp_frames *frames, const qp_frame *frame) {
+    uint32_t size = frames->frame_bytes;
     if (frames->count < frames->capacity)
         frames->count++;
-    else if (++frames->oldest == frames->capacity)
-        frames->oldest = 0;
-    uint8_t *room = (uint8_t *)(uintptr_t)qp_frames_at(frames, frames->count - 1);
-    for (uint32_t i = 0; i < frames->frame_bytes; i++)
-        room[i] = ((const uint8_t *)frame)[i];
+    else
+        __builtin_memmove(frames->memory, frames->memory + size, (frames->count - 1) * size);
+    __builtin_memmove(frames->memory + (frames->count - 1) * size, frame, size);
 }
 
 const qp_frame *qp_part_frame(const qp_readings_job *job, const qp_readings_part *part,
@@ -34,9 +31,12 @@ const qp_frame *qp_part_frame(const qp_readings_job *job, const qp_readings_part
 void qp_part_write(const qp_readings_job *job, const qp_readings_part *part, qp_window window,
                    uint32_t index) {
     const qp_model *model = part->frames->model;
+    uint32_t last = index + qp_window_span(job, model);
+    uint32_t usable = job->unbroken_from ? job->unbroken_from(part, index, last) : index;
     for (int t = 0; t < model->context; t++, index += job->stride)
         job->write_row((float *)window.inputs + t * model->features,
-                       (float *)window.targets + t * model->outputs / 2, part, index);
+                       (float *)window.targets + t * model->outputs / 2, part,
+                       (int32_t)(index - usable) < 0 ? part->end : index);
 }
 
 /* A source whose windows may begin at any frame. */

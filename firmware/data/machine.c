@@ -114,8 +114,8 @@ static const char *measure(qp_scaling *scaling, const qp_readings_part *train) {
     .features = values, .outputs = 2 * values, .frame_bytes = sizeof(qp_frame), .stride = 1,       \
     .recalled = 2, .fewest = 128, .frames_a_step = 2, .measure = measure, .write_row = write_row
 
-const qp_readings_job qp_vibration_job = {MACHINE_JOB(QP_BANDS), .number = QP_JOB_VIBRATION,
+const qp_readings_job qp_vibration_job = {MACHINE_JOB(QP_BANDS), .number = QP_VIBRATION,
                                           .channels = QP_MOST_AXES, .is_missing = lacks_bands};
 
-const qp_readings_job qp_signals_job = {MACHINE_JOB(QP_MOST_CHANNELS), .number = QP_JOB_SIGNALS,
+const qp_readings_job qp_signals_job = {MACHINE_JOB(QP_MOST_CHANNELS), .number = QP_SIGNALS,
                                         .channels = QP_MOST_CHANNELS, .is_missing = lacks_values};

@@ -81,6 +81,8 @@ uint32_t qp_probe_add(qp_probe *probe, float water, bool is_state) {
 }
 
 void qp_frames_take_back(qp_frames *frames, uint32_t hours) {
+    float *water = (void *)frames->memory;
     for (uint32_t back = 1; back <= hours && back <= frames->count; back++)
-        ((qp_frame *)(uintptr_t)qp_frames_at(frames, frames->count - back))->water = QP_MISSING;
+        if (!qp_is_break(water[frames->count - back]))
+            water[frames->count - back] = QP_MISSING;
 }

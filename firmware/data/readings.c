@@ -32,7 +32,8 @@ uint32_t qp_frames_fewest(const qp_model *model) {
 }
 
 void qp_frames_init(qp_frames *frames, const qp_model *model, void *memory, uint32_t capacity) {
-    *frames = (qp_frames){model, memory, qp_frame_bytes(model), capacity, 0, 0};
+    static const qp_soil unstated = {.dry_at = __builtin_nanf("")};
+    *frames = (qp_frames){model, memory, qp_frame_bytes(model), capacity, 0, &unstated};
 }
 
 static uint32_t next_present(const qp_readings_part *part, uint32_t index) {
@@ -57,9 +58,8 @@ static void draw_window(const qp_source *source, const qp_model *model, qp_windo
     qp_part_write(qp_job_of(model), part, window, next_present(part, start));
 }
 
-/* Frames `first` to `end` as a source. */
-static qp_readings_part part_of(const qp_frames *frames, const qp_scaling *scaling, uint32_t first,
-                                uint32_t end) {
+qp_readings_part qp_part_of(const qp_frames *frames, const qp_scaling *scaling, uint32_t first,
+                            uint32_t end) {
     uint32_t rows = first < end ? (end - first - 1) / qp_job_of(frames->model)->stride : 0;
     return (qp_readings_part){
         {draw_window, read_window, rows, NULL}, frames, scaling, first, end, 0, 0};
@@ -73,7 +73,7 @@ static qp_readings_part blocks_of(const qp_frames *frames, const qp_scaling *sca
     uint32_t reach = frames->count + lead_in - offset * context, period = QP_PERIOD * context;
     uint32_t size = block * context, rest = reach % period < size ? reach % period : size;
     qp_readings_part part =
-        part_of(frames, scaling, offset ? 0 : lead_in, reach / period * (size + 1) + rest);
+        qp_part_of(frames, scaling, offset ? 0 : lead_in, reach / period * (size + 1) + rest);
     part.block = size;
     part.offset = offset * context - lead_in;
     return part;
@@ -81,7 +81,7 @@ static qp_readings_part blocks_of(const qp_frames *frames, const qp_scaling *sca
 
 static const char *prepare(qp_readings *readings, const qp_frames *frames) {
     const qp_readings_job *job = qp_job_of(frames->model);
-    qp_readings_part all = part_of(frames, NULL, 0, frames->count);
+    qp_readings_part all = qp_part_of(frames, NULL, 0, frames->count);
     uint32_t present = 0;
     for (uint32_t index = 0; index < frames->count; index++)
         present += qp_part_frame(job, &all, index) != NULL;
@@ -100,8 +100,8 @@ static const char *prepare(qp_readings *readings, const qp_frames *frames) {
     uint32_t first = next_present(&all, 0), split = first;
     for (uint32_t n = 0; n < training; n++)
         split = next_present(&all, split + 1);
-    readings->train = part_of(frames, &readings->scaling, first, split);
-    readings->validation = part_of(frames, &readings->scaling, split, frames->count);
+    readings->train = qp_part_of(frames, &readings->scaling, first, split);
+    readings->validation = qp_part_of(frames, &readings->scaling, split, frames->count);
     readings->most_steps = training / job->frames_a_step;
     return job->measure(&readings->scaling, &readings->train);
 }

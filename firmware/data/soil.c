@@ -1,208 +1,219 @@
-/* A field's drying. A forecast starts from a rule of thumb: part of the last day's fall persists,
- * and part of the water above the last three days' lowest drains. Two models learn what that gets
- * wrong, and the forecast takes the mean of their corrections: a median regression, and the
- * network. Both see only how far the water has risen and fallen, in units of a day's mean change.
- */
-#include "../engine/kernels/rows.h"
-#include "../engine/random.h"
-#include "frames.h"
+/* A field's rows. A row's inputs say how far the water has risen and fallen. Its targets are the
+ * changes that follow, but only as far as no wetting comes, so the network learns drying alone. */
+#include "soil.h"
 
-enum { DAY = 24, LAGS = 8, FEATURES = QP_SOIL_FEATURES, HOURS_RECALLED = 192 };
-enum { RISES = 0, FALLS = LAGS, ABOVE_LOWEST = 2 * LAGS, BELOW_HIGHEST = ABOVE_LOWEST + 4 };
-enum { LIVELINESS = FEATURES - 1 };
-enum { DAY_LAG = 4, THREE_DAYS = 2 }; /* places in `lags` and `spans` */
+enum { LAGS = 8, SPANS = 4, TARGETS = 4, HOURS_RECALLED = 192, WETTING_HOURS = 6 };
 
-static const uint32_t lags[LAGS] = {1, 3, 6, 12, DAY, 48, 96, HOURS_RECALLED};
-static const uint32_t spans[4] = {6, DAY, 72, HOURS_RECALLED};
-static const uint32_t horizons[QP_HORIZONS] = {12, DAY, 48, 72};
-static const float root_days[QP_HORIZONS] = {0.707106781f, 1.0f, 1.41421356f, 1.73205081f};
+static const uint32_t lags[LAGS] = {1, 3, 6, 12, QP_DAY, 48, 96, HOURS_RECALLED};
+static const uint32_t spans[SPANS] = {6, QP_DAY, 72, HOURS_RECALLED};
+static const uint32_t horizons[TARGETS] = {12, QP_DAY, 72, QP_WEEK};
 
-#define FALL_PERSISTS 0.3f
-#define EXCESS_DRAINS 0.15f
+#define LEAST_SCALE 0.1f
 #define RANGE_IN_SCALE 0.3f
-#define HOURS_TO_HALF_TRUST 2000.0f
-#define REGRESSION_RATE 0.001f
-
-typedef struct {
-    float now;
-    float rule, scale; /* for a change over one day */
-} outset;
+#define LEVEL_IN_UNITS 0.1f /* a field's range is tens of units */
+#define FARTHEST 1e4f       /* in units, so that no sum of squares overflows */
+#define LEVEL_TELLS 0.5f    /* so a level decides only where the readings leave doubt */
 
 static bool is_missing(const qp_frame *frame) {
     return !qp_is_finite(frame->water);
 }
 
-static const qp_frame *frame_at(const qp_readings_part *part, uint32_t index) {
-    return qp_part_frame(&qp_soil_job, part, index);
+static float in_units(float change, const qp_readings_part *part) {
+    const qp_soil_scaling *scaling = &part->scaling->soil;
+    float x = change * scaling->sign * qp_reciprocal(scaling->unit);
+    return qp_flush(qp_smaller(qp_larger(x, -FARTHEST), FARTHEST));
 }
 
-/* Writes the features at frame `index`, which is there. A missing hour reads as the one after it.
- */
-static outset look_back(float *x, const qp_readings_part *part, uint32_t index) {
-    /* Every row of training comes this way, so it walks the ring itself. */
-    const float *ring = (const void *)part->frames->memory;
-    const float *hour = &qp_frames_at(part->frames, index)->water;
-    float sign = part->scaling->soil.sign;
-    float now = *hour, then = now, lowest = now, highest = now;
-    for (uint32_t back = 0, lag = 0, span = 0; lag < LAGS;) {
+void qp_look_back(qp_past *past, const qp_readings_part *part, uint32_t index) {
+    const float *hours = qp_hours_of(part);
+    float *x = past->x, now = hours[index], then = now, lowest = now, highest = now;
+    past->has_day = false;
+    for (uint32_t back = 0, reach = index, lag = 0, span = 0; lag < LAGS;) {
         uint32_t stop = lags[lag] < spans[span] ? lags[lag] : spans[span];
-        for (uint32_t last = stop < index ? stop : index; back < last; back++) {
-            hour = (hour == ring ? ring + part->frames->capacity : hour) - 1;
-            if (*hour >= lowest && *hour <= highest)
-                then = *hour;
-            else if (*hour < lowest)
-                then = lowest = *hour;
-            else if (*hour > highest) /* and a NaN is none of the three */
-                then = highest = *hour;
+        while (back < stop && back < reach) {
+            float water = hours[index - ++back];
+            if (qp_is_finite(water)) {
+                then = water;
+                lowest = qp_smaller(water, lowest), highest = qp_larger(water, highest);
+                past->has_day = back >= QP_DAY;
+            } else if (qp_is_break(water)) {
+                reach = back;
+            }
         }
         if (stop == lags[lag]) {
-            x[RISES + lag] = qp_larger(sign * (now - then), 0.0f);
-            x[FALLS + lag++] = qp_larger(sign * (then - now), 0.0f);
+            float change = in_units(now - then, part);
+            x[QP_RISES + lag] = qp_larger(change, 0.0f);
+            x[QP_FALLS + lag++] = qp_larger(-change, 0.0f);
         }
         if (stop == spans[span]) {
-            x[ABOVE_LOWEST + span] = sign > 0.0f ? now - lowest : highest - now;
+            float one = in_units(now - lowest, part), other = in_units(now - highest, part);
+            x[QP_ABOVE_LOWEST + span] = qp_larger(one, other);
             if (span++)
-                x[BELOW_HIGHEST + span - 2] = sign > 0.0f ? highest - now : now - lowest;
+                x[QP_BELOW_HIGHEST + span - 2] = -qp_smaller(one, other);
         }
     }
-    float excess = x[ABOVE_LOWEST + THREE_DAYS], unit = part->scaling->soil.unit;
-    x[LIVELINESS] = RANGE_IN_SCALE * (excess + x[BELOW_HIGHEST + THREE_DAYS - 1]);
-    outset from = {now, -sign * qp_fma(FALL_PERSISTS, x[FALLS + DAY_LAG], EXCESS_DRAINS * excess),
-                   unit + x[LIVELINESS]};
-    qp_scale(x, x, qp_reciprocal(unit), FEATURES);
-    return from;
+    x[QP_LEVEL] = LEVEL_IN_UNITS * in_units(now - part->scaling->soil.driest, part);
+    float range = x[QP_ABOVE_LOWEST + 2] + x[QP_BELOW_HIGHEST + 1];
+    past->scale = qp_fma(RANGE_IN_SCALE, range, LEAST_SCALE);
 }
 
-/* What the rule gets wrong at each horizon, over `scale` and the root of its days. */
-static void find_errors(float *errors, const qp_readings_part *part, uint32_t index, outset from,
-                        float scale) {
-    for (int h = 0; h < QP_HORIZONS; h++) {
-        const qp_frame *later = frame_at(part, index + horizons[h]);
-        errors[h] = later ? qp_fma(-from.rule, root_days[h], later->water - from.now) *
-                                qp_reciprocal(scale * root_days[h])
-                          : QP_MISSING;
+static float difference(const float *hours, uint32_t from, uint32_t to) {
+    for (uint32_t index = from; index <= to; index++)
+        if (qp_is_break(hours[index]))
+            return QP_MISSING;
+    return hours[to] - hours[from];
+}
+
+float qp_change_between(const qp_readings_part *part, uint32_t from, uint32_t to) {
+    float change =
+        from <= to && to < part->end ? difference(qp_hours_of(part), from, to) : QP_MISSING;
+    return qp_is_finite(change) ? in_units(change, part) : change;
+}
+
+/* A wetting is a rise of a unit, within six hours or from one reading to the next. */
+uint32_t qp_dry_hours(const qp_readings_part *part, uint32_t index, uint32_t most) {
+    const float *hours = qp_hours_of(part);
+    float sign = part->scaling->soil.sign, unit = part->scaling->soil.unit;
+    for (uint32_t at = index + 1, previous = index; at <= index + most && at < part->end; at++) {
+        if (!qp_is_finite(hours[at]))
+            continue;
+        for (uint32_t from = previous; from >= index; from--) {
+            if (sign * (hours[at] - hours[from]) >= unit)
+                return at - index - 1;
+            if (!from || at - from >= WETTING_HOURS)
+                break;
+        }
+        previous = at;
     }
+    return most;
 }
 
 static void write_row(float *inputs, float *targets, const qp_readings_part *part, uint32_t index) {
-    for (int i = 0; i < FEATURES; i++)
+    for (int i = 0; i < QP_SOIL_FEATURES; i++)
         inputs[i] = 0.0f;
-    for (int h = 0; h < QP_HORIZONS; h++)
+    for (int h = 0; h < TARGETS; h++)
         targets[h] = QP_MISSING;
-    if (!frame_at(part, index))
+    if (!qp_part_frame(&qp_soil_job, part, index))
         return;
-    outset from = look_back(inputs, part, index);
-    find_errors(targets, part, index, from, from.scale);
-    /* A downpour is a hundred times an ordinary day's change: the logarithm keeps both in view. */
-    for (int i = 0; i < FEATURES; i++)
-        inputs[i] = 0.5f * qp_log(qp_fma(inputs[i], 3.0f, 1.0f));
+    qp_past past;
+    qp_look_back(&past, part, index);
+    /* A downpour is a hundred times an ordinary day's change: arcsinh keeps both in view. */
+    for (int i = 0; i < QP_SOIL_FEATURES; i++) {
+        float size = 2.0f * __builtin_fabsf(past.x[i]);
+        float half = 0.5f * qp_log(size + qp_root(qp_fma(size, size, 1.0f)));
+        inputs[i] = past.x[i] < 0.0f ? -half : half;
+    }
+    uint32_t dry = past.has_day ? qp_dry_hours(part, index, QP_WEEK) : 0;
+    for (int h = 0; h < TARGETS && horizons[h] <= dry; h++)
+        targets[h] = qp_change_between(part, index, index + horizons[h]) *
+                     qp_reciprocal(past.scale * qp_root_days(horizons[h]));
 }
 
-/* Gradient descent on the absolute error, over twice as many random hours as there are. A few weeks
- * then move the slopes only a little way from zero. Returns the share of the rule's error that was
- * left in the second half. */
-static float regress(qp_scaling *scaling, const qp_readings_part *train) {
-    float x[FEATURES], rates[FEATURES] = {0}, errors[QP_HORIZONS], count = 0.0f;
-    for (uint32_t index = train->first; index < train->end; index++) {
-        if (frame_at(train, index)) {
-            look_back(x, train, index);
-            qp_add_product(rates, x, x, FEATURES);
-            count += 1.0f;
-        }
-    }
-    for (int i = 0; i < FEATURES; i++)
-        rates[i] = REGRESSION_RATE * count * qp_reciprocal(qp_larger(rates[i], 0.01f * count));
+/* Kahan's sum: a probe's steps are all alike, so plain rounding would not cancel. */
+typedef struct {
+    float total, lost;
+} sum;
 
-    uint32_t hours = train->end - train->first, draws = 2 * hours;
-    float before = QP_TINY, after = QP_TINY;
-    for (uint32_t n = 0; n < draws; n++) {
-        uint32_t index = train->first + qp_random(0, n) % hours;
-        if (!frame_at(train, index))
-            continue;
-        find_errors(errors, train, index, look_back(x, train, index), scaling->soil.unit);
-        float left = (float)(int32_t)(draws - n) * qp_reciprocal((float)(int32_t)draws);
-        for (int h = 0; h < QP_HORIZONS; h++) {
-            float *slopes = scaling->soil.slopes[h],
-                  error = errors[h] - qp_dot(slopes, x, FEATURES);
-            float step = left * (float)((error > 0.0f) - (error < 0.0f)); /* 0 if it is missing */
-            QP_EACH(i, FEATURES) slopes[i] = qp_fma(step * rates[i], x[i], slopes[i]);
-            if (n >= hours && qp_is_finite(error))
-                before += __builtin_fabsf(errors[h]), after += __builtin_fabsf(error);
+static void add(sum *to, float x) {
+    float term = x - to->lost, total = to->total + term;
+    to->lost = (total - to->total) - term;
+    to->total = total;
+}
+
+static int sign_of(float x) {
+    return (x > 0.0f) - (x < 0.0f);
+}
+
+static float share(float part, float whole) {
+    return part * qp_reciprocal(whole + QP_TINY);
+}
+
+/* Soil wets in a few large steps, and dries for most of the time. Each of those two signs counts
+ * for up to 1. Both turn exactly with the readings, so a probe gives the same either way up. */
+static float evidence_of_higher(const qp_frames *frames, float unit) {
+    const float *hours = (const void *)frames->memory;
+    float mean = 0.0f, per_unit = qp_reciprocal(unit);
+    sum skew, squares;
+    int falls = 0, moves = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        sum total = skew = squares = (sum){0};
+        float count = 0.0f, previous = QP_MISSING;
+        for (uint32_t at = 0; at < frames->count; at++) {
+            float step = qp_flush((hours[at] - previous) * per_unit - mean);
+            previous = hours[at] == hours[at] ? hours[at] : previous; /* a break is no NaN */
+            if (!qp_is_finite(step))
+                continue;
+            count += 1.0f;
+            add(&total, step), add(&squares, step * step), add(&skew, step * __builtin_fabsf(step));
         }
+        mean = share(total.total, count);
     }
-    return after * qp_reciprocal(before);
+    for (uint32_t at = WETTING_HOURS; at < frames->count; at++) {
+        int way = sign_of(difference(hours, at - WETTING_HOURS, at));
+        falls -= way, moves += way != 0;
+    }
+    return share(skew.total, squares.total) + share((float)falls, (float)moves);
+}
+
+/* A grower's level usually lies on the dry side of the readings. */
+static float find_sign(const qp_frames *frames, float unit) {
+    const qp_soil *stated = frames->soil;
+    if (stated->wetter)
+        return (float)sign_of((float)stated->wetter);
+    int above = 0, count = 0;
+    for (uint32_t at = 0; at < frames->count; at++) {
+        float water = qp_frames_at(frames, at)->water;
+        if (qp_is_finite(water))
+            above += sign_of(water - stated->dry_at), count++;
+    }
+    float evidence =
+        qp_fma(LEVEL_TELLS, share((float)above, (float)count), evidence_of_higher(frames, unit));
+    /* A choice between two float constants crashes the compilers for Xtensa. */
+    return qp_fma((float)(evidence < 0.0f), -2.0f, 1.0f);
 }
 
 static const char *measure(qp_scaling *scaling, const qp_readings_part *train) {
-    float total = 0.0f, lost = 0.0f, count = 0.0f, leaps = 0.0f;
-    int rising = 0;
-    for (uint32_t index = train->first; index < train->end; index++) {
-        const qp_frame *now = frame_at(train, index);
-        const qp_frame *later = frame_at(train, index + DAY);
-        if (now && later) {
-            float rise = later->water - now->water, size = __builtin_fabsf(rise);
-            rising += (rise > 0.0f) - (rise < 0.0f);
-            leaps = qp_fma(rise, size, leaps);
-            /* Kahan's sum: a probe's steps are all alike, so plain rounding would not cancel. */
-            float change = size - lost, sum = total + change;
-            lost = (sum - total) - change;
-            total = sum;
-            count += 1.0f;
-        }
+    const qp_frames *frames = train->frames;
+    const float *hours = qp_hours_of(train);
+    qp_soil_scaling found = {.driest = hours[train->first]};
+    sum changes = {0};
+    for (uint32_t at = QP_DAY; at < frames->count; at++) {
+        float change = difference(hours, at - QP_DAY, at);
+        if (qp_is_finite(change))
+            add(&changes, __builtin_fabsf(change)), found.count += 1.0f;
     }
-    if (count < DAY)
+    if (found.count < QP_DAY)
         return "too few readings are a day apart";
-    scaling->soil.unit = total * qp_reciprocal(count);
-    if (scaling->soil.unit < 1e-12f)
+    found.unit = changes.total * qp_reciprocal(found.count);
+    if (found.unit < QP_LEAST_UNIT)
         return "the readings never change";
-    for (int h = 0; h < QP_HORIZONS; h++)
-        qp_zero(scaling->soil.slopes[h], FEATURES);
-    /* Soil mostly dries, and wets by leaps. If it seems to do the opposite, wetter reads lower. */
-    bool is_inverted = rising > 0 && leaps < 0.0f;
-    /* A choice between two float constants crashes clang's Xtensa back end. */
-    scaling->soil.sign = qp_fma((float)is_inverted, -2.0f, 1.0f);
-    /* A few weeks show one kind of weather, and what they teach may not hold for the next. But no
-     * weather lets the regression remove over half of the error: that is watering by the clock. */
-    float left = regress(scaling, train), doubt = left < 0.5f ? qp_power(2.0f * left, 4) : 1.0f;
-    scaling->soil.trust = count * qp_reciprocal(qp_fma(doubt, HOURS_TO_HALF_TRUST, count));
+    found.sign = find_sign(frames, found.unit);
+    for (uint32_t at = 0; at < frames->count; at++)
+        if (qp_is_finite(hours[at]) && found.sign * (hours[at] - found.driest) < 0.0f)
+            found.driest = hours[at];
+    scaling->soil = found;
     return NULL;
 }
 
-const qp_readings_job qp_soil_job = {.features = FEATURES,
-                                     .outputs = 2 * QP_HORIZONS,
-                                     .number = QP_JOB_SOIL,
+/* A window's rows from before a break are left blank. */
+static uint32_t unbroken_from(const qp_readings_part *part, uint32_t first, uint32_t last) {
+    for (uint32_t index = last + 1; index != first; index--)
+        if (index - 1 < part->end && qp_is_break(qp_hours_of(part)[index - 1]))
+            return index;
+    return first;
+}
+
+const qp_readings_job qp_soil_job = {.features = QP_SOIL_FEATURES,
+                                     .outputs = 2 * TARGETS,
+                                     .number = QP_SOIL,
                                      .channels = 1,
                                      .frame_bytes = sizeof(float),
                                      .stride = 6,
                                      .recalled = HOURS_RECALLED + 1,
-                                     .fewest = 11 * DAY,
+                                     .fewest = 11 * QP_DAY,
                                      .validation_share = 10,
-                                     .frames_a_step = DAY,
+                                     .frames_a_step = QP_DAY,
                                      .is_missing = is_missing,
                                      .measure = measure,
+                                     .unbroken_from = unbroken_from,
                                      .write_row = write_row};
-
-bool qp_forecast(qp_outlook *outlook, qp_engine *engine, const float *weights,
-                 const qp_scaling *scaling, const qp_frames *frames) {
-    qp_readings_part part = {.frames = frames, .scaling = scaling, .end = frames->count};
-    uint32_t latest = frames->count - 1;
-    if (!frame_at(&part, latest))
-        return false;
-    float x[FEATURES];
-    outset from = look_back(x, &part, latest);
-    const float *median = qp_part_predict(&qp_soil_job, &part, engine, weights, latest) +
-                          (engine->model->context - 1) * 2 * QP_HORIZONS;
-    for (int h = 0; h < QP_HORIZONS; h++) {
-        float linear = qp_dot(scaling->soil.slopes[h], x, FEATURES) * scaling->soil.unit;
-        float correction = 0.5f * qp_fma(median[h], from.scale, linear);
-        float change = qp_fma(scaling->soil.trust, correction, from.rule);
-        outlook->hours[h] = horizons[h];
-        outlook->value[h] = qp_fma(change, root_days[h], from.now);
-        /* The mean distance of the network's Laplace distribution from what is forecast. */
-        float spread = qp_exp(median[QP_HORIZONS + h]) * from.scale;
-        float apart = __builtin_fabsf(qp_fma(median[h], from.scale, from.rule) - change);
-        spread = qp_fma(spread, qp_exp(-apart * qp_reciprocal(spread)), apart);
-        outlook->spread[h] = spread * root_days[h];
-    }
-    return true;
-}

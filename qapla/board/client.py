@@ -143,9 +143,14 @@ class Board:
         if self._pulled:
             self.link.request("pulled", self._pulled)
 
-    def accept(self, seconds: int = 0) -> bool:
-        """The latest event was normal, or so many seconds to come are. False if there was none."""
+    def accept(self, seconds: int = 0, dry_at: float | None = None) -> bool:
+        """The latest event was normal, or so many seconds to come are. False if there was none.
+
+        A field takes `dry_at` instead.
+        """
         fields: dict[str, Value] = {"seconds": seconds, "token": exchanges.new_token()}
+        if dry_at is not None:
+            fields["dry_at"] = float(dry_at)
         with results.parsing():
             return self.link.request("accept", fields, slow=True).ok["accepted"] == "1"
 

@@ -80,6 +80,8 @@ def accept(**given: Any) -> Output:
     line = "The board now takes that alarm for normal running."
     if seconds := given.get("seconds"):
         line = f"The board is learning the next {seconds:,} s. Keep the machine healthy."
+    if (level := given.get("dry_at")) is not None:
+        line = f"From its next reading on, the board counts the hours until {level:g}."
     return Output(status, [line, *status["notes"]])
 
 
@@ -138,17 +140,24 @@ def detect(**given: Any) -> Output:
 
 @command(qapla.forecast, "forecast")
 def forecast(**given: Any) -> Output:
-    """Forecast a field's water content from its last reading, or with --json from every one."""
+    """Say how a field will dry from its last reading, or with --json from every one."""
     found = qapla.forecast(**given)
     last = max(hour for hour, value in enumerate(found.forecasts["24"]) if value is not None)
-    rows = [
-        (f"in {hours} hours", f"{values[last]:.5g}", f"{found.spreads[hours][last]:.2g}")
-        for hours, values in found.forecasts.items()
-    ]
-    lines = columns([(f"from {found.times[last]}", "forecast", "expected error"), *rows])
+    rows = [(f"from {found.times[last]}", "if dry", "rain or not", "expected error")]
+    for hours, values in found.if_dry.items():
+        value = spread = ""
+        if hours in found.forecasts:
+            value, spread = (
+                f"{found.forecasts[hours][last]:.5g}",
+                f"{found.spreads[hours][last]:.2g}",
+            )
+        rows.append((f"in {hours} hours", f"{values[last]:.5g}", value, spread))
+    lines = columns(rows)
     if later := len(found.times) - 1 - last:
-        lines.append(f"Hours after that, none of which has a valid reading: {later:,}")
-    return Output(vars(found), lines)
+        lines.append(f"Hours after that, none of which has a forecast: {later:,}")
+    if found.advice:
+        lines.append(f"For a level of {found.dry_at:g}: {found.advice}")
+    return Output({key: value for key, value in vars(found).items() if value is not None}, lines)
 
 
 @command(options="sweep", interrupted="Repeat the command to resume. What is finished is skipped.")

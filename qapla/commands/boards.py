@@ -81,19 +81,24 @@ def accept(
     seconds: Annotated[
         int | None, flag("N", "Instead, learn the next N seconds as healthy.")
     ] = None,
+    dry_at: Annotated[
+        float | None, flag("LEVEL", "For a field: the reading at which it must be watered.")
+    ] = None,
 ) -> dict[str, Any]:
-    """Tell a board that watches a machine that its latest alarm was normal."""
+    """Tell a board that its machine's latest alarm was normal, or when its field is dry."""
+    if dry_at is not None and not 0 <= dry_at <= 1e9:
+        raise QaplaError(f"--dry-at is {dry_at}, but a board's probe reads from 0 up.")
     if seconds is not None and not 1 <= seconds <= _MOST_TAUGHT_SECONDS:
         raise QaplaError(
             f"A board can be taught for 1 to {_MOST_TAUGHT_SECONDS:,} seconds, not {seconds}."
         )
     if board in STANDINS or is_folder(board):
         raise QaplaError(
-            f"{board} is not a running board, so it has no alarm to accept.\n"
-            "Name a port. To teach a run more, train again with another --readings."
+            f"{board} is not a running board, so it can accept nothing.\n"
+            "Name a port. To teach a run more, train again with another --readings or --dry-at."
         )
     with attach(board) as attached:
-        if not attached.accept(seconds or 0):
+        if not attached.accept(seconds or 0, dry_at):
             raise QaplaError(
                 "The board has no alarm to accept: it has raised none since it last learned.\n"
                 "To teach it how the machine runs now, run `qapla accept --seconds 60`."
@@ -197,12 +202,7 @@ def _replay(kind: str, recipe: Recipe, options: Options) -> Run:
                 )
             pulled = board.pull()
     say(f"The replay is over, after {readings.describe_verdicts(status.sensor)}.")
-    collected = Readings.of(pulled.examples)
-    labels = ("name", "columns", "notes", "choices", "holds")
-    named = replace(
-        collected.recording, **{key: getattr(readings.recording, key) for key in labels}
-    )
-    examples = replace(collected, recording=named, is_simulated=readings.is_simulated)
+    examples = readings.after_replay(Readings.of(pulled.examples))
     examples.verify(recipe)  # refuses what the board failed to learn, and says why
     wanted = Claim(recipe, examples, kind, options.overwrite, reads=input_files(options))
     return refuse_diverged(

@@ -149,7 +149,7 @@ def flash(
 def _first_run(options: Options) -> tuple[Recipe, Examples]:
     """Given no files, a board that has a sensor collects its own examples."""
     recipe = choose_recipe(options)
-    has_files = options.stated(name for name in DATA if name != "rate")
+    has_files = options.stated(name for name in DATA if name not in ("rate", "dry_at"))
     if not has_files and (plan := task_of(recipe).collection(options)):
         return plan.fit(recipe), plan
     if options.collect:

@@ -131,9 +131,9 @@ def detect(run: RunFolder, file: ReadingsFile, **keywords: Any) -> Detection:
 
 
 def forecast(run: RunFolder, file: ReadingsFile, **keywords: Any) -> Forecast:
-    """Forecast a field's water content, at each hour from the readings up to then."""
-    run = Run.of(run)
-    return forecast_from(run, *SoilTask().open(run, file, Options.of("forecast", **keywords)))
+    """Forecast a field's water content, and when to water it, from each hour of a file."""
+    run, options = Run.of(run), Options.of("forecast", **keywords)
+    return forecast_from(run, SoilTask().open(run, file, options)[1], options.dry_at)
 
 
 def save(

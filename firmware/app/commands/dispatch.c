@@ -23,7 +23,8 @@ static const command commands[] = {
      "generate     with any of prompt=\"...\" count=3 length=120 temperature=0.8 seed=1\n"},
     {"bench", qp_command_bench, true, "bench        times a few steps, layer by layer\n"},
     {"accept", qp_command_accept, false,
-     "accept       the latest alarm was normal; or with seconds=60, what follows is\n"},
+     "accept       the latest alarm was normal; or with seconds=60, what follows is\n"
+     "             for a field, dry_at=20 sets the level at which to water\n"},
     {"start", qp_command_start, true, NULL},
     {"upload", qp_command_upload, false, NULL},
     {"put", qp_command_put, false, NULL},

@@ -181,7 +181,7 @@ void qp_command_pulled(qp_app *app, qp_request *request) {
     }
     bool is_over = run->ledger.stage != QP_STAGE_TRAINING || run->state == QP_FOREIGN;
     if (qp_run_has_record(run) && is_over && !(record->flags & QP_PULLED) &&
-        taught == qp_machine_taught(run)) {
+        taught == qp_node_file_crc(run)) {
         record->flags |= QP_PULLED;
         if (run->is_stored)
             qp_record_amend(&app->store, record);

@@ -94,7 +94,7 @@ static void send_run(qp_run *run) {
     if (qp_run_has_record(run)) {
         put_record(link, &run->record);
         qp_put_number(link, "lacks_model", run->lacks_model);
-        uint32_t taught = qp_machine_taught(run);
+        uint32_t taught = qp_node_file_crc(run);
         if (taught)
             qp_put_hash(link, "taught", taught);
         put_progress(run, &run->ledger);
@@ -146,10 +146,10 @@ static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_
     qp_put_number(link, "live", run->is_live);
     qp_put_word(link, "fault", faults[state->fault]);
     if (run->state == QP_COLLECTING) {
-        qp_put_number(link, "frames", state->live->count);
+        qp_put_number(link, "frames", state->lesson->count);
         qp_put_number(link, "wanted", state->header.recording.count);
     }
-    const qp_machine_state *machine = qp_machine_of(run);
+    const qp_learner *machine = qp_is_soil(state) ? NULL : &state->learner;
     if (machine && machine->stage == QP_NODE_WATCH) {
         qp_put_float(link, "threshold", 1.0f);
         qp_put_number(link, "states", qp_node_states(&machine->node));
@@ -161,6 +161,8 @@ static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_
         qp_put_word(link, "node", stages[machine->stage]);
         qp_put_number(link, "events", state->sent.events);
     }
+    if (!machine && qp_is_finite(state->learner.node.soil.dry_at))
+        qp_put_float(link, "dry_at", state->learner.node.soil.dry_at);
     qp_put_number(link, "verdicts", state->sent.verdicts);
     qp_put_number(link, "alarms", state->sent.alarms);
     qp_put_text(link, "text", run->caption);

@@ -4,16 +4,13 @@
 
 #include "state.h"
 
-/* Adds those in flash to state->live. */
+/* Makes those in flash the lesson, and takes a field's scale if that is stored with them. */
 void qp_collected_read(qp_readings_state *state, qp_run *run);
 
 /* Appends the new ones once there are `together` of them, or writes all if none count as kept. */
 void qp_collected_keep(qp_readings_state *state, qp_run *run, uint32_t together);
 
-/* Adds the last of `others` to state->live, until that is half full. */
-void qp_collected_half_fill(qp_readings_state *state, const qp_frames *others);
-
-/* If state->live is full, its older half goes. */
+/* If state->lesson is full, its older half goes. */
 void qp_collected_make_room(qp_readings_state *state);
 
 #endif

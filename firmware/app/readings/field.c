@@ -1,92 +1,111 @@
 #include "field.h"
 
-#include "../run/best.h"
 #include "collected.h"
+#include "lesson.h"
+#include "node_files.h"
 #include "verdicts.h"
 
-qp_frames *qp_field_open(qp_readings_state *state, qp_run *run, uint32_t count) {
-    qp_field_state *field = &state->field;
-    /* Twice what a forecast needs, since the older half makes room for new ones. The same for what
-     * is still to be collected, so that it is sure to fit once it has been. */
-    uint32_t watched = run->is_live ? 2 * qp_frames_recalled(run->model) : 0;
-    float *hours = qp_memory_take(&run->memory, QP_RAM_EXTERNAL, (count + watched) * sizeof(float));
-    if (!hours)
-        return NULL;
-    qp_frames_init(&field->learned, run->model, hours, count);
-    qp_frames_init(&field->latest, run->model, hours + count, watched);
-    state->live = state->header.form == QP_FORM_TO_COLLECT ? &field->learned : &field->latest;
-    return &field->learned;
+/* Earlier releases stored no scale with their frames, and used the firmware's, or else a guess. */
+static qp_soil_scale earlier_scale(void) {
+    qp_soil_scale flashed = qp_port_board()->soil_scale;
+    return flashed.dry_mv != flashed.wet_mv ? flashed : QP_GUESSED_SCALE;
 }
 
-static void take_back(qp_readings_state *state, uint32_t hours) {
-    qp_frames_take_back(state->live, hours);
-    if (hours)
-        state->kept = 0;
+bool qp_field_load(qp_readings_state *state, const qp_content *image, uint32_t end) {
+    state->field = (qp_field_facts){.dry_at = __builtin_nanf("")};
+    if (state->header.start.version == QP_READINGS_IMAGE)
+        return qp_content_read(image, end, &state->field, sizeof state->field);
+    if (state->header.form >= QP_FORM_TO_COLLECT)
+        state->field.scale = earlier_scale();
+    return true;
 }
 
-static void add_hour(qp_readings_state *state, qp_run *run, float water, bool is_state) {
-    qp_probe *probe = &state->field.probe;
-    take_back(state, qp_probe_add(probe, water, is_state));
-    qp_collected_make_room(state);
-    qp_frames_add(state->live, &(qp_frame){.water = probe->is_stuck ? __builtin_nanf("") : water});
-    qp_collected_keep(state, run, 1);
-    /* A reading that is still in doubt must not be learned. */
-    if (run->state == QP_COLLECTING && state->live->count == state->live->capacity &&
-        probe->is_doubtful)
-        take_back(state, probe->hours);
+static uint32_t crc_of_kept(const qp_readings_state *state) {
+    return qp_crc(0, state->lesson->memory, state->kept * state->lesson->frame_bytes);
 }
 
-/* Hours that were checked before a reset show what is usual for the probe. */
-static void recall(qp_probe *probe, const qp_frames *hours) {
-    for (uint32_t i = 0; i < hours->count; i++)
-        qp_probe_add(probe, qp_frames_at(hours, i)->water, true);
+/* A reading, or with NULL a gap of unknown length. */
+static void add_hour(qp_readings_state *state, qp_run *run, const float *water) {
+    qp_node *node = &state->learner.node;
+    if (run->state == QP_COLLECTING)
+        qp_collected_make_room(state);
+    /* The node's daily steps overwrite the engine's weights, which must be in flash by then. */
+    node->soil.network = run->best.unsaved ? QP_NETWORK_FIXED : QP_NETWORK_LEARNS;
+    if (!run->best.unsaved)
+        run->best.held = NULL;
+    uint32_t before = crc_of_kept(state);
+    qp_news news = water ? qp_node_add(node, water) : qp_node_skip(node, QP_UNKNOWN_TIME);
+    if (run->state == QP_COLLECTING) {
+        if (crc_of_kept(state) != before) /* it has found that earlier hours were wrong */
+            state->kept = 0;
+        qp_collected_keep(state, run, 1);
+        return;
+    }
+    if (news & QP_TAUGHT)
+        qp_save_teaching(&state->learner, run);
+    qp_node_file_save(node, run, QP_PROGRESS);
+    if (news & QP_PACKET)
+        qp_send_forecast(&state->sent, run, node);
+    else if (!state->fault)
+        qp_run_set_caption(run, "No forecast yet. It needs a day of valid readings.");
 }
 
-/* A forecast looks back ten days, which a reset must not lose. */
 static void start(qp_readings_state *state, qp_run *run) {
-    qp_field_state *field = &state->field;
-    bool has_learned = state->live != &field->learned;
-    field->probe = (qp_probe){0};
-    qp_collected_read(state, run);
-    if (has_learned)
-        recall(&field->probe, &field->learned);
-    recall(&field->probe, state->live);
-    /* The board has no clock that outlasts its power, so any time away counts as one hour. */
-    if (state->kept && state->kept < state->live->capacity)
-        add_hour(state, run, __builtin_nanf(""), false);
-    else if (!state->kept && has_learned)
-        qp_collected_half_fill(state, &field->learned);
-    qp_port_sensor_start(&state->header.recording, qp_port_board()->soil_scale);
-    state->is_listening = true;
+    if (run->state == QP_COLLECTING) {
+        qp_collected_read(state, run);
+        if (!state->lesson->count)
+            state->field.scale = qp_port_board()->soil_scale;
+    } else {
+        qp_run_set_caption(run, "Learned. The next reading gives a forecast.");
+    }
+    /* The board has no clock that outlasts its power. A lesson that is complete needs no mark. */
+    if (!run->has_read_probe &&
+        (run->state != QP_COLLECTING || state->lesson->count < state->lesson->capacity))
+        add_hour(state, run, NULL);
+    run->has_read_probe = state->is_listening = true;
+    qp_port_sensor_start(&state->header.recording, state->field.scale);
 }
 
 qp_heard qp_field_listen(qp_readings_state *state, qp_run *run) {
+    qp_node *node = &state->learner.node;
     if (!state->is_listening) {
         start(state, run);
-        return run->state == QP_COLLECTING ? QP_HEARD_FRAME : QP_HEARD_READINGS;
+        return QP_HEARD_FRAME;
     }
     float water;
     uint32_t count = 0;
     qp_sensor_status status = qp_port_sensor_read(&water, 1, &count);
     bool is_valid = status == QP_SENSOR_OK || status == QP_SENSOR_STATE;
-    if (count) {
-        qp_framer_add(&state->framer, is_valid ? &water : &(float){__builtin_nanf("")});
-        add_hour(state, run, state->framer.frame.water, status == QP_SENSOR_STATE);
-    }
+    node->soil.reports_changes = status == QP_SENSOR_STATE;
+    if (count)
+        add_hour(state, run, is_valid ? &water : &(float){__builtin_nanf("")});
     if (is_valid && count)
-        qp_set_fault(state, run, state->field.probe.is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT);
+        qp_set_fault(state, run, node->is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT);
     else if (!is_valid && status != QP_SENSOR_OVERRUN)
         qp_set_fault(state, run, (qp_fault)status);
     return count ? QP_HEARD_FRAME : QP_HEARD_NOTHING;
 }
 
 bool qp_field_serve(qp_readings_state *state, qp_run *run) {
-    const float *weights = run->is_live ? qp_best_weights(run) : NULL;
-    qp_heard heard = weights ? qp_field_listen(state, run) : QP_HEARD_NOTHING;
-    const qp_frames *hours = state->live;
-    qp_outlook outlook;
-    if (heard == QP_HEARD_FRAME && !state->field.probe.is_doubtful &&
-        qp_forecast(&outlook, &run->engine, weights, &state->readings.scaling, hours))
-        qp_send_forecast(&state->sent, run, &outlook, qp_frames_at(hours, hours->count - 1)->water);
-    return heard == QP_HEARD_NOTHING;
+    if (run->is_live && !qp_learner_advance(state, run))
+        return false;
+    return !qp_learner_is_watching(state, run) || qp_field_listen(state, run) == QP_HEARD_NOTHING;
+}
+
+void qp_field_set_level(qp_readings_state *state, qp_run *run, float dry_at) {
+    qp_learner *learner = &state->learner;
+    qp_readings again;
+    learner->node.soil.dry_at = dry_at;
+    qp_readings_init(&again, state->lesson, NULL);
+    /* The level may show that the probe was taken the wrong way up. It then learns afresh. */
+    if (again.scaling.soil.sign != qp_node_sign(&learner->node) && !run->best.unsaved) {
+        qp_store_remove(run->store, QP_WATCH_FILE);
+        qp_store_remove(run->store, QP_NODE_FILE);
+        learner->stage = QP_NODE_BEGIN;
+        learner->trains_itself = true;
+        while (!qp_learner_advance(state, run))
+            qp_keep_alive(run->link);
+        run->has_read_probe = state->is_listening = false; /* its hours are the lesson's again */
+    }
+    qp_save_teaching(learner, run);
 }

@@ -18,19 +18,9 @@ enum { MOST_FAULT_PACKETS = 6, FAULT_PACKET_MS = 30 * 60 * 1000 };
 
 enum { SAVED_EVERY_MS = 60 * 60 * 1000 };
 
-/* The mark goes first, so that no power cut leaves it on a run that no host has all of. */
-static void save_teaching(qp_machine_state *machine, qp_run *run) {
-    if (run->record.flags & QP_PULLED) {
-        run->record.flags &= ~(uint32_t)QP_PULLED;
-        qp_record_amend(run->store, &run->record);
-    }
-    qp_node_file_save(&machine->node, run, QP_KNOWLEDGE);
-    machine->has_lost_teaching = false;
-}
-
 static void tell(qp_readings_state *state, qp_run *run, qp_news news) {
     qp_machine_state *machine = &state->machine;
-    qp_node *node = &machine->node;
+    qp_node *node = &state->learner.node;
     bool is_alarm = news & QP_VERDICT && !(node->verdict.score <= 1.0f);
     if (is_alarm)
         machine->has_recent_alarm = true, machine->alarm_at_ms = qp_port_milliseconds();
@@ -40,7 +30,7 @@ static void tell(qp_readings_state *state, qp_run *run, qp_news news) {
         is_alarm && machine->alarms >= 8 && !(machine->alarms & (machine->alarms - 1));
     bool is_due = has_doubled || qp_ms_since(machine->saved_at_ms) >= SAVED_EVERY_MS;
     if (news & QP_TAUGHT)
-        save_teaching(machine, run);
+        qp_save_teaching(&state->learner, run);
     if ((news & (QP_TAUGHT | QP_PACKET) || is_due) && node->has_learned) {
         qp_node_file_save(node, run, QP_PROGRESS);
         machine->saved_at_ms = qp_port_milliseconds();
@@ -56,7 +46,7 @@ static qp_fault find_fault(qp_readings_state *state, qp_sensor_status status, ui
     bool is_valid = status == QP_SENSOR_OK || status == QP_SENSOR_STATE;
     machine->valid_readings = is_valid ? qp_least(machine->valid_readings + count, in_frame) : 0;
     if (machine->valid_readings == in_frame)
-        return machine->node.is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT;
+        return state->learner.node.is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT;
     if (status == QP_SENSOR_MISSING || (status == QP_SENSOR_CLIPPING && !state->fault))
         return (qp_fault)status;
     return state->fault;
@@ -77,12 +67,12 @@ static void report_fault(qp_readings_state *state, qp_run *run, qp_fault fault) 
 }
 
 static void start(qp_readings_state *state, qp_run *run) {
-    qp_node *node = &state->machine.node;
+    qp_node *node = &state->learner.node;
     if (run->state == QP_COLLECTING) {
         qp_collected_read(state, run);
-        const qp_frames *lesson = state->live;
+        const qp_frames *lesson = state->lesson;
         if (lesson->count && lesson->count < lesson->capacity) {
-            qp_frame last = *qp_frames_at(lesson, --state->live->count);
+            qp_frame last = *qp_frames_at(lesson, --state->lesson->count);
             qp_node_add_frame(node, &last); /* so that the node knows whether a gap is due */
         }
     }
@@ -91,7 +81,7 @@ static void start(qp_readings_state *state, qp_run *run) {
     if (node->is_being_taught)
         tell(state, run, qp_node_accept(node, 0.0f));
     tell(state, run, qp_node_skip(node, 0.0f));
-    qp_port_sensor_start(&state->header.recording, qp_port_board()->soil_scale);
+    qp_port_sensor_start(&state->header.recording, state->field.scale);
     state->is_listening = true;
 }
 
@@ -101,7 +91,7 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
         start(state, run);
         return QP_HEARD_FRAME;
     }
-    if (run->state == QP_COLLECTING && state->live->count == state->live->capacity) {
+    if (run->state == QP_COLLECTING && state->lesson->count == state->lesson->capacity) {
         qp_collected_make_room(state);
         machine->has_dropped_lesson = true;
     }
@@ -109,17 +99,17 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
         machine->has_recent_alarm = false;
     const qp_recording *sensor = &state->header.recording;
     float values[BATCH * QP_MOST_AXES];
-    uint32_t count = 0, frames = state->live->count, away_ms = qp_ms_since(machine->heard_at_ms);
+    uint32_t count = 0, frames = state->lesson->count, away_ms = qp_ms_since(machine->heard_at_ms);
     qp_sensor_status status = qp_port_sensor_read(values, sensor->spectra ? BATCH : 1, &count);
     bool is_valid = status == QP_SENSOR_OK || status == QP_SENSOR_STATE;
     machine->heard_at_ms += away_ms;
     if (!is_valid)
-        tell(state, run, qp_node_skip(&machine->node, (float)(int32_t)away_ms * 1e-3f));
+        tell(state, run, qp_node_skip(&state->learner.node, (float)(int32_t)away_ms * 1e-3f));
     for (uint32_t i = 0; is_valid && i < count; i++)
-        tell(state, run, qp_node_add(&machine->node, values + i * sensor->channels));
+        tell(state, run, qp_node_add(&state->learner.node, values + i * sensor->channels));
     report_fault(state, run, find_fault(state, status, count));
 
-    if (state->live->count == frames)
+    if (state->lesson->count == frames)
         return count ? QP_HEARD_READINGS : QP_HEARD_NOTHING;
     /* A sensor that never gives a good lesson would wear the flash for ever. */
     if (!machine->has_dropped_lesson)
@@ -128,18 +118,13 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run) {
 }
 
 bool qp_machine_serve(qp_readings_state *state, qp_run *run) {
-    if (!qp_machine_learn(state, run))
+    if (!qp_learner_advance(state, run))
         return false;
-    return !qp_machine_is_watching(state, run) || qp_machine_listen(state, run) == QP_HEARD_NOTHING;
-}
-
-bool qp_machine_is_watching(const qp_readings_state *state, const qp_run *run) {
-    return state->header.recording.job != QP_JOB_SOIL && state->machine.stage == QP_NODE_WATCH &&
-           run->is_live && (run->state == QP_FINISHED || run->state == QP_DIVERGED);
+    return !qp_learner_is_watching(state, run) || qp_machine_listen(state, run) == QP_HEARD_NOTHING;
 }
 
 bool qp_machine_accept(qp_readings_state *state, qp_run *run, uint32_t seconds) {
-    qp_news news = qp_node_accept(&state->machine.node, (float)(int32_t)seconds);
+    qp_news news = qp_node_accept(&state->learner.node, (float)(int32_t)seconds);
     tell(state, run, news);
     if (seconds)
         qp_send_teaching(run);
@@ -147,7 +132,7 @@ bool qp_machine_accept(qp_readings_state *state, qp_run *run, uint32_t seconds) 
 }
 
 void qp_machine_press(qp_readings_state *state, qp_run *run, uint32_t milliseconds) {
-    if (!qp_machine_is_watching(state, run))
+    if (qp_is_soil(state) || !qp_learner_is_watching(state, run))
         return;
     if (milliseconds >= LONG_PRESS_MS)
         qp_machine_accept(state, run, MINUTE);

@@ -10,8 +10,6 @@ qp_heard qp_machine_listen(qp_readings_state *state, qp_run *run);
 /* As a qp_task's. */
 bool qp_machine_serve(qp_readings_state *state, qp_run *run);
 
-bool qp_machine_is_watching(const qp_readings_state *state, const qp_run *run);
-
 /* qp_node_accept, on a machine that is being watched. False if there was no event to accept. */
 bool qp_machine_accept(qp_readings_state *state, qp_run *run, uint32_t seconds);
 

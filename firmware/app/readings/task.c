@@ -16,30 +16,22 @@ qp_readings_state *qp_readings_of(const qp_run *run) {
     return run->task == &qp_readings_task ? *(qp_readings_state **)run->task_state : NULL;
 }
 
-static bool is_soil(const qp_readings_state *state) {
-    return state->header.recording.job == QP_JOB_SOIL;
-}
-
-const qp_machine_state *qp_machine_of(const qp_run *run) {
-    const qp_readings_state *state = qp_readings_of(run);
-    return state && !is_soil(state) ? &state->machine : NULL;
-}
-
 /* 0 if the header is at odds with itself. The recording has been found to suit the model. */
 static uint32_t count_frames(const qp_readings_header *header, const qp_model *model) {
     const qp_recording *recording = &header->recording;
     const uint32_t sizes[] = {recording->channels * sizeof(float), qp_frame_bytes(model), 0,
                               qp_frame_bytes(model)};
     uint32_t rest = header->start.size - sizeof *header, count = recording->count;
-    uint32_t newest = recording->job == QP_JOB_SOIL ? 1 : QP_MACHINE_IMAGE;
-    if (header->start.version - 1 >= newest || header->form >= QP_COUNT_OF(sizes) ||
+    bool has_facts = recording->job == QP_SOIL && header->start.version > 1;
+    if (header->start.version - 1 >= QP_READINGS_IMAGE || header->form >= QP_COUNT_OF(sizes) ||
         header->about_bytes > rest || count > 16 * MOST_FRAMES ||
-        count * sizes[header->form] != rest - header->about_bytes)
+        count * sizes[header->form] + has_facts * sizeof(qp_field_facts) !=
+            rest - header->about_bytes)
         return 0;
     uint32_t hops = count / (QP_SPECTRUM_READINGS / 2);
     if (header->form == QP_FORM_READINGS && recording->spectra)
         count = hops ? (hops - 1) / recording->spectra : 0;
-    if (recording->job != QP_JOB_SOIL && header->form == QP_FORM_FRAMES)
+    if (recording->job != QP_SOIL && header->form == QP_FORM_FRAMES)
         return qp_least(count, QP_MOST_LESSON_FRAMES); /* the node is taught the rest */
     return count <= MOST_FRAMES ? count : 0;
 }
@@ -88,7 +80,10 @@ static qp_problem load(qp_run *run, const qp_content *image) {
                      : malformed;
 
     run->is_live = header->form >= QP_FORM_TO_COLLECT;
-    qp_frames *frames = (is_soil(state) ? qp_field_open : qp_machine_open)(state, run, count);
+    uint32_t end = header->start.size - header->about_bytes - sizeof(qp_field_facts);
+    if (qp_is_soil(state) && !qp_field_load(state, image, end))
+        return malformed;
+    qp_frames *frames = qp_learner_open(state, run, count);
     if (!frames)
         return run->memory.missing_bytes ? qp_memory_shortage(&run->memory) : malformed;
     run->sources[QP_TRAIN] = NULL;
@@ -117,8 +112,8 @@ static void begin(qp_run *run) {
     state->has_enough = state->is_listening = false;
     state->fault = QP_NO_FAULT;
     state->sent = (qp_verdicts){0};
-    if (!is_soil(state))
-        qp_machine_begin(state, run);
+    state->machine = (qp_machine_state){0};
+    qp_learner_begin(state, run);
 }
 
 static bool is_mostly_present(const qp_frames *frames) {
@@ -130,8 +125,8 @@ static bool is_mostly_present(const qp_frames *frames) {
 
 static bool collect(qp_run *run) {
     qp_readings_state *state = qp_readings_of(run);
-    const qp_frames *frames = state->live;
-    qp_heard heard = (is_soil(state) ? qp_field_listen : qp_machine_listen)(state, run);
+    const qp_frames *frames = state->lesson;
+    qp_heard heard = (qp_is_soil(state) ? qp_field_listen : qp_machine_listen)(state, run);
     if (heard == QP_HEARD_FRAME && !state->fault)
         qp_show_collected(run, frames->count, frames->capacity);
     /* If these will not do, the older half goes and it keeps collecting. */
@@ -148,24 +143,25 @@ static bool list_collected(qp_run *run, qp_content *image) {
     qp_run_store_inputs(run);
     qp_readings_header *header = &state->collected;
     *header = state->header;
-    header->start.version = is_soil(state) ? 1 : QP_MACHINE_IMAGE;
+    header->start.version = QP_READINGS_IMAGE;
     header->form = QP_FORM_COLLECTED;
     header->about_bytes = header->start.hash = 0;
     *image = (qp_content){.link = run->link};
     qp_content_add(image, header, sizeof *header);
-    qp_content_add(image, state->live->memory, state->live->count * state->live->frame_bytes);
+    qp_content_add(image, state->lesson->memory, state->lesson->count * state->lesson->frame_bytes);
+    if (qp_is_soil(state))
+        qp_content_add(image, &state->field, sizeof state->field);
     header->start.size = image->size;
     return qp_content_crc(image, &header->start.hash, sizeof header->start, image->size);
 }
 
 static bool conclude(qp_run *run) {
-    qp_readings_state *state = qp_readings_of(run);
-    return is_soil(state) || qp_machine_conclude(state, run);
+    return qp_learner_conclude(qp_readings_of(run), run);
 }
 
 static bool serve(qp_run *run) {
     qp_readings_state *state = qp_readings_of(run);
-    return (is_soil(state) ? qp_field_serve : qp_machine_serve)(state, run);
+    return (qp_is_soil(state) ? qp_field_serve : qp_machine_serve)(state, run);
 }
 
 const qp_task qp_readings_task = {.magic = MAGIC,

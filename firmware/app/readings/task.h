@@ -10,7 +10,4 @@ extern const qp_task qp_readings_task;
 /* NULL unless the run's data is readings. */
 qp_readings_state *qp_readings_of(const qp_run *run);
 
-/* NULL unless they are a machine's. */
-const qp_machine_state *qp_machine_of(const qp_run *run);
-
 #endif

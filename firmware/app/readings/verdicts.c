@@ -28,17 +28,14 @@ static char *add_float(char *end, float value, uint32_t decimals, const char *af
     return end;
 }
 
-/* A machine's packets are the node's. docs/formats.md describes them all. */
-enum { FORECAST = 2, FAULT };
+/* The other packets are the node's. docs/formats.md describes them all. */
+enum { FAULT = 3 };
 
 typedef struct {
-    uint8_t kind, flag;
+    uint8_t kind, fault;
     uint16_t number;
     uint32_t token;
-    float values[1 + 2 * QP_HORIZONS];
-} field_packet;
-
-_Static_assert(sizeof(field_packet) <= QP_PORT_PACKET_BYTES, "one LoRaWAN payload");
+} fault_packet;
 
 static void begin_line(qp_run *run) {
     qp_begin_event(run->link, "verdict");
@@ -53,11 +50,9 @@ static void put_packet(qp_verdicts *sent, qp_run *run, const void *packet, uint3
     qp_put_bytes(run->link, "packet", sent->latest, size);
 }
 
-static void send(qp_verdicts *sent, qp_run *run, field_packet *packet, uint32_t values) {
-    packet->number = (uint16_t)sent->packets;
-    packet->token = run->record.token;
+static void send(qp_verdicts *sent, qp_run *run, const void *packet, uint32_t size) {
     begin_line(run);
-    put_packet(sent, run, packet, offsetof(field_packet, values) + values * sizeof(float));
+    put_packet(sent, run, packet, size);
     qp_send(run->link);
 }
 
@@ -109,19 +104,18 @@ void qp_send_teaching(qp_run *run) {
     qp_send(run->link);
 }
 
-void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now) {
-    uint32_t decimals = __builtin_fabsf(now) < 10.0f ? 4 : 2;
-    char *end = add_float(add_text(run->caption, "Now "), now, decimals, "");
-    for (int h = 1; h < QP_HORIZONS; h += 2) {
-        end = add_number(add_text(end, ",\n"), outlook->hours[h], " h: ");
-        end = add_float(add_float(end, outlook->value[h], decimals, " ± "), outlook->spread[h],
-                        decimals, "");
+void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_node *node) {
+    const qp_forecast *forecast = &node->forecast;
+    uint32_t decimals = __builtin_fabsf(forecast->now) < 10.0f ? 4 : 2;
+    char *end = add_float(add_text(run->caption, "Now "), forecast->now, decimals, ",\n");
+    if (*forecast->advice) {
+        add_text(end, forecast->advice);
+    } else {
+        end = add_float(add_text(end, "if dry, 24 h: "), forecast->if_dry[1], decimals, ",\n");
+        add_float(add_text(end, "72 h: "), forecast->if_dry[3], decimals, "");
     }
-    field_packet packet = {.kind = FORECAST, .values = {now}};
-    __builtin_memcpy(packet.values + 1, outlook->value, sizeof outlook->value);
-    __builtin_memcpy(packet.values + 1 + QP_HORIZONS, outlook->spread, sizeof outlook->spread);
     sent->verdicts++;
-    send(sent, run, &packet, QP_COUNT_OF(packet.values));
+    send(sent, run, node->packet, sizeof node->packet);
 }
 
 void qp_show_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
@@ -134,7 +128,8 @@ void qp_show_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
 
 void qp_send_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {
     qp_show_fault(state, run, fault);
-    send(&state->sent, run, &(field_packet){.kind = FAULT, .flag = (uint8_t)fault}, 0);
+    fault_packet packet = {FAULT, (uint8_t)fault, (uint16_t)state->sent.packets, run->record.token};
+    send(&state->sent, run, &packet, sizeof packet);
 }
 
 void qp_set_fault(qp_readings_state *state, qp_run *run, qp_fault fault) {

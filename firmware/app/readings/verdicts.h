@@ -7,7 +7,7 @@
 /* Of whatever a node's call returned. */
 void qp_send_news(qp_verdicts *sent, qp_run *run, const qp_node *node, qp_news news);
 void qp_send_teaching(qp_run *run);
-void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_outlook *outlook, float now);
+void qp_send_forecast(qp_verdicts *sent, qp_run *run, const qp_node *node);
 
 /* The first is for the screen and `status`, and the second also sends a packet. The third does that
  * if it is a change. */

@@ -9,12 +9,6 @@ enum { DAY = 86400, LONGEST_SKIP = 1 << 30 };
 #define WELL_BELOW 0.8f
 enum { CALM_TO_END = 48, CALM_WELL_BELOW = 6 };
 
-static uint8_t *put(uint8_t *at, uint32_t value, int bytes) {
-    for (int i = 0; i < bytes; i++)
-        *at++ = (uint8_t)(value >> 8 * i);
-    return at;
-}
-
 static uint32_t at_most(uint32_t value, uint32_t most) {
     return value < most ? value : most;
 }
@@ -30,9 +24,10 @@ static qp_news tell_of_event(qp_node *node, uint8_t kind) {
     uint32_t flags = (uint32_t)(cause->change == QP_LOWER) << 5 |
                      (uint32_t)(cause->change == QP_RHYTHM) << 6 |
                      (uint32_t)(cause->hz > 0.0f) << 7;
-    uint8_t *at = put(put(node->packet, kind, 1), event->number, 1);
-    at = put(put(at, hundredths(event->peak), 2), cause->index | flags, 1);
-    put(put(at, (qp_bits_of(cause->hz) + 0x8000) >> 16, 2), event->end - event->start, 4);
+    uint8_t *at = qp_put_packed(qp_put_packed(node->packet, kind, 1), event->number, 1);
+    at = qp_put_packed(qp_put_packed(at, hundredths(event->peak), 2), cause->index | flags, 1);
+    qp_put_packed(qp_put_packed(at, (qp_bits_of(cause->hz) + 0x8000) >> 16, 2),
+                  event->end - event->start, 4);
     return QP_PACKET;
 }
 
@@ -79,11 +74,12 @@ qp_news qp_pass_time(qp_node *node, float seconds, qp_news news) {
         return news;
 
     progress->days = progress->seconds / DAY;
-    uint8_t *at = put(node->packet, QP_HEARTBEAT, 1);
-    at = put(at, node->event.is_under_way | (uint32_t)node->has_learned << 1, 1);
-    at = put(put(at, hundredths(progress->today.highest), 2), hundredths(progress->today.mean), 2);
-    at = put(at, at_most(progress->today.verdicts, 0xffff), 2);
-    put(put(at, at_most(progress->today.events, 0xff), 1), progress->days, 2);
+    uint8_t *at = qp_put_packed(node->packet, QP_HEARTBEAT, 1);
+    at = qp_put_packed(at, node->event.is_under_way | (uint32_t)node->has_learned << 1, 1);
+    at = qp_put_packed(qp_put_packed(at, hundredths(progress->today.highest), 2),
+                       hundredths(progress->today.mean), 2);
+    at = qp_put_packed(at, at_most(progress->today.verdicts, 0xffff), 2);
+    qp_put_packed(qp_put_packed(at, at_most(progress->today.events, 0xff), 1), progress->days, 2);
     __builtin_memset(&progress->today, 0, sizeof progress->today);
     return news | QP_PACKET;
 }

@@ -1,4 +1,5 @@
-/* A node's own state, and what its files ask of each other. Notebook 18b derives the method.
+/* A node's own state, and what its files ask of each other. Notebook 18b derives the method for a
+ * machine, and field.h has a field's.
  *
  *   noise.c    how much healthy frames vary by chance, which is the unit of every distance
  *   drift.c    how much wider that is for a channel that drifts
@@ -12,7 +13,7 @@
 #ifndef QP_NODE_INSIDE_H
 #define QP_NODE_INSIDE_H
 
-#include "../../engine/include/qapla_readings.h"
+#include "field.h"
 
 enum { QP_MOST_STATES = 64, QP_MOST_PENDING = 16 };
 enum { QP_VERDICT_FRAMES = 4 }; /* between one window and the next */
@@ -86,8 +87,11 @@ typedef struct qp_node_inside {
     qp_recording recording;
     const qp_model *model;
     qp_engine *engine;
-    qp_knowledge *knowledge;
+    qp_saved *parts[2];      /* by qp_node_part */
+    qp_knowledge *knowledge; /* those, for a machine */
     qp_node_progress *progress;
+    qp_field_knowledge *field_knowledge; /* and what follows them, for a field */
+    qp_field_progress *field;
     float *weights;
     qp_frames recent;
     float *rows; /* the window at hand: its whitened frames, less their mean */
@@ -103,6 +107,20 @@ typedef struct qp_node_inside {
 
     qp_engine own_engine;
 } qp_node_inside;
+
+/* After a lesson that failed, this begins another. */
+static inline bool qp_lesson_has_room(qp_node_inside *in) {
+    if (in->stage == QP_STAGE_FAILED)
+        in->stage = QP_STAGE_COLLECT, in->lesson.count = 0;
+    return in->stage == QP_STAGE_COLLECT && in->lesson.count < in->lesson.capacity;
+}
+
+/* Writes a number of a packet, and returns its end. */
+static inline uint8_t *qp_put_packed(uint8_t *at, uint32_t value, int bytes) {
+    for (int i = 0; i < bytes; i++)
+        *at++ = (uint8_t)(value >> 8 * i);
+    return at;
+}
 
 /* ---- noise.c ---- */
 
@@ -161,11 +179,13 @@ qp_news qp_pass_time(qp_node *node, float seconds, qp_news news);
 
 /* ---- saved.c ---- */
 
+uint32_t qp_part_bytes(const qp_model *model, qp_node_part part);
+
 /* Back to no frame, event or time. */
 void qp_clear_progress(qp_node *node);
 
 /* ---- presets.c ---- */
 
-extern const qp_model *const qp_vibration_preset, *const qp_signals_preset;
+extern const qp_model *const qp_vibration_preset, *const qp_soil_preset, *const qp_signals_preset;
 
 #endif

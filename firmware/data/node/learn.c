@@ -1,5 +1,5 @@
 /* From a lesson to a detector: train the network, measure what it has earned, remember every
- * window, and check that an alarm is still possible. */
+ * window, and check that an alarm is still possible. A field's is rehearsed after the training. */
 #include "../../engine/kernels/rows.h"
 #include "../machine.h"
 #include "../readings.h"
@@ -34,20 +34,28 @@ static qp_error fail(qp_node *node, qp_error error, const char *why) {
     return error;
 }
 
+qp_frames *qp_node_lesson(qp_node *node) {
+    node->inside->lesson.soil = &node->soil; /* here, since a qp_node may be moved */
+    return &node->inside->lesson;
+}
+
 bool qp_node_prepare(qp_node *node, const float *weights) {
     qp_node_inside *in = node->inside;
-    qp_knowledge *knowledge = in->knowledge;
-    if (qp_readings_init(&in->readings, &in->lesson, &node->why) != QP_OK)
+    const qp_frames *lesson = qp_node_lesson(node);
+    if (qp_readings_init(&in->readings, lesson, &node->why) != QP_OK)
         return false;
-    __builtin_memset(knowledge, 0, sizeof *knowledge);
-    knowledge->scaling = in->readings.scaling.machine;
-    knowledge->usual_scatter = 1.0f;
-    knowledge->saved.lesson = qp_crc(0, in->lesson.memory, in->lesson.count * sizeof(qp_frame)) | 1;
+    if (!in->field) {
+        __builtin_memset(in->knowledge, 0, sizeof *in->knowledge);
+        in->knowledge->scaling = in->readings.scaling.machine;
+        in->knowledge->usual_scatter = 1.0f;
+        in->progress->saved.count = in->progress->to_teach = 0;
+    }
+    in->parts[QP_KNOWLEDGE]->lesson =
+        qp_crc(0, lesson->memory, lesson->count * lesson->frame_bytes) | 1;
     if (weights)
         qp_copy(in->weights, weights, in->model->parameters);
     in->stage = weights ? QP_STAGE_MEASURE : QP_STAGE_TRAIN;
-    in->at = in->due = in->measured = in->held_out = in->progress->saved.count =
-        in->progress->to_teach = 0;
+    in->at = in->due = in->measured = in->held_out = 0;
     node->has_learned = node->is_being_taught = false;
     node->event.is_under_way = false;
     return true;
@@ -124,11 +132,11 @@ static bool remember(qp_node_inside *in) {
 
 bool qp_node_check(qp_node *node) {
     qp_node_inside *in = node->inside;
-    const qp_machine_scaling *scaling = &in->knowledge->scaling;
-    bool has_bands = qp_has_bands(&in->lesson);
     uint32_t caught = in->heard = 0;
     if (!in->measured)
-        return node->has_learned; /* it has no lesson to plant faults in */
+        return node->has_learned; /* it has no machine's lesson to plant faults in */
+    const qp_machine_scaling *scaling = &in->knowledge->scaling;
+    bool has_bands = qp_has_bands(&in->lesson);
     for (uint32_t n = 0; n < PLANTED; n++) {
         qp_machine_window window;
         uint32_t count = in->lesson.count, end = n * count / PLANTED, i = n % scaling->width;
@@ -169,8 +177,11 @@ qp_error qp_node_learn(qp_node *node) {
     case QP_STAGE_TRAIN:
         return train(node);
     case QP_STAGE_MEASURE:
-        measure(in);
-        return QP_BUSY;
+        if (in->field)
+            node->has_learned = qp_rehearse(node);
+        else
+            measure(in);
+        return node->has_learned ? QP_OK : QP_BUSY;
     case QP_STAGE_REMEMBER:
         if (!remember(in))
             return QP_BUSY;
@@ -179,6 +190,10 @@ qp_error qp_node_learn(qp_node *node) {
     default:
         return QP_ERR_INVALID;
     }
+}
+
+float qp_node_sign(const qp_node *node) {
+    return node->inside->field->experience.scaling.sign;
 }
 
 float qp_node_vote(const qp_node *node) {

@@ -2,7 +2,7 @@
 #include "../machine.h"
 #include "inside.h"
 
-enum { USUAL_LESSON = 768, ALIGNMENT = 16, MOST_TAUGHT = 1 << 30 };
+enum { USUAL_LESSON = 768, USUAL_HOURS = 42 * 24, ALIGNMENT = 16, MOST_TAUGHT = 1 << 30 };
 enum { HOP = QP_SPECTRUM_READINGS / 2 };
 #define FRAME_SECONDS 0.32f
 
@@ -12,15 +12,19 @@ _Static_assert(sizeof(qp_node_inside) <= INSIDE_BYTES, "as qp_node_bytes has it"
 
 /* Fills in what the configuration leaves to the usual. Returns why it is invalid, or NULL. */
 static const char *complete(qp_node_config *config, qp_recording *recording) {
-    bool has_bands = config->kind == QP_VIBRATION;
-    if (!has_bands && config->kind != QP_SIGNALS)
+    bool has_bands = config->kind == QP_VIBRATION, is_soil = config->kind == QP_SOIL;
+    if (!has_bands && !is_soil && config->kind != QP_SIGNALS)
         return "the kind of sensor is unknown";
     if (!(config->rate >= 1e-6f && config->rate <= 1e6f))
         return "the rate must be from 1e-6 to 1e6 readings a second";
+    if (is_soil && __builtin_fabsf(config->rate - QP_HOURLY) > 0.02f * QP_HOURLY)
+        return "soil is read once an hour, so its rate must be QP_HOURLY";
     if (config->engine)
         config->model = config->engine->model;
     if (!config->model)
-        config->model = has_bands ? qp_vibration_preset : qp_signals_preset;
+        config->model = has_bands ? qp_vibration_preset
+                        : is_soil ? qp_soil_preset
+                                  : qp_signals_preset;
     if (qp_model_check(config->model, config->model->size, NULL) != QP_OK)
         return "the model is damaged, or of another release";
     if (has_bands && !config->spectra) {
@@ -32,9 +36,10 @@ static const char *complete(qp_node_config *config, qp_recording *recording) {
     qp_framer framer;
     if (qp_framer_init(&framer, config->model, recording) != QP_OK)
         return "the channels or the model do not suit that kind of sensor";
-    config->lesson_frames = config->lesson_frames ? config->lesson_frames : USUAL_LESSON;
+    if (!config->lesson_frames)
+        config->lesson_frames = is_soil ? USUAL_HOURS : USUAL_LESSON;
     if (config->lesson_frames < qp_frames_fewest(config->model) ||
-        config->lesson_frames > QP_MOST_LESSON_FRAMES)
+        config->lesson_frames > (is_soil ? QP_MOST_LESSON_HOURS : QP_MOST_LESSON_FRAMES))
         return "the lesson is too short for the model, or too long";
     return NULL;
 }
@@ -45,14 +50,15 @@ enum { INSIDE, KNOWLEDGE, PROGRESS, ROWS, LESSON, SCRATCH, ENGINE, PARTS };
 static uint32_t plan(uint32_t starts[PARTS], const qp_node_config *config, qp_purpose purpose) {
     const qp_model *model = config->model;
     uint32_t lesson = purpose == QP_FOR_TRAINING ? config->lesson_frames : 0, used = 0;
-    const uint32_t sizes[PARTS] = {
-        [INSIDE] = INSIDE_BYTES,
-        [KNOWLEDGE] = sizeof(qp_knowledge) + (uint32_t)model->parameters * sizeof(float),
-        [PROGRESS] = sizeof(qp_node_progress) + qp_frames_recalled(model) * sizeof(qp_frame),
-        [ROWS] = (uint32_t)model->context * sizeof(float[QP_BANDS]),
-        [LESSON] = sizeof(qp_saved) + lesson * sizeof(qp_frame),
-        [SCRATCH] = lesson * (sizeof(float) + sizeof(bool)),
-        [ENGINE] = config->engine ? 0 : qp_memory_bytes(model, purpose)};
+    bool is_machine = config->kind != QP_SOIL;
+    const uint32_t sizes[PARTS] = {[INSIDE] = INSIDE_BYTES,
+                                   [KNOWLEDGE] = qp_part_bytes(model, QP_KNOWLEDGE),
+                                   [PROGRESS] = qp_part_bytes(model, QP_PROGRESS),
+                                   [ROWS] = is_machine * (uint32_t)model->context *
+                                            sizeof(float[QP_BANDS]),
+                                   [LESSON] = sizeof(qp_saved) + lesson * qp_frame_bytes(model),
+                                   [SCRATCH] = is_machine * lesson * (sizeof(float) + sizeof(bool)),
+                                   [ENGINE] = config->engine ? 0 : qp_memory_bytes(model, purpose)};
     for (int part = 0; part < PARTS; part++) {
         starts[part] = used;
         used += (sizes[part] + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
@@ -71,7 +77,7 @@ qp_error qp_node_open(qp_node *node, const qp_node_config *config, void *memory,
     qp_node_config full = *config;
     qp_recording recording;
     uint32_t starts[PARTS];
-    *node = (qp_node){.why = complete(&full, &recording)};
+    *node = (qp_node){.why = complete(&full, &recording), .soil = {.dry_at = QP_MISSING}};
     if (node->why)
         return QP_ERR_INVALID;
     bool can_learn = size >= plan(starts, &full, QP_FOR_TRAINING);
@@ -86,12 +92,21 @@ qp_error qp_node_open(qp_node *node, const qp_node_config *config, void *memory,
     in->recording = recording;
     in->model = full.model;
     in->engine = full.engine ? full.engine : &in->own_engine;
-    in->knowledge = (void *)(base + starts[KNOWLEDGE]);
-    in->weights = (void *)(in->knowledge + 1);
-    in->progress = (void *)(base + starts[PROGRESS]);
-    in->rows = (void *)(base + starts[ROWS]);
-    in->scratch = (void *)(base + starts[SCRATCH]);
-    qp_frames_init(&in->recent, in->model, in->progress + 1, qp_frames_recalled(in->model));
+    in->parts[QP_KNOWLEDGE] = (void *)(base + starts[KNOWLEDGE]);
+    in->parts[QP_PROGRESS] = (void *)(base + starts[PROGRESS]);
+    if (full.kind == QP_SOIL) {
+        in->field_knowledge = (void *)(in->parts[QP_KNOWLEDGE] + 1);
+        in->weights = (void *)(in->field_knowledge + 1);
+        in->field = (void *)(in->parts[QP_PROGRESS] + 1);
+        qp_frames_init(&in->recent, in->model, in->field->hours, QP_FIELD_HOURS);
+    } else {
+        in->knowledge = (void *)in->parts[QP_KNOWLEDGE];
+        in->weights = (void *)(in->knowledge + 1);
+        in->progress = (void *)in->parts[QP_PROGRESS];
+        in->rows = (void *)(base + starts[ROWS]);
+        in->scratch = (void *)(base + starts[SCRATCH]);
+        qp_frames_init(&in->recent, in->model, in->progress + 1, qp_frames_recalled(in->model));
+    }
     in->recent.count = in->recent.capacity;
     qp_frames_init(&in->lesson, in->model, base + starts[LESSON] + sizeof(qp_saved),
                    can_learn ? full.lesson_frames : 0);
@@ -102,17 +117,10 @@ qp_error qp_node_open(qp_node *node, const qp_node_config *config, void *memory,
                    qp_memory_bytes(in->model, purpose));
 }
 
-qp_frames *qp_node_lesson(qp_node *node) {
-    return &node->inside->lesson;
-}
-
 static qp_news add_to_lesson(qp_node_inside *in, const qp_frame *frame) {
-    if (in->stage == QP_STAGE_FAILED)
-        in->stage = QP_STAGE_COLLECT, in->lesson.count = 0;
-    if (in->stage == QP_STAGE_COLLECT && in->lesson.count < in->lesson.capacity)
+    if (qp_lesson_has_room(in))
         qp_frames_add(&in->lesson, frame);
-    bool is_complete = in->stage != QP_STAGE_COLLECT || in->lesson.count == in->lesson.capacity;
-    return is_complete ? QP_LESSON_COMPLETE : 0;
+    return qp_lesson_has_room(in) ? 0 : QP_LESSON_COMPLETE;
 }
 
 static qp_news stop_teaching(qp_node *node) {
@@ -126,16 +134,15 @@ static qp_news stop_teaching(qp_node *node) {
 
 qp_news qp_node_add_frame(qp_node *node, const qp_frame *frame) {
     qp_node_inside *in = node->inside;
+    if (in->field)
+        return qp_add_hour(node, frame->water);
     qp_node_progress *progress = in->progress;
     progress->run = qp_frame_is_missing(in->model, frame) ? 0 : progress->run + 1;
     if (!node->has_learned)
         return add_to_lesson(in, frame);
 
     uint32_t recalled = in->recent.capacity;
-    qp_frame *recent = (void *)in->recent.memory;
-    for (uint32_t i = 1; i < recalled; i++)
-        recent[i - 1] = recent[i];
-    recent[recalled - 1] = *frame;
+    qp_frames_add(&in->recent, frame);
     qp_machine_window window;
     bool is_due = progress->run >= recalled &&
                   (progress->run - recalled) % QP_VERDICT_FRAMES == 0 &&
@@ -171,6 +178,8 @@ static qp_news pass_time(qp_node *node, float seconds, qp_news news) {
 
 qp_news qp_node_add(qp_node *node, const float *reading) {
     qp_node_inside *in = node->inside;
+    if (in->field)
+        return qp_add_hour(node, qp_checked(*reading));
     qp_framer *framer = &in->progress->framer;
     qp_news news = 0;
     if (qp_framer_add(framer, reading)) {
@@ -183,12 +192,14 @@ qp_news qp_node_add(qp_node *node, const float *reading) {
 
 qp_news qp_node_skip(qp_node *node, float seconds) {
     qp_node_inside *in = node->inside;
+    if (in->field)
+        return qp_skip_hours(node, seconds);
     qp_framer_init(&in->progress->framer, in->model, &in->recording);
     return pass_time(node, seconds, add_gap(node));
 }
 
 qp_news qp_node_teach(qp_node *node, uint32_t frames) {
-    if (!node->has_learned)
+    if (!node->has_learned || node->inside->field)
         return 0;
     qp_node_progress *progress = node->inside->progress;
     qp_news news = stop_teaching(node) | qp_end_event(node);
@@ -210,7 +221,7 @@ qp_news qp_node_accept(qp_node *node, float seconds) {
     uint32_t spectra = in->recording.spectra;
     float readings = (float)(int32_t)(spectra ? spectra * HOP : 1);
     float wanted = seconds * in->recording.rate * qp_reciprocal(readings);
-    if (!(wanted >= 0.0f && wanted < MOST_TAUGHT && seconds < MOST_TAUGHT))
+    if (in->field || !(wanted >= 0.0f && wanted < MOST_TAUGHT && seconds < MOST_TAUGHT))
         return 0;
     if (seconds == 0.0f)
         return qp_node_teach(node, 0);

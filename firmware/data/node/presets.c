@@ -1,4 +1,4 @@
-/* Written by `make format` from the presets for machines. Do not edit. */
+/* Written by `make format` from the presets for sensors. Do not edit. */
 // clang-format off
 #include "inside.h"
 
@@ -71,6 +71,76 @@ static const struct { qp_model model; qp_tensor tensors[12]; } vibration = {{
     {{"b_output"}, 3696, 1648, 1, 64, 0, 0.0f, QP_OPTIMISER_ADAMW, 0},
 }};
 const qp_model *const qp_vibration_preset = &vibration.model;
+
+static const struct { qp_model model; qp_tensor tensors[12]; } soil = {{
+    .magic = 0x53445051u,
+    .version = 1u,
+    .size = 932u,
+    .crc = 0xa0bdc1b6u,
+    .fields_hash = 0xfde1bfc7u,
+    .layout_hash = 0xba9f678eu,
+    .recipe_hash = 0x319ba6d5u,
+    .known_answer = 0x00000000u,
+    .blocks = 1,
+    .width = 16,
+    .heads = 1,
+    .feed_forward = 32,
+    .context = 4,
+    .symbols = 4,
+    .norm = QP_NORM_RMS,
+    .positions = QP_POSITIONS_ROTARY,
+    .rotary_base = 100.0f,
+    .conv_taps = 3,
+    .bigram_rows = 0,
+    .activation = QP_ACTIVATION_RELU,
+    .biases = 0,
+    .head = QP_HEAD_LAPLACE,
+    .tied_head = 0,
+    .features = 24,
+    .outputs = 8,
+    .initialisation = QP_INITIALISATION_ZERO_OUTPUTS,
+    .batch = 12,
+    .steps = 600,
+    .seed = 1701u,
+    .optimiser = QP_OPTIMISER_MUON,
+    .learning_rate = 0.005f,
+    .muon_rate = 0.02f,
+    .momentum = 0.8f,
+    .beta1 = 0.9f,
+    .beta2 = 0.99f,
+    .newton_schulz_steps = 3,
+    .weight_decay = 1.0f,
+    .clip = 0.0f,
+    .schedule = QP_SCHEDULE_LINEAR,
+    .warmup = 0.03f,
+    .cooldown = 0.7f,
+    .order = QP_ORDER_WINDOWS,
+    .headwords = 0.0f,
+    .dropout = 0.0f,
+    .average = 0.0f,
+    .evaluations = 1,
+    .warmup_millionths = 30000,
+    .pass_windows = 1,
+    .staging_floats = 0,
+    .slow_regions = 0x00000000u,
+    .parameters = 2680,
+    .variances = 632,
+    .tensor_count = 12,
+}, {
+    {{"w_input"}, 0, 0, 24, 16, 0, 0.10206208f, QP_OPTIMISER_ADAMW, 1},
+    {{"b_input"}, 384, 384, 1, 16, 0, 0.5f, QP_OPTIMISER_ADAMW, 0},
+    {{"block0.attention_taps"}, 400, 400, 3, 16, 16, 0.3f, QP_OPTIMISER_ADAMW, 0},
+    {{"block0.wq"}, 448, -1, 16, 16, 0, 0.25f, QP_OPTIMISER_MUON, 1},
+    {{"block0.wk"}, 704, -1, 16, 16, 0, 0.25f, QP_OPTIMISER_MUON, 1},
+    {{"block0.wv"}, 960, -1, 16, 16, 0, 0.25f, QP_OPTIMISER_MUON, 1},
+    {{"block0.wo"}, 1216, -1, 16, 16, 0, 0.0f, QP_OPTIMISER_MUON, 1},
+    {{"block0.feed_forward_taps"}, 1472, 448, 3, 16, 16, 0.3f, QP_OPTIMISER_ADAMW, 0},
+    {{"block0.w_up"}, 1520, -1, 16, 32, 0, 0.25f, QP_OPTIMISER_MUON, 1},
+    {{"block0.w_down"}, 2032, -1, 32, 16, 0, 0.0f, QP_OPTIMISER_MUON, 1},
+    {{"w_output"}, 2544, 496, 16, 8, 0, 0.0f, QP_OPTIMISER_ADAMW, 1},
+    {{"b_output"}, 2672, 624, 1, 8, 0, 0.0f, QP_OPTIMISER_ADAMW, 0},
+}};
+const qp_model *const qp_soil_preset = &soil.model;
 
 static const struct { qp_model model; qp_tensor tensors[12]; } signals = {{
     .magic = 0x53445051u,

@@ -1,5 +1,5 @@
 /* A node's state as bytes. Each part lies in the node's memory just as it is stored. */
-#include "../frames.h"
+#include "../readings.h"
 #include "inside.h"
 
 #define KNOWLEDGE_MAGIC 0x4b4e5051u /* "QPNK" */
@@ -10,31 +10,41 @@
 enum { VERSION = 1, CHECKED_FROM = offsetof(qp_saved, kind) };
 
 _Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 12320 &&
-                   sizeof(qp_node_progress) == 3948,
+                   sizeof(qp_node_progress) == 3948 && sizeof(qp_field_knowledge) == 1632 &&
+                   sizeof(qp_field_progress) == 6004,
                "the formats of a node's parts");
 
 static qp_saved *home_of(const qp_node_inside *in, uint32_t magic) {
-    return magic == KNOWLEDGE_MAGIC  ? &in->knowledge->saved
-           : magic == PROGRESS_MAGIC ? &in->progress->saved
-                                     : (qp_saved *)(void *)in->lesson.memory - 1;
+    return magic == LESSON_MAGIC ? (qp_saved *)(void *)in->lesson.memory - 1
+                                 : in->parts[magic == PROGRESS_MAGIC ? QP_PROGRESS : QP_KNOWLEDGE];
+}
+
+uint32_t qp_part_bytes(const qp_model *model, qp_node_part part) {
+    bool is_soil = qp_job_of(model) == &qp_soil_job;
+    if (part == QP_KNOWLEDGE)
+        return (is_soil ? sizeof(qp_saved) + sizeof(qp_field_knowledge) : sizeof(qp_knowledge)) +
+               (uint32_t)model->parameters * sizeof(float);
+    return is_soil ? sizeof(qp_saved) + sizeof(qp_field_progress)
+                   : sizeof(qp_node_progress) + qp_frames_recalled(model) * sizeof(qp_frame);
 }
 
 static uint32_t size_of(const qp_node_inside *in, uint32_t magic, uint32_t count) {
-    if (magic == KNOWLEDGE_MAGIC)
-        return sizeof(qp_knowledge) + (uint32_t)in->model->parameters * sizeof(float);
-    if (magic == PROGRESS_MAGIC)
-        return sizeof(qp_node_progress) + in->recent.capacity * sizeof(qp_frame);
-    return sizeof(qp_saved) + count * sizeof(qp_frame);
+    if (magic == LESSON_MAGIC)
+        return sizeof(qp_saved) + count * in->lesson.frame_bytes;
+    return qp_part_bytes(in->model, magic == PROGRESS_MAGIC ? QP_PROGRESS : QP_KNOWLEDGE);
 }
 
 static uint32_t lesson_of(const qp_node *node) {
-    return node->has_learned ? node->inside->knowledge->saved.lesson : 0;
+    return node->has_learned ? node->inside->parts[QP_KNOWLEDGE]->lesson : 0;
 }
 
 void qp_clear_progress(qp_node *node) {
     qp_node_inside *in = node->inside;
-    __builtin_memset(in->progress, 0, size_of(in, PROGRESS_MAGIC, 0));
-    qp_framer_init(&in->progress->framer, in->model, &in->recording);
+    __builtin_memset(in->parts[QP_PROGRESS], 0, size_of(in, PROGRESS_MAGIC, 0));
+    if (in->field)
+        qp_clear_field(node);
+    else
+        qp_framer_init(&in->progress->framer, in->model, &in->recording);
     node->event = (qp_event){0};
     node->is_being_taught = node->is_stuck = false;
 }
@@ -48,7 +58,10 @@ const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size) {
     uint32_t frames = in->stage == QP_STAGE_FAILED ? 0 : in->lesson.count;
     uint32_t count = magic == LESSON_MAGIC ? frames : saved->count;
     const qp_recording *sensor = &in->recording;
-    in->progress->event = node->event;
+    if (!in->field)
+        in->progress->event = node->event;
+    else if (magic == KNOWLEDGE_MAGIC)
+        *in->field_knowledge = (qp_field_knowledge){in->field->experience, node->soil.dry_at, {0}};
     *size = size_of(in, magic, count);
     *saved = (qp_saved){magic,
                         VERSION,
@@ -80,6 +93,8 @@ static uint32_t word_at(const uint8_t *bytes, uint32_t offset) {
 /* The numbers that index memory, which a CRC alone cannot be trusted with. */
 static bool is_in_range(const qp_node_inside *in, const qp_saved *saved, const uint8_t *bytes) {
     const qp_recording *sensor = &in->recording;
+    if (in->field)
+        return saved->count <= QP_MOST_LESSON_HOURS;
     if (saved->magic == KNOWLEDGE_MAGIC)
         return saved->count - 1 < QP_MOST_STATES &&
                word_at(bytes, offsetof(qp_knowledge, scaling.width)) ==
@@ -124,11 +139,14 @@ qp_error qp_node_load(qp_node *node, const void *bytes, size_t size) {
 
     if (bytes != home_of(in, magic))
         __builtin_memcpy(home_of(in, magic), bytes, saved.size);
-    if (magic == PROGRESS_MAGIC) {
+    if (magic == PROGRESS_MAGIC && !in->field) {
         node->event = in->progress->event;
         node->is_being_taught = in->progress->to_teach != 0;
-        return QP_OK;
     }
+    if (magic == PROGRESS_MAGIC)
+        return QP_OK;
+    if (magic == KNOWLEDGE_MAGIC && in->field)
+        node->soil.dry_at = in->field_knowledge->dry_at;
     qp_clear_progress(node);
     node->has_learned = magic == KNOWLEDGE_MAGIC;
     in->stage = QP_STAGE_COLLECT;

@@ -116,7 +116,7 @@ static void set_limits(const qp_node_inside *node, qp_healthy *state) {
     const qp_knowledge *knowledge = node->knowledge;
     state->least_scatter = least_scatter(state);
     state->limit = own_chance(node, state) + MARGIN;
-    if (node->recording.job != QP_JOB_VIBRATION)
+    if (node->recording.job != QP_VIBRATION)
         return; /* drift.c allows for a channel's drift */
     float near = NEAR * by_chance(knowledge), frames = 0.0f;
     for (uint32_t i = 0; i < knowledge->saved.count; i++) {

@@ -209,7 +209,7 @@ qp_verdict qp_judge(const qp_node_inside *node, const qp_machine_window *window)
     cause->change = residual[cause->index] < 0.0f ? QP_LOWER : QP_HIGHER;
     if (verdict.distance <= 1.0f && verdict.surprise > verdict.distance)
         cause->index = window->worst, cause->change = QP_RHYTHM;
-    if (node->recording.job == QP_JOB_VIBRATION)
+    if (node->recording.job == QP_VIBRATION)
         cause->hz = (float)(int32_t)(cause->index + 1) * node->recording.rate *
                     (1.0f / QP_SPECTRUM_READINGS);
     return verdict;

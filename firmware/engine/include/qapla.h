@@ -335,9 +335,10 @@ void qp_sample_feed(qp_sampler *sampler, qp_engine *engine, qp_symbol symbol);
 /* Draws a symbol from the last model->context ones, and feeds it. */
 qp_symbol qp_sample_next(qp_sampler *sampler, qp_engine *engine);
 
-/* ---- A node that watches a machine ----
+/* ---- A node that watches a machine or a field ----
  *
- * It learns how a healthy machine runs, in any number of states, and then reports events:
+ * It learns how a healthy machine runs, and then reports events; or how a field dries, and then
+ * says when to water it:
  *
  *   qp_node_open     on memory of yours. It needs no export
  *   qp_node_add      each reading. The first ones are its lesson
@@ -345,14 +346,16 @@ qp_symbol qp_sample_next(qp_sampler *sampler, qp_engine *engine);
  *   qp_node_accept   "that alarm was normal", or "learn for another minute"
  *   qp_node_save, qp_node_load, and qp_node_skip for the time that it slept
  *
- * firmware/library/examples/watch.c and sleep.c are whole programs. */
+ * firmware/library/examples/watch.c, sleep.c and field.c are whole programs. */
 
 typedef enum {
     QP_VIBRATION = 1, /* 1 to 3 axes, read fast enough to have a spectrum */
+    QP_SOIL = 2,      /* one probe, read once an hour */
     QP_SIGNALS = 3    /* 1 to 16 slow channels, such as current or temperature */
 } qp_sensor_kind;
 
-enum { QP_MOST_CHANNELS = 16, QP_MOST_LESSON_FRAMES = 1536 };
+enum { QP_MOST_CHANNELS = 16, QP_MOST_LESSON_FRAMES = 1536, QP_MOST_LESSON_HOURS = 3 * 8766 };
+#define QP_HOURLY (1.0f / 3600)
 
 /* Only the first three fields are needed. Zeros choose the usual for the others. */
 typedef struct {
@@ -361,7 +364,7 @@ typedef struct {
     float rate; /* readings a second */
 
     /* From 128 to QP_MOST_LESSON_FRAMES, usually 768. A frame is one reading of signals, or about
-     * 0.32 s of vibration. */
+     * 0.32 s of vibration. For soil, from 264 to QP_MOST_LESSON_HOURS, usually 1,008: six weeks. */
     uint32_t lesson_frames;
     uint32_t spectra;      /* in a frame of vibration, one every 32 readings */
     const qp_model *model; /* an export of your own recipe, in place of the preset */
@@ -375,8 +378,8 @@ enum { QP_NODE_LEARNING_BYTES = 163 << 10, QP_NODE_WATCHING_BYTES = 59 << 10 };
 typedef uint32_t qp_news;
 enum {
     QP_LESSON_COMPLETE = 1, /* call qp_node_learn. Readings are ignored until that is done */
-    QP_VERDICT = 2,         /* `verdict` is new */
-    QP_PACKET = 4,          /* an event began or ended, or a day has passed: send `packet` */
+    QP_VERDICT = 2,         /* `verdict` is new, or a field's `forecast` */
+    QP_PACKET = 4,          /* of an event, a day or a forecast: send `packet` */
     QP_TAUGHT = 8           /* QP_KNOWLEDGE has changed, and is worth saving */
 };
 
@@ -406,17 +409,48 @@ typedef struct {
     uint32_t is_under_way;
 } qp_event;
 
-enum { QP_PACKET_BYTES = 11 };
-enum { QP_EVENT_BEGAN = 4, QP_EVENT_ENDED, QP_HEARTBEAT }; /* a packet's first byte */
+typedef enum {
+    QP_NETWORK_LEARNS, /* a little each day, if the node has the memory to learn */
+    QP_NETWORK_FIXED,
+    QP_NETWORK_UNUSED
+} qp_network_use;
 
-/* All of it is yours to read. It needs no closing. */
+/* What you may state of a field, in the units of its readings. */
+typedef struct {
+    float dry_at;   /* the level at which to water, or NaN. QP_KNOWLEDGE keeps it */
+    int32_t wetter; /* 1 if wetter soil reads higher, -1 if lower, or 0 for the lesson to tell */
+    bool reports_changes; /* only, so a reading that holds for days is not stuck */
+    qp_network_use network;
+} qp_soil;
+
+enum { QP_HORIZONS = 4, QP_DRY_HORIZONS = 8 };
+enum { QP_NO_LEVEL = 254, QP_OVER_A_WEEK = 255 }; /* in place of hours */
+
+/* From the latest reading of a field. For a day after the first one, or after a gap of unknown
+ * length, there is a forecast only if it is time to water, and its arrays then hold NaN. */
+typedef struct {
+    float now;
+    float value[QP_HORIZONS];      /* the median expected in 12, 24, 48 and 72 hours, rain or not */
+    float spread[QP_HORIZONS];     /* the mean absolute error expected of it */
+    float if_dry[QP_DRY_HORIZONS]; /* the same in 12 hours and in 1 to 7 days, with no wetting */
+    uint8_t hours_left;            /* until soil.dry_at, with no wetting */
+    uint8_t soonest, latest;       /* a range that holds about four outcomes in five */
+    char advice[45];               /* such as "water in about 40 hours (30 to 60)" */
+} qp_forecast;
+
+enum { QP_PACKET_BYTES = 11 };
+enum { QP_EVENT_BEGAN = 4, QP_EVENT_ENDED, QP_HEARTBEAT, QP_FORECAST }; /* a packet's first byte */
+
+/* All of it is yours to read, and `soil` to set after qp_node_open. It needs no closing. */
 typedef struct {
     bool has_learned;
     bool is_being_taught; /* after qp_node_accept, and then it gives no verdicts */
-    bool is_stuck;        /* the latest frame did not vibrate at all */
+    bool is_stuck;        /* the latest frame did not vibrate at all, or the soil probe is stuck */
     const char *why;      /* a static phrase, after a call has failed */
     qp_verdict verdict;
-    qp_event event;                  /* the latest */
+    qp_event event; /* the latest */
+    qp_soil soil;
+    qp_forecast forecast;
     uint8_t packet[QP_PACKET_BYTES]; /* as docs/formats.md describes it */
     struct qp_node_inside *inside;
 } qp_node;
@@ -432,7 +466,10 @@ qp_error qp_node_open(qp_node *node, const qp_node_config *config, void *memory,
 /* Takes a float for each channel. A reading that is not finite is missing, and leaves a gap. */
 qp_news qp_node_add(qp_node *node, const float *reading);
 
-/* Readings were lost for so long, as during sleep. No window spans the gap. */
+/* Readings were lost for so long, as during sleep. No window spans the gap. A field loses whole
+ * hours, and none by sleeping from one reading to the next. After a power cut, pass
+ * QP_UNKNOWN_TIME. */
+#define QP_UNKNOWN_TIME (-1.0f)
 qp_news qp_node_skip(qp_node *node, float seconds);
 
 /* Learns from the lesson so far, a training step or so at each call. Returns QP_BUSY, and in the
@@ -441,7 +478,7 @@ qp_error qp_node_learn(qp_node *node);
 
 /* With 0 seconds, the latest event was normal. Otherwise the readings of so many seconds to come
  * are, and of at least 45 frames of vibration or 17 of signals. Either ends an event that is under
- * way. Nothing else changes what a node has learned. */
+ * way. Nothing else changes what a node has learned of a machine. A field needs no teaching. */
 qp_news qp_node_accept(qp_node *node, float seconds);
 
 /* A node's whole state is these two parts. Each has a version and a CRC. */
@@ -450,7 +487,7 @@ typedef enum {
     QP_PROGRESS   /* its clock, latest frames and event: for memory that outlasts sleep */
 } qp_node_part;
 
-enum { QP_NODE_PROGRESS_BYTES = 5 << 10 }; /* at most, with the presets */
+enum { QP_NODE_PROGRESS_BYTES = 6 << 10 }; /* at most, with the presets */
 
 /* Returns the part's bytes, which are valid until the node's next call. */
 const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size);

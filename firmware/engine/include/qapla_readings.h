@@ -1,4 +1,4 @@
-/* What lies behind a node, and a field's forecasts. Qapla's own firmware and Python use this, and
+/* What lies behind a node. Qapla's own firmware and Python use this, and
  * any release may change it.
  *
  *   raw readings -> qp_framer -> qp_frames -> qp_readings -> training
@@ -15,15 +15,14 @@
 extern "C" {
 #endif
 
-enum { QP_JOB_VIBRATION = QP_VIBRATION, QP_JOB_SOIL, QP_JOB_SIGNALS = QP_SIGNALS };
 enum { QP_MOST_AXES = 3, QP_SPECTRUM_READINGS = 64, QP_BANDS = 32 };
-enum { QP_SOIL_FEATURES = 24, QP_HORIZONS = 4 };
+enum { QP_SOIL_FEATURES = 24 };
 
 /* Raw readings as bytes are this, little-endian, and then `count` readings of `channels` floats. */
 #define QP_RECORDING_MAGIC 0x44525051u /* "QPRD" */
 typedef struct {
     uint32_t magic, version; /* version is 1 */
-    uint32_t job;            /* a QP_JOB_ */
+    uint32_t job;            /* a qp_sensor_kind */
     uint32_t channels;       /* 1 for soil */
     uint32_t spectra; /* in a frame, one every 32 readings: rate / 100, at least 2; or else 0 */
     float rate;       /* readings a second */
@@ -34,7 +33,7 @@ typedef struct {
 typedef union {
     int16_t bands[QP_BANDS];        /* 256 ln(energy), from the lowest frequency up */
     float values[QP_MOST_CHANNELS]; /* NaN after the last channel, and all NaN if it is missing */
-    float water;                    /* NaN if it is missing */
+    float water; /* NaN if it is missing, and infinity for a gap of unknown length */
 } qp_frame;
 
 /* How much of a qp_frame this model uses, and so how much to store: 64 bytes or 4. It is 0 for a
@@ -58,11 +57,12 @@ qp_error qp_framer_init(qp_framer *framer, const qp_model *model, const qp_recor
 /* Takes one float for each channel. Returns true when that completes framer->frame. */
 bool qp_framer_add(qp_framer *framer, const float *reading);
 
-/* The latest `capacity` frames. Only `count` is for the caller, to read. */
+/* The latest `capacity` frames. They lie in one piece, oldest first. */
 typedef struct {
     const qp_model *model;
     uint8_t *memory;
-    uint32_t frame_bytes, capacity, count, oldest;
+    uint32_t frame_bytes, capacity, count;
+    const qp_soil *soil; /* what has been stated of a field; at first, nothing */
 } qp_frames;
 
 /* `memory` is capacity * qp_frame_bytes, 4-byte aligned and in any state. capacity is not 0. */
@@ -103,15 +103,16 @@ typedef struct {
     float mean[QP_BANDS], precision[QP_BANDS]; /* precision is 1 / deviation */
 } qp_machine_scaling;
 
+typedef struct {
+    float unit, count; /* the mean change in a day, and of how many hours that is the mean */
+    float sign;        /* 1 if wetter soil reads higher, and -1 if it reads lower */
+    float driest;
+} qp_soil_scaling;
+
 /* What is measured on the frames that are learned, to scale all others. It holds no pointer. */
 typedef union {
     qp_machine_scaling machine;
-    struct {
-        float unit;  /* the mean change in a day */
-        float sign;  /* 1 if wetter soil reads higher, and -1 if it reads lower */
-        float trust; /* the share of the learned correction that a forecast takes */
-        float slopes[QP_HORIZONS][QP_SOIL_FEATURES]; /* of a median regression */
-    } soil;
+    qp_soil_scaling soil;
 } qp_scaling;
 
 typedef struct {
@@ -134,20 +135,8 @@ typedef struct {
  * or they never change. */
 qp_error qp_readings_init(qp_readings *readings, const qp_frames *frames, const char **why);
 
-/* In the readings' own units. */
-typedef struct {
-    uint32_t hours[QP_HORIZONS]; /* 12, 24, 48 and 72 */
-    float value[QP_HORIZONS];    /* the median expected so much later */
-    float spread[QP_HORIZONS];   /* the mean absolute error expected of it */
-} qp_outlook;
-
-/* Forecasts from the latest of `frames`, or returns false if that one is missing. */
-bool qp_forecast(qp_outlook *outlook, qp_engine *engine, const float *weights,
-                 const qp_scaling *scaling, const qp_frames *frames);
-
 /* ---- For a program that stores a node's frames, or trains its network ---- */
 
-/* The frames of the lesson. They lie in one piece, oldest first. */
 qp_frames *qp_node_lesson(qp_node *node);
 
 /* qp_node_add, for a frame that is made already. The node's clock stands still. */
@@ -162,6 +151,9 @@ qp_news qp_node_teach(qp_node *node, uint32_t frames);
 
 /* The check with which qp_node_learn ends. After false, the node has not learned, and says why. */
 bool qp_node_check(qp_node *node);
+
+/* Whether a node that has learned a field took wetter soil to read higher (1) or lower (-1). */
+float qp_node_sign(const qp_node *node);
 
 /* The share of the network's vote, from 0 to 1, and how many healthy states the node holds. */
 float qp_node_vote(const qp_node *node);

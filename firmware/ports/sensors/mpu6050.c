@@ -100,7 +100,7 @@ static qp_sensor_status set_up(qp_mpu6050 *mpu, uint32_t now_ms) {
 
 void qp_mpu6050_start(qp_mpu6050 *mpu, qp_i2c_transfer transfer, const qp_recording *wanted) {
     *mpu = (qp_mpu6050){.transfer = transfer};
-    if (wanted->job != QP_JOB_VIBRATION || wanted->channels != 3)
+    if (wanted->job != QP_VIBRATION || wanted->channels != 3)
         return;
     uint32_t ms = 1; /* becomes the nearest to 1,000 / rate */
     while (ms < LONGEST_PERIOD_MS && wanted->rate * ((float)ms + 0.5f) < 1000.0f)

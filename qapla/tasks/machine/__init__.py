@@ -7,10 +7,11 @@ from qapla.model.recipe import Recipe
 from qapla.options import Options
 from qapla.tasks.machine.evaluation import evaluate, previous_frame_bits
 from qapla.tasks.machine.frames import HOP, cycle_frames, frame_count, frames_of
-from qapla.tasks.machine.node import CannotLearn, Node
+from qapla.tasks.machine.node import Node
 from qapla.tasks.machine.presets import CHANNELS, SIGNALS, VIBRATION
 from qapla.tasks.machine.readings import MachineReadings, SignalsReadings
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
+from qapla.tasks.readings.node import CannotLearn
 from qapla.tasks.readings.readings import Pace, Recording
 from qapla.tasks.readings.task import ReadingsTask
 from qapla.tasks.task import Baseline, Trained
@@ -59,13 +60,13 @@ class MachineTask(ReadingsTask[MachineReadings]):
         return longer if cycle > _MOST_CYCLE_FRAMES and fits_then else spectra
 
     def reuse(self, stored: MachineReadings, options: Options) -> MachineReadings:
-        """A new run learns all of them afresh, and knows nothing that a board was taught."""
+        """An earlier release held some back, and a new run learns all."""
         stored = super().reuse(stored, options)
         if len(stored.later):
             return replace(
                 self.split(stored.recording, stored.test), is_simulated=stored.is_simulated
             )
-        return replace(stored, version=self.kind.version, taught=None)
+        return stored
 
     def sensor(self, rate: float | None) -> MachineReadings:
         if rate is not None and rate not in _RATES:

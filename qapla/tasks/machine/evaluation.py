@@ -13,8 +13,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from qapla.model.arrays import Floats
 from qapla.model.head.gaussian import gaussian_forward
 from qapla.tables import Table, percent
-from qapla.tasks.machine.node import THRESHOLD, CannotLearn, Node, Verdicts
+from qapla.tasks.machine.node import THRESHOLD, Node, Verdicts
 from qapla.tasks.machine.readings import MachineReadings
+from qapla.tasks.readings.node import CannotLearn
 from qapla.tasks.task import MODEL, Trained
 
 WITHOUT_NETWORK = "the model without its network"

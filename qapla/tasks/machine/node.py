@@ -1,24 +1,15 @@
-"""The node of firmware/data/node, in Python's terms."""
+"""A machine's node, in Python's terms."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qapla.engine.descriptor import Descriptor
-from qapla.engine.export import trained_header
-from qapla.engine.library import load_library
-from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Integers
-from qapla.model.recipe import Recipe
-from qapla.tasks.readings.readings import Readings
+from qapla.tasks.readings.node import ReadingsNode
 
 THRESHOLD = 1.0
 CHANGES = ("higher", "lower", "rhythm")  # in the order of qp_cause
-
-
-class CannotLearn(QaplaError):
-    """The node has refused its lesson, or what was saved of it."""
 
 
 class Verdicts(NamedTuple):
@@ -45,30 +36,7 @@ class Verdicts(NamedTuple):
         return len(np.unique(covered)) / max(frames, 1)
 
 
-class Node:
-    """A node for the sensor of `readings`, with the model and the settings of `recipe`."""
-
-    def __init__(self, recipe: Recipe, readings: Readings) -> None:
-        library = load_library()
-        self.ffi, self.c, self.readings = library.ffi, library.c, readings
-        self.descriptor = Descriptor(recipe, 1)
-        self.model = library.model(self.descriptor)
-        self.config = self.ffi.new(
-            "qp_node_config *",
-            {
-                "kind": readings.job,
-                "channels": len(readings.recording.columns),
-                "rate": readings.recording.rate,
-                "lesson_frames": readings.most_frames,
-                "spectra": readings.spectra,
-                "model": self.model,
-            },
-        )
-        self.state = self.ffi.new("qp_node *")
-        size = self.c.qp_node_bytes(self.config, self.c.QP_FOR_TRAINING)
-        self._memory = self.ffi.new("char[]", size)
-        self._require(self.c.qp_node_open(self.state, self.config, self._memory, size) == 0)
-
+class Node(ReadingsNode):
     def learn(self, frames: Floats, weights: ArrayLike | None = None) -> None:
         """The frames that fit are its lesson, and it is taught the rest, as a board is.
 
@@ -77,13 +45,7 @@ class Node:
         first, rest = np.split(frames, [self.readings.most_frames])
         for frame in self._each(first):
             self.c.qp_node_add_frame(self.state, frame)
-        given = self.ffi.NULL
-        if weights is not None:
-            given = self.ffi.from_buffer("float[]", np.ascontiguousarray(weights, np.float32))
-        self._require(self.c.qp_node_prepare(self.state, given))
-        while (result := self.c.qp_node_learn(self.state)) == self.c.QP_BUSY:
-            pass
-        self._require(result == self.c.QP_OK)
+        self._learn_lesson(weights)
         if len(rest):
             self.teach(rest)
             self._require(self.c.qp_node_check(self.state))
@@ -111,27 +73,6 @@ class Node:
         ends, distances, surprises, *rest = np.reshape(found, (-1, len(Verdicts._fields))).T
         return Verdicts(ends.astype(int), distances, surprises, *np.array(rest, int))
 
-    def save(self) -> bytes:
-        """What it has learned, as qp_node_load takes it."""
-        size = self.ffi.new("uint32_t *")
-        saved = self.c.qp_node_save(self.state, self.c.QP_KNOWLEDGE, size)
-        return bytes(self.ffi.buffer(self.ffi.cast("char *", saved), size[0]))
-
-    def header(self) -> dict[str, str]:
-        """For a sketch that watches with what it has learned."""
-        return trained_header(
-            "qapla_node.h",
-            self.descriptor,
-            node_bytes=self.c.qp_node_bytes(self.config, self.c.QP_FOR_INFERENCE),
-            channels=self.readings.recording.columns,
-            kind=self.ffi.string(self.ffi.cast("qp_sensor_kind", self.config.kind)),
-            config=self.config,
-            knowledge=self.save(),
-        )
-
-    def load(self, saved: bytes) -> None:
-        self._require(self.c.qp_node_load(self.state, saved, len(saved)) == 0, "load the node of")
-
     @property
     def vote(self) -> float:
         """What the network has earned, from 0 to 1."""
@@ -157,10 +98,3 @@ class Node:
         """A pointer to each, valid until the next call."""
         self._frames = self.ffi.from_buffer("qp_frame[]", self.readings.encode(frames))
         return [self._frames + index for index in range(len(frames))]
-
-    def _require(self, has_worked: bool, action: str = "learn") -> None:
-        if not has_worked:
-            raise CannotLearn(
-                f"Cannot {action} {self.readings.name}: {self.ffi.string(self.state.why).decode()}."
-                "\nCheck the sensor, and record for longer, until the machine has settled."
-            )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -34,8 +34,6 @@ _PERIOD, _VALIDATING, _LEAD_IN = 8, 2, 2  # in contexts, as in firmware/data/fra
 @dataclass(frozen=True, eq=False)
 class MachineReadings(Readings):
     """Vibration, all of which is learned. `frames` are those of the lesson."""
-
-    version: int = 2
 
     noun = "vibration"
     commands = "`qapla detect`"
@@ -131,14 +129,6 @@ class MachineReadings(Readings):
         training = period - _VALIDATING * context
         return part(0, training, lead_in), part(training, period - training, 0)
 
-    def held_bytes(self, model: Any) -> int:
-        ffi, c, _ = load_library()
-        engine = ffi.new("qp_engine *", {"model": model})
-        lesson = len(self.frames) if self.wanted is None else self.wanted
-        sensor = (self.job, len(self.recording.columns), self.recording.rate, lesson, self.spectra)
-        config = ffi.new("qp_node_config *", (*sensor, model, engine))
-        return int(c.qp_node_bytes(config, c.QP_FOR_TRAINING))
-
     def file_bytes(self, recipe: Recipe) -> list[int]:
         """What a node has been taught is saved beside its earlier version."""
         knowledge = load_library().ffi.sizeof("qp_knowledge") + 4 * make_layout(recipe).parameters
@@ -170,14 +160,6 @@ class MachineReadings(Readings):
         if self.recording.rate < 5:
             fix += " For slow channels, such as temperatures, use the recipe signals."
         return lost * bool(missing) + fix
-
-    @property
-    def outdated(self) -> str | None:
-        if self.version < MachineReadings.version:
-            return (
-                "an earlier release trained this run, and machines are now learned in another way"
-            )
-        return None
 
     def node(self, run: Trained) -> Node:
         """What a board holds after that run on these readings."""

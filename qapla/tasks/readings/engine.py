@@ -1,6 +1,6 @@
 """The C engine on readings: from raw values to frames, and training on those."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,12 +36,17 @@ class ReadingsEngine(Engine):
         super().__init__(readings.fit(recipe), **options)
         self.readings = readings
         self.learned = readings.frames if readings.kept else self.frames_of(readings.earlier)
-        *_, self._frames = self._watch(self.learned, len(self.learned))
+        self._memory = self.ffi.from_buffer(bytearray(readings.encode(self.learned)))
+        self._frames, self._soil = (
+            self.ffi.new("qp_frames *"),
+            self.ffi.new("qp_soil *", readings.stated()),
+        )
+        self.c.qp_frames_init(self._frames, self.model, self._memory, len(self.learned))
+        self._frames.count, self._frames.soil = len(self.learned), self._soil
         self.parts, why = self.ffi.new("qp_readings *"), self.ffi.new("char **")
         if self.c.qp_readings_init(self.parts, self._frames, why):
             raise QaplaError(f"Cannot learn {readings.name}: {self.ffi.string(why[0]).decode()}.")
         self.source = self.ffi.addressof(self.parts, "train")
-        self._scaling = self.ffi.addressof(self.parts, "scaling")
 
     def frames_of(self, recording: Recording) -> Floats:
         """As a board makes them, in the form of `Readings.frames`."""
@@ -53,15 +58,3 @@ class ReadingsEngine(Engine):
     def train(self, on_step: Callable[[int, float], object] | None = None) -> Training:
         """The rest of the run, evaluated as a board does it. Calls `on_step(step, loss)`."""
         return run_to_end(self, self.validation_bits, on_step)
-
-    def _watch(self, frames: Floats, capacity: int = 0) -> Iterator[Any]:
-        """A qp_frames after each new frame. By default it holds as few as a live board does."""
-        capacity = capacity or self.c.qp_frames_recalled(self.model)
-        size, data = self.c.qp_frame_bytes(self.model), self.readings.encode(frames)
-        memory = bytearray(self.ffi.sizeof("qp_frames") + capacity * size)
-        recent, frame = self.ffi.from_buffer("qp_frames *", memory), self.ffi.new("qp_frame *")
-        self.c.qp_frames_init(recent, self.model, recent + 1, capacity)
-        for start in range(0, len(data), size):
-            self.ffi.memmove(frame, data[start : start + size], size)
-            self.c.qp_frames_add(recent, frame)
-            yield recent

@@ -117,15 +117,16 @@ class Readings(Examples):
     is_simulated: bool = False
     kept: bytes | None = None  # frames, which a board gets in place of raw readings
     wanted: int | None = None
-    version: int = 1  # of their image. A machine's 1 was learned by an earlier method
+    version: int = 2  # of their image. 1 was learned by an earlier method
     taught: bytes | None = None
 
     noun = "readings"
     format = 3
+    facts: ClassVar[tuple[str, ...]] = ()  # further fields, which a run's folder and the image keep
 
     # firmware/data/frames.h describes these.
     head: ClassVar[str]
-    job: ClassVar[int]  # a QP_JOB_
+    job: ClassVar[int]  # a qp_sensor_kind
     features: ClassVar[int]
     outputs: ClassVar[int]
     frame_bytes: ClassVar[int]
@@ -165,10 +166,6 @@ class Readings(Examples):
         """The one that trains, and the one that validates."""
 
     @abstractmethod
-    def held_bytes(self, model: Any) -> int:
-        """The RAM that a board takes for the frames, and for watching. `model` is a qp_model."""
-
-    @abstractmethod
     def check(self, fewest: int, context: int) -> None:
         """Refuses what qp_readings_init would, with the cause in the user's terms."""
 
@@ -179,6 +176,25 @@ class Readings(Examples):
     @abstractmethod
     def describe_verdicts(self, sensor: Mapping[str, str]) -> str:
         """What a board has found, from the `sensor` line of its status."""
+
+    def packed_facts(self) -> bytes:
+        """What follows the readings in their image. `with_facts` is the inverse."""
+        return b""
+
+    def with_facts(self, packed: bytes) -> Self:
+        return self
+
+    def stated(self) -> dict[str, Any]:
+        """The fields of a qp_soil."""
+        return {"dry_at": math.nan}
+
+    @property
+    def outdated(self) -> str | None:
+        if self.version < Readings.version:
+            return (
+                "an earlier release trained this run, and readings are now learned in another way"
+            )
+        return None
 
     @cached_property
     def name(self) -> str:  # type: ignore[override]
@@ -247,12 +263,23 @@ class Readings(Examples):
         wanted = self.frame_count(round(seconds * self.recording.rate))
         return type(self)(self.recording[:0], 0, self.spectra, wanted=wanted)
 
+    def after_replay(self, collected: "Readings") -> "Readings":
+        """What a stand-in collected when it replayed these, under their names."""
+        labels = ("name", "columns", "notes", "choices", "holds")
+        named = replace(
+            collected.recording, **{key: getattr(self.recording, key) for key in labels}
+        )
+        return replace(collected, recording=named, is_simulated=self.is_simulated)
+
+    def fewest_frames(self, recipe: Recipe) -> int:
+        return max(self.least_frames, 6 * (self.stride * (recipe.context - 1) + 2))
+
     def fit(self, recipe: Recipe) -> Recipe:
         if recipe.head != self.head:
             raise QaplaError(
                 f"The recipe {recipe.name!r} cannot learn {self.noun}: its head is {recipe.head}."
             )
-        fewest = max(self.least_frames, 6 * (self.stride * (recipe.context - 1) + 2))
+        fewest = self.fewest_frames(recipe)
         if self.wanted is None:
             self.check(fewest, recipe.context)
         elif not fewest <= self.wanted <= self.most_frames:
@@ -291,12 +318,29 @@ class Readings(Examples):
     def _windows(self, part: Part, starts: Integers, recipe: Recipe) -> tuple[Floats, Floats]:
         inputs, targets, *_ = part
         places = starts[:, None] + self.stride * np.arange(recipe.context)
-        beyond, within = (places >= len(inputs))[..., None], np.minimum(places, len(inputs) - 1)
-        return np.where(beyond, 0, inputs[within]), np.where(beyond, np.nan, targets[within])
+        blank, within = (
+            self._unusable(places, len(inputs))[..., None],
+            np.minimum(places, len(inputs) - 1),
+        )
+        return np.where(blank, 0, inputs[within]), np.where(blank, np.nan, targets[within])
+
+    def _unusable(self, places: Integers, end: int) -> NDArray[np.bool_]:
+        """Of the rows of windows, in a part that has `end` frames."""
+        return places >= end
+
+    def node_config(self, model: Any, lesson: int) -> Any:
+        """A qp_node_config. `model` is a qp_model."""
+        sensor = (self.job, len(self.recording.columns), self.recording.rate)
+        return load_library().ffi.new("qp_node_config *", (*sensor, lesson, self.spectra, model))
 
     def ram_bytes(self, recipe: Recipe) -> dict[str, int]:
-        model = load_library().model(Descriptor(recipe, 1))
-        return {"text": 0, "readings": _READINGS_BYTES + self.held_bytes(model)}
+        library = load_library()
+        model = library.model(Descriptor(recipe, 1))
+        config = self.node_config(model, len(self.frames) if self.wanted is None else self.wanted)
+        engine = library.ffi.new("qp_engine *", {"model": model})
+        config.engine = engine  # the run's, which the node shares
+        node = library.c.qp_node_bytes(config, library.c.QP_FOR_TRAINING)
+        return {"text": 0, "readings": _READINGS_BYTES + node}
 
     def file_bytes(self, recipe: Recipe) -> list[int]:
         collected = [] if self.wanted is None else 2 * [self.ram_bytes(recipe)["readings"]]
@@ -327,9 +371,8 @@ class Readings(Examples):
         if source.times is not None and len(source.times):
             facts |= {"first_time": float(source.times[0]), "is_utc": source.is_utc}
         about = json.dumps(facts).encode()
-        return framed(
-            IMAGE_MAGIC, self.version, IMAGE_FORM.pack(form, len(about)) + recording + about
-        )
+        body = IMAGE_FORM.pack(form, len(about)) + recording + self.packed_facts() + about
+        return framed(IMAGE_MAGIC, self.version, body)
 
     @classmethod
     def from_image(cls, image: bytes) -> Self:
@@ -346,18 +389,25 @@ class Readings(Examples):
         *_, channels, spectra, rate, count, _ = HEADER.unpack_from(body, IMAGE_FORM.size)
         end = len(body) - about_size
         data, about = body[IMAGE_FORM.size + HEADER.size : end], json.loads(body[end:] or "{}")
+        size = count * (4 * channels if form == RAW else cls.frame_bytes)
+        data, facts = data[:size], data[size:]
         name, is_simulated = str(about.get("name", "sensor")), bool(about.get("is_simulated"))
         if form in (FRAMES, COLLECTED):
             readings = cls.of_frames(name, data, channels, spectra, rate)
             columns = tuple(map(str, about.get("columns", readings.recording.columns)))
             named = replace(readings.recording, columns=columns)
-            return replace(readings, recording=named, is_simulated=is_simulated, version=version)
+            readings = replace(
+                readings, recording=named, is_simulated=is_simulated, version=version
+            )
+            return readings.with_facts(facts)
         values = np.frombuffer(data, "<f4").reshape(count, channels)
         recording = Recording(name, values, rate, tuple(map(str, about["columns"])))
         if "first_time" in about:
             times = about["first_time"] + 3600.0 * np.arange(count)
             recording = replace(recording, rate=HOURLY, times=times, is_utc=bool(about["is_utc"]))
-        return cls(recording, count, spectra, is_simulated=is_simulated, version=version)
+        return cls(
+            recording, count, spectra, is_simulated=is_simulated, version=version
+        ).with_facts(facts)
 
     def header(self, count: int = 0, crc: int = 0) -> bytes:
         """A qp_recording."""

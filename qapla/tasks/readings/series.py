@@ -21,6 +21,7 @@ from qapla.tasks.readings.table import Table
 
 MAX_YEARS = 30
 _EARLY = 1200  # seconds by which an hourly logger may run ahead of the hour
+_UNKNOWN_GAP = 9 * 24 * HOUR  # no feature or forecast reaches across so long a one
 _FIX = "Correct the times, or keep only the lines on one side of it."
 
 
@@ -78,8 +79,8 @@ def _rising(table: Table, readings: pd.DataFrame, clock: Clock) -> "pd.Series[fl
     when = _oldest_first(table, readings, clock).dropna()
     is_restart = when.diff() < 0
     if clock.format in UNITS and not clock.is_dated and 0 < is_restart.mean() < 0.01:
-        table.note("restarts of the clock, taken for a short gap", when.index[is_restart])
-        when += (10 * when.diff().median() - when.diff()).where(is_restart, 0).cumsum()
+        table.note("restarts of the clock, taken for gaps of nine days", when.index[is_restart])
+        when += (_UNKNOWN_GAP - when.diff()).where(is_restart, 0).cumsum()
     again = when[when.isin(when[when <= when.cummax().shift()])]
     copies = again.index[pd.concat([again, readings.loc[again.index]], axis=1).duplicated()]
     when = when[~when.index.isin(copies)]

@@ -21,7 +21,7 @@ from qapla.tasks.readings.readings import Pace, Readings, Recording
 from qapla.tasks.task import Task, Trained
 
 R = TypeVar("R", bound=Readings)
-FORMAT = 3  # docs/run-folder.md says what the earlier ones lack
+FORMAT = 4  # docs/run-folder.md says what the earlier ones lack
 DESCRIPTION = "readings.json"
 FRAMES_FILE, NODE_FILE = "frames.bin", "node.bin"
 
@@ -31,7 +31,7 @@ class ReadingsTask(Task[R]):
     pace: Pace
     channels: int  # at most
 
-    options = ("readings", *CHOICES, "test")
+    options: tuple[str, ...] = ("readings", *CHOICES, "test")
     folder = "readings"
     files = (DESCRIPTION, "recording.npy", "test.npy", FRAMES_FILE, NODE_FILE)
     loss_unit = "bits per value"
@@ -75,6 +75,10 @@ class ReadingsTask(Task[R]):
             )
         return self.split(recording, test)
 
+    def reuse(self, stored: R, options: Options) -> R:
+        """A new run learns them afresh, and knows nothing that a board has learned since."""
+        return replace(super().reuse(stored, options), version=self.kind.version, taught=None)
+
     def read_recording(
         self, source: Any, like: Recording | None = None, **choices: Any
     ) -> Recording:
@@ -101,7 +105,7 @@ class ReadingsTask(Task[R]):
     def save(self, examples: R, folder: Path) -> None:
         """Writes recording.npy, any test.npy, frames.bin or node.bin, and, last, readings.json."""
         saved: dict[str, Any] = {"format": FORMAT, "job": self.name}
-        plain = ("learned", "spectra", "is_simulated", "version")
+        plain = ("learned", "spectra", "is_simulated", "version", *examples.facts)
         saved |= {key: getattr(examples, key) for key in plain}
         for part in ("recording", "test"):
             if recording := getattr(examples, part):

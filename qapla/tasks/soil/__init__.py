@@ -1,38 +1,24 @@
-"""Soil: forecasting how a field's water content will change."""
+"""Soil: learning how a field dries, and saying when to water it."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from qapla.errors import QaplaError
-from qapla.model.presets import QUICK
 from qapla.model.recipe import Recipe
+from qapla.options import Options
 from qapla.tasks.readings.readings import HOURLY, Recording
 from qapla.tasks.readings.task import ReadingsTask
-from qapla.tasks.soil.evaluation import evaluate, rule_of_thumb_bits
+from qapla.tasks.soil.baselines import usual_drying_bits
+from qapla.tasks.soil.evaluation import evaluate
 from qapla.tasks.soil.forecaster import Forecaster
+from qapla.tasks.soil.preset import SOIL
 from qapla.tasks.soil.probe import without_faults
 from qapla.tasks.soil.rows import SoilReadings
 from qapla.tasks.task import Baseline, Trained
 
-SOIL = QUICK.replace(
-    name="soil",
-    head="laplace",
-    features=24,
-    outputs=8,
-    width=16,
-    heads=1,
-    feed_forward=32,
-    context=8,
-    bigram_rows=0,
-    batch=24,
-    steps=600,
-    frames_a_step=24,
-    learning_rate=0.0015,
-    muon_rate=0.01,
-    weight_decay=2.0,
-    order="windows",
-    evaluations=1,  # a few weeks of weather would choose among models by luck
-)
 _NEW_YEAR_2024 = 1_704_067_200
+_SIMULATED_DRY_AT = 0.26
 
 
 class SoilTask(ReadingsTask[SoilReadings]):
@@ -40,7 +26,19 @@ class SoilTask(ReadingsTask[SoilReadings]):
     heads = ("laplace",)
     presets = (SOIL,)
     kind, pace, channels = SoilReadings, "hourly", 1
+    options = (*ReadingsTask.options, "dry_at")
     sketch = "forecast"
+
+    def read(self, recipe: Recipe, options: Options) -> SoilReadings:
+        return replace(super().read(recipe, replace(options, dry_at=None)), dry_at=options.dry_at)
+
+    def reuse(self, stored: SoilReadings, options: Options) -> SoilReadings:
+        """A level that is stated replaces the run's."""
+        stored = super().reuse(stored, replace(options, dry_at=None))
+        return stored if options.dry_at is None else replace(stored, dry_at=options.dry_at)
+
+    def collection(self, options: Options) -> SoilReadings:
+        return replace(super().collection(options), dry_at=options.dry_at)
 
     def simulated(self) -> SoilReadings:
         return self.split(simulated_field())
@@ -62,16 +60,19 @@ class SoilTask(ReadingsTask[SoilReadings]):
         return SoilReadings.of_frames("sensor", b"", self.channels, 0, HOURLY)
 
     def baseline(self, recipe: Recipe, examples: SoilReadings) -> Baseline:
-        return Baseline("the rule of thumb", rule_of_thumb_bits(examples))
+        return Baseline("the usual drying", usual_drying_bits(examples))
 
     def sketch_headers(self, run: Trained | None) -> dict[str, str]:
         if run:
-            return Forecaster(run.recipe, self.kind.of(run.examples)).header(run.weights)
-        forecaster = Forecaster(SOIL, self.simulated())
-        return forecaster.header(forecaster.train().best_weights)
+            return Forecaster.of(run).sketch_header()
+        readings = replace(self.simulated(), dry_at=_SIMULATED_DRY_AT)
+        node = Forecaster(readings.fit(SOIL), readings)
+        node.learn(readings.frames)
+        return node.sketch_header()
 
     def summary(self, run: Trained) -> list[str]:
-        return evaluate(run).summary()
+        found = evaluate(run)
+        return [*found.summary(), *found.advice()]
 
     def sections(self, run: Trained) -> list[object]:
         from qapla.tasks.soil.report import soil_sections  # matplotlib is slow to import

@@ -7,29 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qapla.engine.library import load_library
-from qapla.model.arrays import Integers
 from qapla.tasks.readings.readings import Recording
 
 
 class Findings(NamedTuple):
-    """An entry for each hour. The first three are what a board knows in that hour."""
+    """An entry for each hour, as it is known once all the readings are."""
 
-    wrong: Integers  # how many hours before it have turned out to be wrong
     is_stuck: NDArray[np.bool_]
-    is_doubtful: NDArray[np.bool_]
-    was_stuck: NDArray[np.bool_]
     is_dropout: NDArray[np.bool_]
 
 
 def check_probe(recording: Recording) -> Findings:
     library, water = load_library(), recording.unchecked[:, 0]
     probe = library.ffi.new("qp_probe *")
-    found = Findings(np.zeros(len(water), np.int64), *np.zeros((4, len(water)), bool))
+    found = Findings(*np.zeros((2, len(water)), bool))
     for hour, reading in enumerate(water.tolist()):
-        found.wrong[hour] = wrong = library.c.qp_probe_add(probe, reading, recording.holds)
-        found.is_stuck[hour] = found.was_stuck[hour] = probe.is_stuck
-        found.is_doubtful[hour] = probe.is_doubtful
-        (found.was_stuck if probe.is_stuck else found.is_dropout)[hour - wrong : hour] = True
+        wrong = library.c.qp_probe_add(probe, reading, recording.holds)
+        found.is_stuck[hour] = probe.is_stuck
+        (found.is_stuck if probe.is_stuck else found.is_dropout)[hour - wrong : hour] = True
     if probe.is_doubtful and not probe.is_stuck:
         found.is_dropout[-probe.hours :] = True
     return found
@@ -39,7 +34,7 @@ def without_faults(recording: Recording) -> Recording:
     found, values, notes = check_probe(recording), recording.values.copy(), [*recording.notes]
     for what, is_faulty in {
         "dropouts, far from their neighbours": found.is_dropout,
-        "hours in which the probe is stuck": found.was_stuck,
+        "hours in which the probe is stuck": found.is_stuck,
     }.items():
         if len(hours := np.flatnonzero(is_faulty & np.isfinite(values[:, 0]))):
             first = recording[hours[0] : hours[0] + 1]

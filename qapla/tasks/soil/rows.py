@@ -1,111 +1,93 @@
-"""A field's rows, and the rule of thumb that they correct: firmware/data/soil.c in numpy."""
+"""A field's readings, and the network's rows: the numpy reference of firmware/data/soil.c."""
 
+import math
+import struct
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qapla.engine.library import load_library
 from qapla.errors import QaplaError
-from qapla.model.arrays import Floats
+from qapla.files import sha256
+from qapla.model.arrays import Floats, Integers
+from qapla.model.layout import make_layout
+from qapla.model.recipe import Recipe
 from qapla.tasks.readings.readings import HOURLY, Part, Readings, Recording
+from qapla.tasks.soil.history import (
+    DAY,
+    LAGS,
+    SPANS,
+    WEEK,
+    change_in,
+    daily_changes,
+    dry_hours,
+    look_back,
+    sign_of,
+)
 
-DAY = 24
-HORIZONS = (12, 24, 48, 72)
-LAGS = (1, 3, 6, 12, 24, 48, 96, 192)
-SPANS = (6, 24, 72, 192)
-FEATURES = 24
-ROOT_DAYS = np.sqrt(np.array(HORIZONS) / DAY)
-
-
-class History(NamedTuple):
-    """For each hour, by the number of hours looked back."""
-
-    change: dict[int, Floats]
-    above_lowest: dict[int, Floats]
-    below_highest: dict[int, Floats]
-
-    @property
-    def rule(self) -> Floats:
-        """[hours, horizons]: the change if some of the fall continues and some excess drains."""
-        in_a_day = 0.3 * np.minimum(self.change[DAY], 0) - 0.15 * self.above_lowest[72]
-        return np.outer(in_a_day, ROOT_DAYS)
-
-    @property
-    def liveliness(self) -> Floats:
-        return 0.3 * (self.above_lowest[72] + self.below_highest[72])
-
-    @property
-    def features(self) -> Floats:
-        """[hours, FEATURES], in the readings' units."""
-        return np.column_stack(
-            [
-                *(np.maximum(self.change[lag], 0) for lag in LAGS),
-                *(np.maximum(-self.change[lag], 0) for lag in LAGS),
-                *(self.above_lowest[span] for span in SPANS),
-                *(self.below_highest[span] for span in SPANS[1:]),
-                self.liveliness,
-            ]
-        )
+TARGETS = (12, DAY, 72, WEEK)  # hours ahead
+_FARTHEST = 1e4
+_FACTS = struct.Struct("<fii")  # qp_field_facts
+_GUESSED_MV = (2600, 1100)  # QP_GUESSED_SCALE
 
 
-def look_back(water: Floats) -> History:
-    """A missing hour, or one before the first, reads as the one after it."""
-    history = History({}, {}, {})
-    then = lowest = highest = water
-    for back in range(1, LAGS[-1] + 1):
-        earlier = np.r_[np.full(back, np.nan), water][: len(water)]
-        then = np.where(np.isnan(earlier), then, earlier)
-        lowest, highest = np.minimum(lowest, then), np.maximum(highest, then)
-        if back in LAGS:
-            history.change[back] = water - then
-        if back in SPANS:
-            history.above_lowest[back] = water - lowest
-            history.below_highest[back] = highest - water
-    return history
-
-
-def changes_ahead(water: Floats) -> Floats:
-    """[hours, horizons], and NaN where either end is missing."""
-    return np.column_stack([np.r_[water, np.full(h, np.nan)][h:] - water for h in HORIZONS])
-
-
-def daily_changes(water: Floats) -> Floats:
-    changes = np.abs(water[DAY:] - water[:-DAY])
-    return changes[np.isfinite(changes)]
-
-
-def sign_of(water: Floats) -> int:
-    """-1 if wetter reads lower, as a raw voltage does: soil mostly dries, and wets by leaps."""
-    rises = np.nan_to_num(water[DAY:] - water[:-DAY])
-    return -1 if np.sign(rises).sum() > 0 > (rises * np.abs(rises)).sum() else 1
-
-
-class Split(NamedTuple):
-    """Frames from `first` train, and those from `validation` up to `end` validate."""
-
-    first: int
-    validation: int
-    end: int
-
-
+@dataclass(frozen=True, eq=False)
 class SoilReadings(Readings):
     """A frame is one hour's reading."""
 
+    dry_at: float | None = None  # the level at which to water
+    # The millivolts that a board's own probe read as 0 and as 100. Zeros if it had no such scale.
+    dry_mv: int = 0
+    wet_mv: int = 0
+
     noun = "soil moisture"
     commands = "`qapla forecast`"
-    head, job, features, outputs = "laplace", 2, FEATURES, 2 * len(HORIZONS)
+    head, job, features, outputs = "laplace", 2, 24, 2 * len(TARGETS)
     frame_bytes, stride, least_frames, validation_share = 4, 6, 11 * DAY, 10
     most_frames, usual_seconds, time_unit = 3 * 8766, 42 * 86400, "d"
+    facts = ("dry_at", "dry_mv", "wet_mv")
 
     @classmethod
     def of_frames(cls, name: str, kept: bytes, channels: int, spectra: int, rate: float) -> Self:
-        values = np.frombuffer(kept, "<f4")[:, None]
+        values = np.nan_to_num(np.frombuffer(kept, "<f4"), nan=np.nan, posinf=np.nan)[:, None]
         times = 3600 * np.arange(len(values), dtype=np.float64)
         return cls(Recording(name, values, HOURLY, ("water",), times), len(values), kept=kept)
 
+    def packed_facts(self) -> bytes:
+        level = math.nan if self.dry_at is None else self.dry_at
+        return _FACTS.pack(level, self.dry_mv, self.wet_mv) if self.version > 1 else b""
+
+    def with_facts(self, packed: bytes) -> Self:
+        if self.version == 1:
+            return self
+        level, dry_mv, wet_mv = _FACTS.unpack(packed)
+        dry_at = None if math.isnan(level) else float(str(np.float32(level)))
+        return replace(self, dry_at=dry_at, dry_mv=dry_mv, wet_mv=wet_mv)
+
+    @cached_property
+    def sha256(self) -> str:  # type: ignore[override]
+        """The level is a part of it, since that may turn the readings over."""
+        level = b"" if self.dry_at is None else np.float32(self.dry_at).tobytes()
+        return sha256((self.kept or self.raw_bytes()) + level)
+
+    def collection(self, duration: str | None, longest: float = math.inf) -> Self:
+        return replace(super().collection(duration, longest), dry_at=self.dry_at)
+
+    def after_replay(self, collected: Readings) -> Self:
+        """The hours that the board went on to forecast are kept for the report."""
+        named = self.of(super().after_replay(collected))
+        hours, present = len(named.frames), named.present
+        if not np.array_equal(self.recording.unchecked[present, 0], named.frames[present]):
+            return named  # it began its lesson again, at an hour that it does not record
+        return replace(named, recording=self.recording, learned=hours)
+
     def frames_of(self, recording: Recording) -> Floats:
-        return recording.values[:, 0].astype(np.float64)
+        water = recording.values[:, 0].astype(np.float64)
+        return np.where(np.abs(water) <= 1e12, water, np.nan)
 
     def frame_count(self, readings: int) -> int:
         return readings
@@ -120,33 +102,65 @@ class SoilReadings(Readings):
         return frames.astype("<f4").tobytes()
 
     @property
-    def split(self) -> Split:
-        first, validation = self.present[[0, self.training_frames]].tolist()
-        return Split(first, validation, len(self.frames))
+    def is_calibrated(self) -> bool:
+        """Then wetter reads higher."""
+        return self.dry_mv != self.wet_mv and (self.dry_mv, self.wet_mv) != _GUESSED_MV
+
+    @cached_property
+    def sign(self) -> int:
+        return 1 if self.is_calibrated else sign_of(self.frames, self.dry_at)
+
+    @property
+    def unit(self) -> float:
+        return float(daily_changes(self.frames).mean())
+
+    @property
+    def first_to_validate(self) -> int:
+        return int(self.present[self.training_frames])
+
+    def stated(self) -> dict[str, Any]:
+        level = math.nan if self.dry_at is None else self.dry_at
+        return {"dry_at": level, "wetter": int(self.is_calibrated)}
 
     def parts(self, context: int) -> tuple[Part, Part]:
-        first, validation, end = self.split
+        split = self.first_to_validate
         return (
-            Part(*self.rows(validation), self.present, first),
-            Part(*self.rows(end), self.present, validation),
+            Part(*self.rows(split), self.present, int(self.present[0])),
+            Part(*self.rows(len(self.frames)), self.present, split),
         )
-
-    def held_bytes(self, model: Any) -> int:
-        watched = 2 * int(load_library().c.qp_frames_recalled(model))
-        frames = len(self.frames) if self.wanted is None else self.wanted + watched
-        return frames * self.frame_bytes
 
     def rows(self, end: int) -> tuple[Floats, Floats]:
         """The inputs and targets of a row at each frame, as if there were none from `end` on."""
-        first, validation, _ = self.split
-        return self.rows_of(self.frames[:end], self.frames[first:validation])
+        turned = self.sign * self.frames / self.unit
+        water, past = turned[:end], look_back(turned[:end])
+        features = np.column_stack(
+            [
+                *(np.maximum(past.change[lag], 0) for lag in LAGS),
+                *(np.maximum(-past.change[lag], 0) for lag in LAGS),
+                *(past.above_lowest[span] for span in SPANS),
+                *(past.below_highest[span] for span in SPANS[1:]),
+                np.where(np.isinf(water), np.nan, water) - turned[self.present].min(),
+            ]
+        ).clip(-_FARTHEST, _FARTHEST)
+        features[:, -1] *= 0.1
+        scale = (0.1 + 0.3 * (features[:, 18] + features[:, 21])) * past.has_day  # over 3 days
+        changes = np.column_stack([change_in(water, hours) for hours in TARGETS])
+        changes[dry_hours(water, 1)[:, None] < TARGETS] = np.nan
+        scales = np.outer(scale, np.sqrt(np.divide(TARGETS, DAY)))
+        inputs = np.nan_to_num(0.5 * np.arcsinh(2 * features))
+        return inputs, changes.clip(-_FARTHEST, _FARTHEST) / scales
 
-    def rows_of(self, frames: Floats, training: Floats) -> tuple[Floats, Floats]:
-        sign, unit = sign_of(training), daily_changes(training).mean()
-        history = look_back(sign * frames)
-        inputs = 0.5 * np.log1p(3 * history.features / unit)
-        errors = changes_ahead(frames) - sign * history.rule
-        return np.nan_to_num(inputs), errors / np.outer(unit + history.liveliness, ROOT_DAYS)
+    def _unusable(self, places: Integers, end: int) -> NDArray[np.bool_]:
+        """Also a window's rows from before a break."""
+        stretches = np.isinf(self.frames[:end]).cumsum()[np.minimum(places, end - 1)]
+        return super()._unusable(places, end) | (stretches < stretches[:, -1:])
+
+    def file_bytes(self, recipe: Recipe) -> list[int]:
+        """A board that watches saves each part of its node beside the earlier version."""
+        sizeof = load_library().ffi.sizeof
+        knowledge = sizeof("qp_field_knowledge") + 4 * make_layout(recipe).parameters
+        saved = [] if self.wanted is None else 2 * [knowledge, sizeof("qp_field_progress")]
+        return [*super().file_bytes(recipe), *saved]
 
     def check(self, fewest: int, context: int) -> None:
         if (have := len(self.present)) < fewest:
@@ -154,10 +168,9 @@ class SoilReadings(Readings):
                 f"{self.name} has readings in {have:,} of the hours to learn from, and the "
                 f"model needs {fewest}.\nRecord hourly for two weeks, or less often for longer."
             )
-        changes = daily_changes(self.frames[: self.split.validation])
-        if len(changes) < DAY:
+        if len(daily_changes(self.frames)) < DAY:
             raise QaplaError(f"{self.name} has too few readings a day apart.\nRecord hourly.")
-        if changes.mean() < 1e-12:
+        if self.unit < 1e-12:
             raise QaplaError(f"The readings in {self.name} never change.\nCheck the probe.")
 
     def amount(self) -> str:

@@ -69,6 +69,6 @@ void qp_port_sensor_start(const qp_recording *wanted, qp_soil_scale scale) {
 
 qp_sensor_status qp_port_sensor_read(float *values, uint32_t capacity, uint32_t *count) {
     uint32_t now = qp_port_milliseconds();
-    return job == QP_JOB_SOIL ? qp_soil_probe_read(&probe, now, values, count)
-                              : qp_mpu6050_read(&accelerometer, now, values, capacity, count);
+    return job == QP_SOIL ? qp_soil_probe_read(&probe, now, values, count)
+                          : qp_mpu6050_read(&accelerometer, now, values, capacity, count);
 }
