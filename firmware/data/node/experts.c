@@ -20,7 +20,7 @@ enum { FIRST_PERIOD = 3 * QP_DAY, SWEEPS = 2 };
 #define MISS_MEMORY 100.0f                    /* three weeks */
 #define LEAST_RESIDUAL 0.3f                   /* or one exact hit would outweigh all others */
 #define RAIN_DISCOUNT 0.8f                    /* where rain may come, less drying is likely */
-#define TIMER_MUST_LEAVE 0.5f                 /* of no change's error: no weather is so regular */
+#define TIMER_MUST_LEAVE 0.5f                 /* of the others' error: no weather is so regular */
 #define HEAD_START 0.02f                      /* the fit's, where no dry spell has been so long */
 #define FIRST_MISS 0.5f
 #define LARGEST_DRY_MISS 4.0f
@@ -52,16 +52,22 @@ static float or_zero(float x) {
     return qp_is_finite(x) ? x : 0.0f;
 }
 
-/* Any period of one to seven days divides one of these five. */
+/* The change over the first `ahead` of so many `hours`, less its share of their whole change. */
+static float off_trend(const qp_readings_part *part, uint32_t from, uint32_t ahead,
+                       uint32_t hours) {
+    float share = (float)(int32_t)ahead * qp_reciprocal((float)(int32_t)hours);
+    return or_zero(qp_fma(-share, qp_change_between(part, from, from + hours),
+                          qp_change_between(part, from, from + ahead)));
+}
+
+/* Any period of one to seven days divides one of these five. Watering that repeats leaves no trend,
+ * so each is taken without that of its period. */
 static void timer_regressors(float *x, const qp_readings_part *part, uint32_t index, int knot) {
-    uint32_t reach = 0;
-    while (reach < index && reach < QP_WEEK && !qp_is_break(qp_hours_of(part)[index - reach - 1]))
-        reach++;
+    uint32_t ahead = qp_knots[knot];
     for (uint32_t i = 0, back = FIRST_PERIOD; i < QP_REGRESSORS; i++, back += QP_DAY) {
         x[i] = 0.0f;
-        if (back <= reach && back >= qp_knots[knot])
-            x[i] = or_zero(qp_change_between(part, index - back, index - back + qp_knots[knot])) *
-                   qp_reciprocal(qp_root_days(qp_knots[knot]));
+        if (ahead < back)
+            x[i] = off_trend(part, index - back, ahead, back) * qp_reciprocal(qp_root_days(ahead));
     }
 }
 
@@ -103,8 +109,9 @@ static float relative_error(const qp_record *record, int expert) {
 /* Half of an expert's standing is its error a day ahead, of which the news is fresher. */
 static float mix(const qp_node *node, const float *changes, qp_weather weather, int knot) {
     const qp_record *records = node->inside->field->experience.records[weather];
-    bool has_timer =
-        weather == QP_ANY_WEATHER && relative_error(&records[knot], QP_TIMER) < TIMER_MUST_LEAVE;
+    const float *errors = records[knot].errors;
+    float best = qp_smaller(errors[QP_FIT], errors[QP_NO_CHANGE]);
+    bool has_timer = weather == QP_ANY_WEATHER && errors[QP_TIMER] < TIMER_MUST_LEAVE * best;
     float total = 0.0f, weights = 0.0f;
     for (int expert = 0; expert < QP_EXPERTS; expert++) {
         if ((expert == QP_TIMER && !has_timer) ||
@@ -189,9 +196,7 @@ static float dip(const qp_readings_part *part, uint32_t ahead) {
     for (uint32_t day = 0, last = part->end - 1; day < 3; day++) {
         uint32_t then = last - (day + 1) * QP_DAY;
         if (qp_is_finite(qp_change_between(part, then, last))) /* so no break lies between */
-            days[day] = or_zero(qp_fma(qp_change_between(part, then, then + QP_DAY),
-                                       (float)(int32_t)ahead * (-1.0f / QP_DAY),
-                                       qp_change_between(part, then, then + ahead)));
+            days[day] = off_trend(part, then, ahead, QP_DAY);
     }
     float median =
         qp_smaller(qp_larger(days[2], qp_smaller(days[0], days[1])), qp_larger(days[0], days[1]));
