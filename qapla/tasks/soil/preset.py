@@ -12,12 +12,12 @@ SOIL = QUICK.replace(
     feed_forward=32,
     context=8,
     bigram_rows=0,
-    batch=12,
+    batch=24,
     steps=600,
     frames_a_step=24,
-    learning_rate=0.005,
-    muon_rate=0.02,
-    weight_decay=1.0,
+    learning_rate=0.0015,
+    muon_rate=0.01,
+    weight_decay=2.0,
     order="windows",
     evaluations=1,  # a few weeks of weather would choose among models by luck
 )
