@@ -28,18 +28,20 @@ void qp_look_back(qp_past *past, const qp_readings_part *part, uint32_t index) {
     const float *hours = qp_hours_of(part);
     float *x = past->x, now = hours[index], then = now, lowest = now, highest = now;
     past->has_day = false;
-    for (uint32_t back = 0, reach = index, lag = 0, span = 0; lag < LAGS;) {
-        uint32_t stop = lags[lag] < spans[span] ? lags[lag] : spans[span];
+    for (uint32_t stop = 0, back = 0, reach = index, lag = 0, span = 0; lag < LAGS;) {
+        stop = stop < QP_DAY ? lags[lag] : stop + QP_DAY;
         while (back < stop && back < reach) {
             float water = hours[index - ++back];
             if (qp_is_finite(water)) {
                 then = water;
-                lowest = qp_smaller(water, lowest), highest = qp_larger(water, highest);
                 past->has_day = back >= QP_DAY;
+                if (back <= QP_DAY)
+                    lowest = qp_smaller(water, lowest), highest = qp_larger(water, highest);
             } else if (qp_is_break(water)) {
                 reach = back;
             }
         }
+        lowest = qp_smaller(then, lowest), highest = qp_larger(then, highest);
         if (stop == lags[lag]) {
             float change = in_units(now - then, part);
             x[QP_RISES + lag] = qp_larger(change, 0.0f);
@@ -51,6 +53,8 @@ void qp_look_back(qp_past *past, const qp_readings_part *part, uint32_t index) {
             if (span++)
                 x[QP_BELOW_HIGHEST + span - 2] = -qp_smaller(one, other);
         }
+        if (stop == QP_DAY) /* beyond a day, the daily swing must not pass for water */
+            lowest = qp_smaller(now, then), highest = qp_larger(now, then);
     }
     x[QP_LEVEL] = LEVEL_IN_UNITS * in_units(now - part->scaling->soil.driest, part);
     float range = x[QP_ABOVE_LOWEST + 2] + x[QP_BELOW_HIGHEST + 1];

@@ -10,8 +10,8 @@ enum { QP_DAY = 24, QP_WEEK = 7 * QP_DAY };
 enum {
     QP_RISES = 0,          /* over 1, 3, 6, 12, 24, 48, 96 and 192 hours */
     QP_FALLS = 8,          /* the same */
-    QP_ABOVE_LOWEST = 16,  /* of the last 6, 24, 72 and 192 hours */
-    QP_BELOW_HIGHEST = 20, /* of the last 24, 72 and 192 */
+    QP_ABOVE_LOWEST = 16,  /* of the last 6 and 24 hours, and at this hour of 3 and 8 days */
+    QP_BELOW_HIGHEST = 20, /* the same, but for the first */
     QP_LEVEL = 23          /* above the lesson's driest reading */
 };
 

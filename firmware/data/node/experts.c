@@ -15,7 +15,7 @@ const uint32_t qp_knots[QP_KNOTS] = {12, QP_DAY, 48, 72, QP_WEEK};
 enum { HALF_DAY, ONE_DAY, TWO_DAYS, THREE_DAYS, ONE_WEEK }; /* places among those */
 enum { FIRST_PERIOD = 3 * QP_DAY, SWEEPS = 2 };
 
-#define FIT_MEMORY (45.0f * QP_DAY)           /* in outcomes, as are the next two */
+#define FIT_MEMORY (20.0f * QP_DAY)           /* in outcomes, as are the next two */
 #define ERROR_MEMORY (240.0f / QP_KEPT_EVERY) /* ten days */
 #define MISS_MEMORY 100.0f                    /* three weeks */
 #define LEAST_RESIDUAL 0.3f                   /* or one exact hit would outweigh all others */
@@ -25,9 +25,11 @@ enum { FIRST_PERIOD = 3 * QP_DAY, SWEEPS = 2 };
 #define FIRST_MISS 0.5f
 #define LARGEST_DRY_MISS 4.0f
 
-/* By weather. A ridge counts about as many outcomes as it takes to move the slopes half-way. An
- * expert whose error is greater by 1 / sharpness of no change's has 1 / e of the weight. */
-static const float ridges[] = {30.0f, 300.0f}, sharpness[] = {4.0f, 7.0f};
+/* An expert whose error is greater by 1 / SHARPNESS of no change's has 1 / e of the weight. */
+#define SHARPNESS 7.0f
+
+/* By weather. A ridge counts about as many outcomes as it takes to move the slopes half-way. */
+static const float ridges[] = {15.0f, 300.0f};
 
 /* Rain does not scale with what came before it, so in any weather the scale has a whole unit. */
 static float scale_in(qp_weather weather, const qp_past *past) {
@@ -42,8 +44,8 @@ static float dot(const float *x, const float *y) {
 }
 
 static void drying_regressors(float *x, const qp_past *past) {
-    static const int places[QP_REGRESSORS] = {QP_FALLS, QP_FALLS + 2, QP_FALLS + 4,
-                                              QP_ABOVE_LOWEST + 1, QP_ABOVE_LOWEST + 2};
+    static const int places[QP_REGRESSORS] = {QP_FALLS + 2, QP_FALLS + 4, QP_RISES + 4,
+                                              QP_ABOVE_LOWEST + 1, QP_ABOVE_LOWEST + 3};
     for (int i = 0; i < QP_REGRESSORS; i++)
         x[i] = past->x[places[i]];
 }
@@ -119,7 +121,7 @@ static float mix(const qp_node *node, const float *changes, qp_weather weather, 
             continue;
         float error = 0.5f * (relative_error(&records[knot], expert) +
                               relative_error(&records[ONE_DAY], expert));
-        float weight = qp_exp(-sharpness[weather] * error);
+        float weight = qp_exp(-SHARPNESS * error);
         total = qp_fma(weight, changes[expert], total);
         weights += weight;
     }

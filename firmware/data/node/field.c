@@ -8,7 +8,7 @@ enum { HOUR = 3600, YEAR = 8766 };
 
 /* Once a day the network takes a few small steps on the latest hours. */
 enum { DAILY_STEPS = 2 };
-#define DAILY_RATE 0.3f /* of the lesson's */
+#define DAILY_RATE 0.6f /* of the lesson's */
 
 static void forget_opinions(qp_opinions *opinions) {
     for (int knot = 0; knot < QP_KNOTS; knot++)

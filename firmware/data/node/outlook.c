@@ -2,12 +2,15 @@
 #include "../soil.h"
 #include "inside.h"
 
-/* The range of the hours that are left, in expected errors of the drying. A heat wave can make
- * soil dry several times as fast, but nothing can make it dry much slower than not at all. */
-#define SPREADS_SOONER 3.0f
-#define SPREADS_LATER 0.8f
+/* The hours that are left and their range, in expected errors of the drying. A heat wave can make
+ * soil dry several times as fast, but nothing can make it dry much slower than not at all. The
+ * spells that reach a level before rain comes are the faster ones, so all three lean early. */
+#define SOONEST -3.0f
+#define LIKELIEST -0.5f
+#define LATEST 0.8f
+#define DIP_ERROR 0.5f /* the expected one, as a share of the dip */
 
-/* Between two horizons it goes with the root of the time, and it never turns back up. */
+/* It goes with the time up to the first horizon, and then with its root. It never turns back up. */
 static float drying_at(const qp_mixture *mixture, uint32_t hours, float spreads) {
     float before = 0.0f, root_before = 0.0f;
     for (int knot = 0;; knot++) {
@@ -18,7 +21,7 @@ static float drying_at(const qp_mixture *mixture, uint32_t hours, float spreads)
             return change;
         if (hours < qp_knots[knot]) {
             float share = (qp_root_days(hours) - root_before) * qp_reciprocal(root - root_before);
-            return qp_fma(share, change - before, before);
+            return qp_fma(knot ? share : share * share, change - before, before);
         }
         before = change, root_before = root;
     }
@@ -26,8 +29,9 @@ static float drying_at(const qp_mixture *mixture, uint32_t hours, float spreads)
 
 /* The first hour at which a reading has changed by `gap`, which is negative. */
 static uint8_t hours_until(const qp_mixture *mixture, float gap, float spreads) {
+    float depth = qp_fma(-DIP_ERROR, spreads, 1.0f);
     for (uint8_t hours = 1; hours <= QP_WEEK; hours++)
-        if (drying_at(mixture, hours, spreads) + mixture->dips[hours % QP_DAY] <= gap)
+        if (qp_fma(depth, mixture->dips[hours % QP_DAY], drying_at(mixture, hours, spreads)) <= gap)
             return hours;
     return QP_OVER_A_WEEK;
 }
@@ -95,9 +99,9 @@ qp_news qp_tell_outlook(qp_node *node, float now, const qp_mixture *mixture) {
     if (!qp_is_finite(level)) {
         forecast->hours_left = forecast->soonest = forecast->latest = QP_NO_LEVEL;
     } else if (gap < 0.0f) {
-        forecast->hours_left = hours_until(mixture, gap, 0.0f);
-        forecast->soonest = hours_until(mixture, gap, -SPREADS_SOONER);
-        forecast->latest = hours_until(mixture, gap, SPREADS_LATER);
+        forecast->hours_left = hours_until(mixture, gap, LIKELIEST);
+        forecast->soonest = hours_until(mixture, gap, SOONEST);
+        forecast->latest = hours_until(mixture, gap, LATEST);
     }
     advise(forecast);
 

@@ -38,19 +38,22 @@ def change_in(water: Floats, hours: int) -> Floats:
 
 
 def look_back(water: Floats) -> History:
-    """A missing hour reads as the one after it."""
+    """A missing hour reads as the one after it. Spans of over a day see only this hour of each."""
     history = History({}, {}, {}, np.full(len(water), np.nan))
     then = lowest = highest = now = shifted(water, 0)
     for back in range(1, LAGS[-1] + 1):
         earlier = shifted(water, -back)
         then = np.where(np.isnan(earlier), then, earlier)
-        lowest, highest = np.minimum(lowest, then), np.maximum(highest, then)
+        if back <= DAY or back % DAY == 0:
+            lowest, highest = np.minimum(lowest, then), np.maximum(highest, then)
         history.has_day[(back >= DAY) & np.isfinite(earlier)] = 1
         if back in LAGS:
             history.change[back] = now - then
         if back in SPANS:
             history.above_lowest[back] = now - lowest
             history.below_highest[back] = highest - now
+        if back == DAY:
+            lowest, highest = np.minimum(now, then), np.maximum(now, then)
     return history
 
 
