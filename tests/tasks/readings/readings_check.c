@@ -1,5 +1,5 @@
-/* Does on Xtensa what a board does with readings: frames, training, and then a forecast or what a
- * node learns. It writes the weights and those results to its output. */
+/* Does on Xtensa what a board does with readings: frames, training, and then what a node learns.
+ * It writes the weights and the node's knowledge to its output. */
 #include "engine/include/qapla_readings.h"
 #include "semihosting.h"
 
@@ -32,20 +32,13 @@ static bool learn(const float *weights) {
     if (qp_node_open(&node, &config, node_memory, sizeof node_memory))
         return false;
     for (uint32_t i = 0; i < frames.count; i++)
-        qp_node_add_frame(&node, qp_frames_at(&frames, i));
+        qp_frames_add(qp_node_lesson(&node), qp_frames_at(&frames, i));
     qp_node_prepare(&node, weights);
     while (qp_node_learn(&node) == QP_BUSY) {
     }
     uint32_t size;
     const void *knowledge = qp_node_save(&node, QP_KNOWLEDGE, &size);
     return semihosting_write(SEMIHOSTING_OUTPUT, knowledge, size);
-}
-
-static bool forecast(const float *weights) {
-    qp_outlook outlook;
-    return qp_forecast(&outlook, &engine, weights, &readings.scaling, &frames) &&
-           semihosting_write(SEMIHOSTING_OUTPUT, outlook.value, sizeof outlook.value) &&
-           semihosting_write(SEMIHOSTING_OUTPUT, outlook.spread, sizeof outlook.spread);
 }
 
 int main(void) {
@@ -61,5 +54,5 @@ int main(void) {
             return 3;
     const float *weights = qp_model_weights(&engine);
     semihosting_write(SEMIHOSTING_OUTPUT, weights, (uint32_t)model->parameters * sizeof(float));
-    return (model->head == QP_HEAD_GAUSSIAN ? learn(weights) : forecast(weights)) ? 0 : 4;
+    return learn(weights) ? 0 : 4;
 }

@@ -11,16 +11,16 @@ from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine import evaluation as machine_evaluation
 from qapla.tasks.machine.evaluation import area_under_roc
 from qapla.tasks.soil import SOIL, simulated_field
-from qapla.tasks.soil import evaluation as soil_evaluation
-from qapla.tasks.soil.evaluation import baseline_forecasts, median_regression
-from qapla.tasks.soil.rows import changes_ahead
+from qapla.tasks.soil import baselines as soil_baselines
+from qapla.tasks.soil.baselines import LAST_FALL, baseline_changes, median_regression
+from qapla.tasks.soil.history import change_in
 from support.readings import SENSOR_TASKS, as_collected, small_readings, with_gaps
 
 each_task = pytest.mark.parametrize("task", SENSOR_TASKS)
 LOSSES = {
     "vibration": (machine_evaluation, gaussian_forward),
     "signals": (machine_evaluation, gaussian_forward),
-    "soil": (soil_evaluation, laplace_forward),
+    "soil": (soil_baselines, laplace_forward),
 }
 
 
@@ -47,14 +47,21 @@ def test_a_regressor_that_was_always_zero_gets_no_weight():
 
 def test_the_exponential_recovers_a_true_one():
     water = 0.1 + 0.3 * np.exp(-np.arange(600) / 150)
-    found = baseline_forecasts(water, water)["fitted exponential drying"]
-    true = changes_ahead(water)
-    assert (np.nanmean(np.abs(found - true), axis=0) < 0.1 * np.nanmean(np.abs(true), axis=0)).all()
+    true = change_in(water, 72)
+    found = baseline_changes(water, true, water, 72)["fitted exponential drying"]
+    assert np.nanmean(np.abs(found - true)) < 0.1 * np.nanmean(np.abs(true))
+
+
+def test_the_last_days_fall_is_extended_and_its_rise_is_not():
+    water = np.abs(np.arange(-100.0, 100))
+    found = baseline_changes(water, change_in(water, 72), water, 72)[LAST_FALL]
+    assert (found[50], found[150]) == (-72, 0)
 
 
 def test_no_baseline_sees_a_later_reading():
     water = simulated_field(30).values[:, 0].astype(float)
-    whole, cut = (baseline_forecasts(water[:400], part) for part in (water, water[:500]))
+    lesson = water[:400], change_in(water[:400], 24)
+    whole, cut = (baseline_changes(*lesson, part, 24) for part in (water, water[:500]))
     for name in whole:
         assert whole[name][:500] == pytest.approx(cut[name], abs=1e-12)
 
@@ -81,7 +88,7 @@ def test_a_baseline_is_fitted_to_the_training_part_alone(task, monkeypatch):
     monkeypatch.setattr(module, loss.__name__, lambda *given: calls.append(given) or loss(*given))
     frames = readings.frames.copy()
     if task == "soil":
-        frames[readings.split.validation :] *= 2
+        frames[readings.first_to_validate :] = frames[readings.first_to_validate :][::-1]
     else:  # backwards, since a machine's scaling comes from all of its frames
         frames[192:194] = frames[223:221:-1]
         readings = as_collected(readings, frames)
@@ -102,10 +109,10 @@ def test_a_baseline_beats_guessing_despite_gaps_and_needs_only_the_frames(task):
     assert baseline_bits(task, as_collected(readings, readings.frames)) == bits
 
 
-def test_the_rule_of_thumb_guesses_at_a_horizon_that_only_validation_readings_span():
+def test_the_usual_drying_guesses_at_a_horizon_that_only_validation_readings_span():
     field = simulated_field(80)
     hours = np.arange(len(field))
     # Until the logger speeds up, no two readings are 12 hours apart.
     readings = SENSOR_TASKS["soil"].split(with_gaps(field, (hours % 24 >= 6) & (hours < 1815)))
-    assert readings.split.validation < 1815 < len(readings.frames) - 24
+    assert readings.first_to_validate < 1815 < len(readings.frames) - 24
     assert baseline_bits("soil", readings) < SENSOR_TASKS["soil"].guessing_bits(SOIL, readings) + 1

@@ -1,4 +1,4 @@
-"""The C that turns readings into frames, windows and forecasts, against numpy."""
+"""The C that turns readings into frames and windows, against numpy."""
 
 import itertools
 import subprocess
@@ -11,23 +11,19 @@ import pytest
 from qapla.engine.check import check_c_gradients
 from qapla.engine.descriptor import Descriptor
 from qapla.errors import QaplaError
-from qapla.model.network import network_forward
 from qapla.model.presets import QUICK
-from qapla.model.random import random_bits
 from qapla.model.training import train
 from qapla.resources import firmware_dir
 from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine import simulated_machine, simulated_motor
 from qapla.tasks.machine.node import Node
 from qapla.tasks.readings.engine import ReadingsEngine
-from qapla.tasks.soil import SOIL, SoilTask, simulated_field
-from qapla.tasks.soil import rows as soil
+from qapla.tasks.soil import SOIL, simulated_field
 from qapla.tasks.soil.forecaster import Forecaster
 from qapla.toolchain.host import engine_sources
 from qapla.toolchain.xtensa import build_xtensa, qemu_command
-from support.agreement import assert_agrees, random_weights
 from support.combinations import readings_recipes
-from support.readings import ENGINES, SENSOR_TASKS, as_collected, small_readings, with_gaps
+from support.readings import SENSOR_TASKS, as_collected, small_readings, with_gaps
 from support.xtensa import needs_xtensa
 
 ASSEMBLY = sorted(firmware_dir().glob("engine/kernels/*.S"))
@@ -36,7 +32,7 @@ each_task = pytest.mark.parametrize("task", SENSOR_TASKS)
 
 def small_engine(task, **options):
     recipe = ALL_PRESETS[task].replace(steps=12, evaluations=3, batch=8)
-    return ENGINES[task](recipe, small_readings(task), **options)
+    return ReadingsEngine(recipe, small_readings(task), **options)
 
 
 @pytest.mark.parametrize("recipe", list(readings_recipes()), ids=lambda recipe: recipe.name)
@@ -99,13 +95,9 @@ def test_the_same_run(task):
 
 def outcome(engine):
     run = engine.train()
-    if isinstance(engine, Forecaster):
-        results = np.hstack(engine.forecast(engine.learned))[-1]
-    else:
-        node = Node(engine.recipe, engine.readings)
-        node.learn(engine.learned)
-        results = np.frombuffer(node.save(), np.uint8)
-    return run.losses.tobytes(), engine.weights.tobytes() + results.tobytes()
+    node = (Forecaster if engine.recipe.head == "laplace" else Node)(engine.recipe, engine.readings)
+    node.learn(engine.learned, engine.weights)
+    return run.losses.tobytes(), engine.weights.tobytes() + node.save()
 
 
 @each_task
@@ -125,102 +117,6 @@ def test_the_same_bits_on_xtensa(task, tmp_path):
     found = subprocess.run(qemu_command(elf), cwd=tmp_path, capture_output=True, timeout=300)
     assert found.returncode == 0
     assert found.stdout == outcome(engine)[1]
-
-
-def test_the_same_forecasts():
-    engine, weights = small_engine("soil"), random_weights(SOIL)
-    readings = engine.readings
-    water, training = readings.frames_of(readings.recording), readings.frames[: readings.split[1]]
-    inputs = np.vstack([np.zeros((42, soil.FEATURES)), readings.rows_of(water, training)[0]])
-    windows = inputs[np.arange(len(water))[:, None] + np.arange(0, 48, 6)]
-    outputs, _ = network_forward(windows, engine.layout.views(np.float64(weights)), SOIL)
-    median, log_spread = np.split(outputs[:, -1], 2, axis=-1)
-    history, days = soil.look_back(water), soil.daily_changes(training)
-    scale = np.outer(days.mean() + history.liveliness, soil.ROOT_DAYS)
-    trust, linear = len(days) / (len(days) + 2000), engine.forecast_without_network(water)
-    change = (history.rule + trust * median * scale + linear) / 2
-
-    values, spreads = engine.forecast(water, weights)
-    present = np.isfinite(water)
-    assert np.array_equal(np.isfinite(values).all(axis=1), present)
-    assert_agrees((values - water[:, None])[present], change[present], "the changes")
-    own, apart = np.exp(log_spread) * scale, np.abs(history.rule + median * scale - change)
-    assert_agrees(spreads[present], (apart + own * np.exp(-apart / own))[present], "the spreads")
-
-
-def test_a_probe_that_reads_lower_when_wet_is_forecast_as_well():
-    field = simulated_field(100)
-    inverted = SoilTask().split(replace(field, values=3 - 4 * field.values))
-    recipe = SOIL.replace(steps=12, evaluations=3, batch=8)
-    engines = [Forecaster(recipe, each) for each in (SoilTask().split(field), inverted)]
-    assert [engine.parts.scaling.soil.sign for engine in engines] == [1, -1]
-    upright, flipped = (engine.forecast_without_network(engine.learned) for engine in engines)
-    assert flipped == pytest.approx(-4 * upright, abs=1e-4)
-    assert engines[1].train().losses == pytest.approx(train(recipe, inverted).losses, abs=1e-4)
-
-
-@pytest.mark.parametrize("water", [np.exp(-np.arange(900) / 300), np.arange(900) / 900])
-def test_weeks_of_only_drying_or_only_wetting_are_taken_as_they_read(water):
-    readings = SoilTask().split(replace(simulated_field(38)[:900], values=water[:, None]))
-    engine = Forecaster(SOIL, readings)
-    assert engine.parts.scaling.soil.sign == soil.sign_of(water) == 1
-
-
-def test_watering_by_the_clock_is_trusted_sooner_than_weather():
-    field = simulated_field(100)
-    watered = (
-        field.values / 50 + np.exp(-(np.arange(len(field), dtype=np.float32) % 48) / 60)[:, None]
-    )
-    by_weather, by_clock = (
-        Forecaster(SOIL, SoilTask().split(replace(field, values=values)))
-        for values in (field.values, watered)
-    )
-    assert by_weather.parts.scaling.soil.trust == pytest.approx(1920 / (1920 + 2000))
-    assert by_clock.parts.scaling.soil.trust > 0.8
-
-
-def test_the_unit_of_years_of_coarse_readings_does_not_drift():
-    field = simulated_field(1000)
-    readings = SoilTask().split(replace(field, values=field.values.round(3)))
-    expected = soil.daily_changes(readings.frames[: readings.split.validation]).mean()
-    engine = Forecaster(SOIL, readings)
-    assert engine.parts.scaling.soil.unit == pytest.approx(expected, rel=1e-6)
-
-
-def test_the_same_regression():
-    engine = small_engine("soil")
-    first, end, _ = engine.readings.split
-    water, history = engine.learned[first:end], soil.look_back(engine.learned[first:end])
-    unit, draws = soil.daily_changes(water).mean(), 2 * len(water)
-    x, errors = history.features / unit, (soil.changes_ahead(water) - history.rule) / unit
-    rates, slopes = 0.001 / np.maximum(np.nanmean(x**2, axis=0), 0.01), np.zeros((4, soil.FEATURES))
-    for n, hour in enumerate(random_bits(0, np.arange(draws)) % len(water)):
-        signs = np.sign(errors[hour] / soil.ROOT_DAYS - slopes @ x[hour])
-        slopes += np.nan_to_num((1 - n / draws) * np.outer(signs, rates * x[hour]))
-    assert_agrees([list(row) for row in engine.parts.scaling.soil.slopes], slopes, "the slopes")
-
-
-def test_no_forecast_depends_on_a_later_reading():
-    engine, weights = small_engine("soil"), random_weights(SOIL)
-    water = engine.learned[:700]
-    expected = np.hstack(engine.forecast(water, weights))
-    for hour in (4, 100, 299, 320, 341, 508):
-        values = water.copy()
-        values[hour + 1 :] = np.random.default_rng(hour).random(699 - hour)
-        found = np.hstack(engine.forecast(values, weights))
-        assert found[: hour + 1].tobytes() == expected[: hour + 1].tobytes()
-        assert (found[hour + 1] != expected[hour + 1]).all()
-
-
-def test_the_probes_units_change_nothing():
-    def changes(scale, offset):
-        field = simulated_field(40)
-        field = replace(field, values=field.values * np.float32(scale) + np.float32(offset))
-        engine = Forecaster(SOIL.replace(steps=10), SoilTask().split(field))
-        engine.train()
-        return (engine.forecast(engine.frames_of(field)).values - field.values) / scale
-
-    assert changes(4095, 1000) == pytest.approx(changes(1, 0), abs=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -271,4 +167,4 @@ def test_the_frames_that_a_board_keeps_are_enough_to_train_again(task, tmp_path)
     engine = small_engine(task)
     SENSOR_TASKS[task].save(as_collected(engine.readings, engine.learned), tmp_path)
     again = SENSOR_TASKS[task].load(tmp_path)
-    assert outcome(ENGINES[task](engine.recipe, again)) == outcome(engine)
+    assert outcome(ReadingsEngine(engine.recipe, again)) == outcome(engine)
