@@ -1,5 +1,5 @@
 /* A node's own state, and what its files ask of each other. Notebook 18b derives the method for a
- * machine, and field.h has a field's.
+ * machine, and inside_field.h has a field's.
  *
  *   noise.c    how much healthy frames vary by chance, which is the unit of every distance
  *   drift.c    how much wider that is for a channel that drifts
@@ -13,7 +13,7 @@
 #ifndef QP_NODE_INSIDE_H
 #define QP_NODE_INSIDE_H
 
-#include "field.h"
+#include "inside_field.h"
 
 enum { QP_MOST_STATES = 64, QP_MOST_PENDING = 16 };
 enum { QP_VERDICT_FRAMES = 4 }; /* between one window and the next */

@@ -4,8 +4,8 @@
  *   outlook.c  from their mixture to the forecast, the hours that are left, and the packet
  *   field.c    taking an hour, and learning from it
  */
-#ifndef QP_NODE_FIELD_H
-#define QP_NODE_FIELD_H
+#ifndef QP_NODE_INSIDE_FIELD_H
+#define QP_NODE_INSIDE_FIELD_H
 
 #include "../../engine/include/qapla_readings.h"
 
