@@ -43,8 +43,8 @@ static const struct {
                  "Flash holds a run that this firmware cannot resume: it is damaged, or of a later "
                  "format. It is kept. Pull it, then erase it or use --overwrite."},
     [CANNOT_ALARM] = {"sensor", "FAILED",
-                      "The board failed to learn, and can raise no alarm: $. Check the sensor, and "
-                      "collect again."},
+                      "The board failed to learn, and can give no alarm or forecast: $. Check the "
+                      "sensor, and collect again."},
     [SENSOR_MISSING] = {"sensor", "no sensor",
                         "The sensor does not answer. Check its wires and its pins. Nothing is "
                         "learned or evaluated meanwhile."},

@@ -163,6 +163,10 @@ static void send_sensor(qp_link *link, const qp_readings_state *state, const qp_
     }
     if (!machine && qp_is_finite(state->learner.node.soil.dry_at))
         qp_put_float(link, "dry_at", state->learner.node.soil.dry_at);
+    if (state->field.scale.dry_mv != state->field.scale.wet_mv) {
+        qp_put_number(link, "dry_mv", (uint32_t)state->field.scale.dry_mv);
+        qp_put_number(link, "wet_mv", (uint32_t)state->field.scale.wet_mv);
+    }
     qp_put_number(link, "verdicts", state->sent.verdicts);
     qp_put_number(link, "alarms", state->sent.alarms);
     qp_put_text(link, "text", run->caption);

@@ -25,7 +25,7 @@ static uint32_t crc_of_kept(const qp_readings_state *state) {
 }
 
 /* A reading, or with NULL a gap of unknown length. */
-static void add_hour(qp_readings_state *state, qp_run *run, const float *water) {
+static qp_news add_hour(qp_readings_state *state, qp_run *run, const float *water) {
     qp_node *node = &state->learner.node;
     if (run->state == QP_COLLECTING)
         qp_collected_make_room(state);
@@ -39,15 +39,12 @@ static void add_hour(qp_readings_state *state, qp_run *run, const float *water) 
         if (crc_of_kept(state) != before) /* it has found that earlier hours were wrong */
             state->kept = 0;
         qp_collected_keep(state, run, 1);
-        return;
+        return 0;
     }
     if (news & QP_TAUGHT)
         qp_save_teaching(&state->learner, run);
     qp_node_file_save(node, run, QP_PROGRESS);
-    if (news & QP_PACKET)
-        qp_send_forecast(&state->sent, run, node);
-    else if (!state->fault)
-        qp_run_set_caption(run, "No forecast yet. It needs a day of valid readings.");
+    return news;
 }
 
 static void start(qp_readings_state *state, qp_run *run) {
@@ -56,13 +53,9 @@ static void start(qp_readings_state *state, qp_run *run) {
         if (!state->lesson->count)
             state->field.scale = qp_port_board()->soil_scale;
     } else {
-        qp_run_set_caption(run, "Learned. The next reading gives a forecast.");
+        qp_run_set_caption(run, "Learned. Waiting for the next reading.");
     }
-    /* The board has no clock that outlasts its power. A lesson that is complete needs no mark. */
-    if (!run->has_read_probe &&
-        (run->state != QP_COLLECTING || state->lesson->count < state->lesson->capacity))
-        add_hour(state, run, NULL);
-    run->has_read_probe = state->is_listening = true;
+    state->is_listening = true;
     qp_port_sensor_start(&state->header.recording, state->field.scale);
 }
 
@@ -72,17 +65,28 @@ qp_heard qp_field_listen(qp_readings_state *state, qp_run *run) {
         start(state, run);
         return QP_HEARD_FRAME;
     }
+    /* The board has no clock that outlasts its power. */
+    if (run->timed_run != run->record.token) {
+        run->timed_run = run->record.token;
+        add_hour(state, run, NULL);
+        return QP_HEARD_FRAME;
+    }
     float water;
     uint32_t count = 0;
     qp_sensor_status status = qp_port_sensor_read(&water, 1, &count);
     bool is_valid = status == QP_SENSOR_OK || status == QP_SENSOR_STATE;
     node->soil.reports_changes = status == QP_SENSOR_STATE;
-    if (count)
-        add_hour(state, run, is_valid ? &water : &(float){__builtin_nanf("")});
+    qp_news news =
+        count ? add_hour(state, run, is_valid ? &water : &(float){__builtin_nanf("")}) : 0;
     if (is_valid && count)
         qp_set_fault(state, run, node->is_stuck ? QP_FAULT_STUCK : QP_NO_FAULT);
     else if (!is_valid && status != QP_SENSOR_OVERRUN)
         qp_set_fault(state, run, (qp_fault)status);
+    /* Last, so that the end of a fault does not take its place on the screen. */
+    if (news & QP_PACKET)
+        qp_send_forecast(&state->sent, run, node);
+    else if (count && !state->fault && run->state != QP_COLLECTING)
+        qp_run_set_caption(run, "No forecast yet. It needs a day of valid readings.");
     return count ? QP_HEARD_FRAME : QP_HEARD_NOTHING;
 }
 
@@ -105,7 +109,9 @@ void qp_field_set_level(qp_readings_state *state, qp_run *run, float dry_at) {
         learner->trains_itself = true;
         while (!qp_learner_advance(state, run))
             qp_keep_alive(run->link);
-        run->has_read_probe = state->is_listening = false; /* its hours are the lesson's again */
+        run->timed_run = 0; /* its latest hours are the lesson's again */
+        qp_run_set_caption(run, "Learned again: wet and dry were the wrong way round.");
     }
-    qp_save_teaching(learner, run);
+    if (learner->node.has_learned)
+        qp_save_teaching(learner, run);
 }

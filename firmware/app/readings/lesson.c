@@ -85,11 +85,13 @@ static void finish(qp_readings_state *state, qp_run *run) {
     if (!learner->has_lost_teaching && !qp_node_file_load(node, run, QP_KNOWLEDGE)) {
         learner->has_lost_teaching = true;
         learner->stage = QP_NODE_BEGIN;
-    } else if (!qp_node_file_load(node, run, QP_PROGRESS)) {
-        uint32_t size;
-        const void *knowledge = qp_node_save(node, QP_KNOWLEDGE, &size);
-        qp_node_load(node, knowledge, size); /* which clears the progress */
+        return;
     }
+    /* Taken first, since a field's knowledge copies a part of the progress. */
+    uint32_t size;
+    const void *knowledge = qp_node_save(node, QP_KNOWLEDGE, &size);
+    if (!qp_node_file_load(node, run, QP_PROGRESS))
+        qp_node_load(node, knowledge, size); /* which clears the progress */
 }
 
 bool qp_learner_advance(qp_readings_state *state, qp_run *run) {

@@ -96,7 +96,7 @@ struct qp_run {
     const qp_task *task; /* NULL unless data is loaded */
     const qp_source *sources[QP_SPLIT_COUNT];
     bool is_live;            /* the data is the board's own, and exists nowhere else */
-    bool has_read_probe;     /* since the boot, so the hours since then are known */
+    uint32_t timed_run;      /* the token of the run whose probe has been read since the boot */
     qp_instructions loading; /* what those two took to load and test */
 
     qp_state state, state_before_replay;
