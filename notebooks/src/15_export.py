@@ -32,6 +32,7 @@ rate = None  # its readings a second, if it has no clock
 time = None  # the column of its clock, if that is in doubt
 time_format = None  # that clock's format, such as "%d/%m/%Y %H:%M", or its unit, such as "ms"
 where = None  # one of several sensors in the file, such as "sensor=pot"
+dry_at = None  # for soil: the reading at which the field must be watered
 steps = None  # None keeps the recipe's own
 seed = None  # None keeps the recipe's own
 profile = None  # the kind of board; None is an N16R8

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
+import numpy as np
 from typer import Argument
 
 from qapla.board import STANDINS, Board, Status, connect, start_standin
@@ -29,6 +30,7 @@ from qapla.commands.request import (
     choose_recipe,
     find_board,
     input_files,
+    refuse_unused,
 )
 from qapla.commands.train import finish, ready_chip, refuse_diverged, start
 from qapla.engine.export import prepare
@@ -163,6 +165,7 @@ def sense(
         raise QaplaError(
             f"The recipe {chosen.name!r} has no sensor.\nUse the recipe vibration or soil."
         )
+    refuse_unused(chosen, options)
     plan = None if options.board in STANDINS else task_of(chosen).collection(options)
     kind, port = find_board(options.board)
     if port is None or plan is None:
@@ -261,14 +264,15 @@ def _status_fields(board: Board) -> dict[str, Any]:
 
 
 def _sensor(said: Mapping[str, str]) -> dict[str, Any]:
-    counted = ("frames", "wanted", "verdicts", "alarms", "events", "states")
+    counted = ("frames", "wanted", "verdicts", "alarms", "events", "states", "dry_mv", "wet_mv")
     counts = {key: int(said[key]) for key in counted if key in said}
-    latest = escaped(said["text"].replace("\n", " "))
+    latest, level = escaped(said["text"].replace("\n", " ")), optional_float(said, "dry_at")
     return {
         "fault": said["fault"],
         **counts,
         "threshold": optional_float(said, "threshold"),
         "vote": optional_float(said, "vote"),
+        "dry_at": level and float(str(np.float32(level))),  # so that 22.3 reads as 22.3
         "node": said.get("node"),
         "in_event": said.get("in_event") == "1",
         "teaching": said.get("teaching") == "1",

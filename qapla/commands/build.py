@@ -7,7 +7,13 @@ from typing import Annotated, Any
 from qapla.board import STANDINS
 from qapla.board.chip import Rewiring, Wiring, build_image, install, install_image, read_merged
 from qapla.commands.attach import Chip
-from qapla.commands.request import choose_inputs, choose_recipe, input_files, rewiring_of
+from qapla.commands.request import (
+    choose_inputs,
+    choose_recipe,
+    input_files,
+    refuse_unused,
+    rewiring_of,
+)
 from qapla.engine.examples import Examples
 from qapla.engine.export import EXPORT_FILES, MODEL_HEADER, Export, prepare
 from qapla.errors import QaplaError
@@ -149,6 +155,7 @@ def flash(
 def _first_run(options: Options) -> tuple[Recipe, Examples]:
     """Given no files, a board that has a sensor collects its own examples."""
     recipe = choose_recipe(options)
+    refuse_unused(recipe, options)
     has_files = options.stated(name for name in DATA if name not in ("rate", "dry_at"))
     if not has_files and (plan := task_of(recipe).collection(options)):
         return plan.fit(recipe), plan

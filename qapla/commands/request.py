@@ -135,10 +135,9 @@ def _changes(given: Mapping[str, Any] | Sequence[str] | str | None) -> dict[str,
     return {key: value for key, (value,) in values.items()}
 
 
-def choose_examples(recipe: Recipe, options: Options) -> Examples:
-    """Those of the user's files or of a run's folder, or the task's default ones."""
-    task: Task[Examples] = task_of(recipe)
-    source = task.options[0]
+def refuse_unused(recipe: Recipe, options: Options) -> None:
+    """Refuses the options that are about another task's data."""
+    task = task_of(recipe)
     for name in options.stated(name for name in DATA if name not in task.options):
         users = [
             preset.name for other in TASKS if name in other.options for preset in other.presets
@@ -146,8 +145,16 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
         raise QaplaError(
             f"The recipe {recipe.name!r} learns from {task.folder}, so it has no use for "
             f"{flag_of(name)}.\n"
-            f"Give its files with {flag_of(source)}, or choose another recipe: {', '.join(users)}."
+            f"Give its files with {flag_of(task.options[0])}, or choose another recipe: "
+            f"{', '.join(users)}."
         )
+
+
+def choose_examples(recipe: Recipe, options: Options) -> Examples:
+    """Those of the user's files or of a run's folder, or the task's default ones."""
+    task: Task[Examples] = task_of(recipe)
+    source = task.options[0]
+    refuse_unused(recipe, options)
     if options.has_table and "readings" not in task.options:
         raise QaplaError(
             f"The recipe {recipe.name!r} learns from {task.folder}, so `test` must be a file."
@@ -165,7 +172,7 @@ def choose_examples(recipe: Recipe, options: Options) -> Examples:
     reused = task.reuse(stored, options)  # refuses options that would split them again
     # A run keeps its own split when it resumes, and when the chain passes RUN/text.
     is_out = options.out and runs[0].resolve() == Path(options.out).expanduser().resolve()
-    return stored if is_out or paths != runs else reused
+    return stored if (is_out or paths != runs) and options.dry_at is None else reused
 
 
 def _run_at(path: Path) -> Path | None:

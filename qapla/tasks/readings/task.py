@@ -112,7 +112,7 @@ class ReadingsTask(Task[R]):
                 saved[part] = _save(recording, folder / f"{part}.npy")
         if examples.kept:
             write_bytes(folder / FRAMES_FILE, examples.kept)
-            saved["kept"] = {"sha256": examples.sha256, "crc": zlib.crc32(examples.kept)}
+            saved["kept"] = {"sha256": sha256(examples.kept), "crc": zlib.crc32(examples.kept)}
         if examples.taught:
             write_bytes(folder / NODE_FILE, examples.taught)
             saved["taught"] = {"sha256": sha256(examples.taught)}
