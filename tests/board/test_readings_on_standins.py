@@ -10,11 +10,15 @@ from qapla.board.frames import exact_float
 from qapla.board.standin import SENSOR_FILE
 from qapla.engine.export import prepare
 from qapla.errors import QaplaError
+from qapla.options import Options
 from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
+from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil.forecaster import Forecaster
 from support.boards import train
-from support.readings import ENGINES, SENSOR_TASKS
+from support.field import DRY_AT, FORECAST, LESSON, packets_of, probe_file, watered_field
+from support.readings import SENSOR_TASKS
 from support.xtensa import needs_xtensa
 
 RECORDINGS = {
@@ -36,7 +40,7 @@ def test_the_curve_weights_and_states_are_the_hosts(tmp_path, kind, name):
         run, sensor = train(board, recipe), board.status().sensor
         with pytest.raises(QaplaError, match="text"):
             board.generate()
-    engine = ENGINES[task](recipe, readings)
+    engine = ReadingsEngine(recipe, readings)
     expected = engine.train()
     assert run.history.losses.tobytes() == expected.losses.tobytes()
     assert run.weights.tobytes() == expected.best_weights.tobytes()
@@ -70,3 +74,23 @@ def test_every_score_and_all_that_a_node_knows_are_the_hosts(tmp_path, kind, tas
     )
     node.accept()
     assert node.save() == taught and (node.vote > 0 or task == "signals")
+
+
+@each_kind
+def test_every_forecast_and_all_that_a_field_learns_are_the_hosts(tmp_path, kind):
+    water, lines = watered_field(19), []
+    plan = SENSOR_TASKS["soil"].collection(Options(collect=f"{LESSON}h", dry_at=DRY_AT))
+    (tmp_path / SENSOR_FILE).write_bytes(probe_file(water))
+    recipe = plan.fit(ALL_PRESETS["soil"])
+    with start_standin(kind, prepare(recipe, plan, "N4"), tmp_path) as board:
+        board.start(recipe)
+        while board.status().sensor["fault"] != "missing":
+            while board.link.events:
+                lines.append(board.link.events.popleft())
+        lines += board.link.events
+        run = board.pull()
+    node = Forecaster(recipe, run.examples)
+    node.learn(run.examples.frames)
+    sent = [line.binary("packet") for line in lines if "packet" in line.fields]
+    assert [each for each in sent if each[0] == FORECAST] == packets_of(node, water[LESSON:])
+    assert node.save() == run.examples.taught

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qapla.analysis.report import render_report
 from qapla.board import connect
 from qapla.board.standin import SENSOR_FILE
 from qapla.errors import QaplaError
@@ -16,6 +17,7 @@ from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
 from qapla.tasks.readings.engine import ReadingsEngine
 from support.boards import launch_standin, stored_files
 from support.commands import contents, qapla, refusal, wait_until
+from support.field import DRY_AT, LESSON, probe_file, watered_field
 from support.firmware_rig import Flash, flipped
 from support.readings import write_csv
 
@@ -88,6 +90,7 @@ def test_what_a_board_is_taught_is_pulled_into_its_run(tmp_path):
         qapla("sense", *board, "--collect", "50s", *SHORT)
         hear(lesson)
         assert "no alarm" in refusal("accept", *board)
+        assert "watches a machine" in refusal("accept", *board, "--dry-at", 20)
         run = Path(qapla("pull", *board, "--json").json["folder"])
         Run(run).write_file("report.html", "a report")
         assert alarms(run) == [True, True]
@@ -119,6 +122,7 @@ def test_what_a_board_is_taught_is_pulled_into_its_run(tmp_path):
     ("options", "words"),
     [
         (("--seconds", 0), "1 to 86,400"),
+        (("--dry-at", -1), "from 0 up"),
         (("--board", "virtual"), "not a running board"),
         (("--board", "."), "not a running board"),
     ],
@@ -128,14 +132,58 @@ def test_what_cannot_be_accepted_is_explained(options, words):
     assert words in refusal("accept", *options)
 
 
-def test_a_users_file_of_soil_is_replayed(workspace):
-    hours = np.datetime64("2024-05-01T00") + np.arange(24 * 21).astype("timedelta64[h]")
-    rows = [f"{hour}:00,{30 - i % 120 / 20 + i % 7 / 100:.2f}" for i, hour in enumerate(hours)]
-    (workspace / "field.csv").write_text("\n".join(["time,water", *rows]), encoding="utf-8")
-    printed = qapla("sense", "--recipe", "soil", "--readings", "field.csv", "--out", "node").err
-    assert re.search(r"Now 2\d\.\d\d, 24 h: [\d.]+ ± [\d.]+, 72 h", printed)
+def write_field(water):
+    hours = np.datetime64("2024-05-01T00") + np.arange(len(water)).astype("timedelta64[h]")
+    rows = [f"{hour}:00,{reading:.2f}" for hour, reading in zip(hours, water, strict=True)]
+    Path("field.csv").write_text("\n".join(["time,water", *rows]), encoding="utf-8")
+    return "field.csv"
+
+
+def test_a_users_file_of_soil_is_replayed():
+    file = write_field(watered_field(21))
+    printed = qapla("sense", "--recipe", "soil", "--readings", file, "--out", "node").err
+    assert re.search(r"Now \d\d\.\d\d, if dry, 24 h: [\d.]+, 72 h: [\d.]+", printed)
     assert f"after {24 * 7} forecasts" in printed
-    assert qapla("forecast", "node", "field.csv", "--json").json["forecasts"]["24"][-1]
+    assert qapla("forecast", "node", file, "--json").json["forecasts"]["24"][-1]
+
+
+def test_a_replay_and_its_report_give_the_same_advice():
+    file = write_field(watered_field(16)[: LESSON + 1])
+    given = ("--readings", file, "--collect", f"{LESSON}h", "--dry-at", DRY_AT, "--out", "node")
+    printed = qapla("sense", "--recipe", "soil", *given).err
+    (advice,) = re.findall(r"Now [\d.]+, (water in about .*)", printed)
+    assert f"for a level of {DRY_AT}: {advice}." in render_report(Run("node"))
+    assert qapla("train", "--from", "node", "--json").json["bits_match"]
+
+
+def test_a_field_on_a_port_accepts_a_level_and_is_pulled_with_it(tmp_path):
+    storage, water = tmp_path / "storage", watered_field(20)
+    storage.mkdir()
+    (storage / SENSOR_FILE).write_bytes(probe_file(water[:400]))
+    with launch_standin("virtual", None, storage) as process:
+        board = ("--board", process.port)
+
+        def sensor_after(hours):
+            def status():
+                return qapla("status", *board, "--json").json["sensor"]
+
+            wait_until(lambda: status()["verdicts"] == hours - LESSON, patience=60)
+            return status()
+
+        qapla("sense", "--recipe", "soil", *board, "--collect", f"{LESSON}h")
+        assert sensor_after(400)["dry_at"] is None
+        assert "only the level" in refusal("accept", *board)
+        assert "until 22.3" in qapla("accept", *board, "--dry-at", 22.3).out
+        run = qapla("pull", *board, "--json").json["folder"]
+        assert qapla("forecast", run, write_field(water), "--json").json["dry_at"] == 22.3
+
+        with (storage / SENSOR_FILE).open("ab") as sensor:
+            sensor.write(water[400:].tobytes())
+        assert sensor_after(len(water))["dry_at"] == 22.3
+        assert "not been pulled" in refusal("erase", *board)
+        assert qapla("pull", *board, "--json").json["folder"] == run
+        assert Run(run).examples.taught == (storage / "node").read_bytes()
+        qapla("erase", *board)
 
 
 def test_a_board_on_a_port_is_left_to_it_and_pulled_later(tmp_path):
@@ -158,11 +206,12 @@ def test_a_board_on_a_port_is_left_to_it_and_pulled_later(tmp_path):
 
 def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
     def build_image(export, wiring):
-        assert export.examples.wanted == 24 * 30
+        assert (export.examples.wanted, export.examples.dry_at) == (24 * 30, 1900)
         raise QaplaError("far enough")
 
     monkeypatch.setattr("qapla.commands.build.build_image", build_image)
-    assert "far enough" in refusal("flash", "--recipe", "soil", "--collect", "30d", "--build-only")
+    soil = ("--recipe", "soil", "--collect", "30d", "--dry-at", 1900)
+    assert "far enough" in refusal("flash", *soil, "--build-only")
     assert "own sensor" in refusal("flash", "--collect", "30d", "--build-only")
 
 
@@ -170,6 +219,7 @@ def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
     ("options", "words"),
     [
         (("--recipe", "quick"), "no sensor"),
+        (("--dry-at", 20), "no use for --dry-at"),
         (("--collect", "soon"), "not a time"),
         (("--collect", "10s"), "from 42s to 491s"),
         (("--recipe", "soil", "--collect", "4m"), "from 11d to"),
@@ -179,6 +229,12 @@ def test_flashing_a_recipe_for_readings_builds_in_a_collection(monkeypatch):
 )
 def test_what_cannot_be_collected_is_explained(options, words):
     assert words in refusal("sense", *options)
+
+
+def test_a_level_is_refused_for_a_machines_own_sensor():
+    machine = ("--recipe", "vibration", "--dry-at", 20)
+    assert "no use for --dry-at" in refusal("flash", *machine, "--build-only")
+    assert "no use for --dry-at" in refusal("sense", *machine, "--board", "auto")
 
 
 def test_a_rate_that_the_sensor_lacks_is_refused():

@@ -14,12 +14,13 @@ import pytest
 import qapla as api
 from qapla.analysis.report import render_report
 from qapla.commands.grid import points_of, read_grid
+from qapla.engine.export import prepare
 from qapla.options import Options
 from qapla.resources import checkout_dir
 from qapla.runs import Run
 from qapla.tasks import task_of
 from qapla.tasks.machine import simulated_machine, simulated_motor
-from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil import SOIL, simulated_field
 from qapla.tasks.soil.evaluation import evaluate
 from qapla.tasks.soil.forecaster import Forecaster
 from support.commands import qapla, refusal, spawn
@@ -221,12 +222,34 @@ def test_forecast(field, files):
     assert found["times"][:2] == ["2024-01-01T00:00:00", "2024-01-01T01:00:00"]
     assert list(found["forecasts"]) == list(found["spreads"]) == ["12", "24", "48", "72"]
     day = np.array(found["forecasts"]["24"], np.float32)
-    assert np.flatnonzero(np.isnan(day)).tolist() == [700, 701, 702, 703, 704]
-    engine = Forecaster(field.recipe, field.examples)
-    np.testing.assert_array_equal(
-        day, engine.forecast(FIELD.values[:, 0], field.weights).values[:, 1]
-    )
+    assert np.flatnonzero(np.isnan(day)).tolist() == [*range(24), *range(700, 705)]
+    assert list(found["if_dry"]) == [str(hours) for hours in (12, *range(24, 169, 24))]
+    assert found.keys() == {"times", "forecasts", "spreads", "if_dry", "read"}
+    node = Forecaster.of(field)
+    node.restart()
+    np.testing.assert_array_equal(day, node.watch(FIELD.values[:, 0]).values[:, 1])
     assert f"{day[-1]:.5g}" in qapla("forecast", field.path, files["field"]).out
+
+
+def test_a_level_is_kept_by_a_run_and_replaced_by_one_that_is_stated(files):
+    given = ("--recipe", "soil", "--steps", 3, "--out", "run")
+    printed = qapla("train", *given, "--readings", files["field"], "--dry-at", 0.27).out
+    assert "for a level of 0.27: water " in printed
+    found = qapla("forecast", "run", files["field"], "--json").json
+    assert len(found["hours_left"]) == len(found["hours_left_range"]) == len(found["times"])
+    assert f"of 0.27: {found['advice']}" in qapla("forecast", "run", files["field"]).out
+    assert api.forecast("run", files["field"], dry_at=0.4).advice == "water now"
+    for source in ("run", "run/readings"):
+        assert api.train("soil", steps=3, readings=source, dry_at=0.25).examples.dry_at == 0.25
+    assert api.train("soil", steps=3, readings="run").examples.dry_at == 0.27
+    assert "--out" in refusal("train", *given, "--readings", "run", "--dry-at", 0.26, "--overwrite")
+
+
+def test_the_longest_lesson_of_a_field_fits_the_smallest_board():
+    plan = SENSOR_TASKS["soil"].collection(Options(collect="1095d"))
+    sent = SENSOR_TASKS["soil"].split(simulated_field(1300))
+    for readings in (plan, sent):
+        assert prepare(readings.fit(SOIL), readings, "N4").profile.name == "N4"
 
 
 def test_no_forecast_changes_when_later_lines_are_cut_off(field, workspace):
@@ -234,7 +257,7 @@ def test_no_forecast_changes_when_later_lines_are_cut_off(field, workspace):
     times = FIELD.times[0] + np.random.default_rng(0).integers(800, 1000, len(FIELD)).cumsum()
     recording = replace(FIELD, times=times.astype(float))
     whole = api.forecast(field, write_csv(workspace / "whole.csv", recording))
-    for lines in (1, 2, 403, 404, 405, 406, 900):
+    for lines in (110, 111, 403, 404, 405, 406, 900):
         cut = api.forecast(field, write_csv(workspace / "cut.csv", recording[:lines]))
         assert cut.times == whole.times[: len(cut.times)]
         assert cut.forecasts == {h: v[: len(cut.times)] for h, v in whole.forecasts.items()}
@@ -262,7 +285,7 @@ def test_the_report_says_when_the_baseline_wins(workspace):
     water = 0.1 + 0.3 * np.exp(-np.arange(len(FIELD), dtype=np.float32) / 600)
     file = write_csv(workspace / "drying.csv", replace(FIELD, values=water[:, None]))
     run = api.train("soil", readings=file)
-    assert render_report(run).count("hours ahead: the baseline wins") == 2
+    assert render_report(run).count("in any weather: the baseline wins") == 2
 
 
 def test_a_state_that_only_the_last_fifth_shows_is_reported_and_then_learned(workspace):
@@ -319,6 +342,8 @@ def test_each_kind_of_run_refuses_the_others_commands(machine, field, trained, f
         (("train", "--readings", "x.csv"), "vibration, signals, soil"),
         (("train", "--recipe", "soil", "--corpus", "x.csv"), "with --readings"),
         (("train", "--recipe", "soil", "--split", "stream"), "no use for --split"),
+        (("train", "--recipe", "vibration", "--dry-at", 20), "no use for --dry-at"),
+        (("train", "--recipe", "soil", "--dry-at", "nan"), "must be a reading"),
         (("train", "--recipe", "soil", "--column", "a"), "--column needs a file"),
         (("train", "--recipe", "soil", "--readings", "x.csv"), "Cannot read x.csv"),
         (("sweep", "--readings", "x.csv"), "vibration, signals, soil"),
@@ -334,7 +359,8 @@ def test_options_that_do_not_suit_are_refused_before_anything_is_written(
 @pytest.mark.slow
 @pytest.mark.parametrize("task", SENSOR_TASKS)
 def test_the_whole_chain_on_simulated_readings(task):
-    process = spawn("run", "--recipe", task, "--profile", "N4", "--out", "run", "--json")
+    level = ("--dry-at", 0.26) if task == "soil" else ()
+    process = spawn("run", "--recipe", task, *level, "--profile", "N4", "--out", "run", "--json")
     out, err = process.communicate()
     assert process.returncode == 0, err
     assert [verdict["passed"] for verdict in json.loads(out)["comparison"].values()] == [True, True]
@@ -343,7 +369,8 @@ def test_the_whole_chain_on_simulated_readings(task):
     assert executed & {"01", "09a", "18", "18a"} == {"09a", "18a"}
     report = (run.path / "report.html").read_text(encoding="utf-8")
     assert "These readings are simulated" in report
-    assert ("the model wins" if task == "soil" else "without its network") in report
+    assert "without its network" in report
+    assert ("for a level of 0.26: water" in report) == (task == "soil")
 
 
 @pytest.mark.slow

@@ -15,12 +15,13 @@ from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.tasks import ALL_PRESETS
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
+from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.soil import simulated_field
-from qapla.tasks.soil.forecaster import forecast_from
+from support.field import forecasts, packets_of, twin
 from support.firmware_build import build_rig
 from support.firmware_rig import TEARS, Flash, PowerCut, Rig, patched
 from support.mutation import with_odd_field
-from support.readings import ENGINES, SENSOR_TASKS, as_collected
+from support.readings import SENSOR_TASKS, as_collected
 
 RECORDINGS = {
     "vibration": simulated_machine(60),
@@ -29,7 +30,7 @@ RECORDINGS = {
 }
 RECIPES = {task: ALL_PRESETS[task].replace(steps=24, evaluations=2) for task in RECORDINGS}
 DURATIONS = {"vibration": "45s", "signals": "320s", "soil": "15d"}
-FORECAST, FAULT = 2, 3
+FAULT = 3
 each_sensor = pytest.mark.parametrize("task", ["vibration", "soil"])
 each_task = pytest.mark.parametrize("task", RECIPES)
 
@@ -57,14 +58,9 @@ def wire(flash, task, values=None):
     flash.write(flash.files() | {"sensor": header + values.astype("<f4").tobytes()})
 
 
-def unpacked(packets, kind):
-    """The flag and the floats of each packet of that kind."""
-    return [(p[1], np.frombuffer(p, "<f4", offset=8).tolist()) for p in packets if p[0] == kind]
-
-
 def assert_is_the_hosts(flash, task):
     run = read_stored_run(flash.files())
-    engine = ENGINES[task](RECIPES[task], run.examples)
+    engine = ReadingsEngine(RECIPES[task], run.examples)
     expected = engine.train()
     assert (run.state, run.test_bpc) == ("finished", None)
     assert run.history.losses.tobytes() == expected.losses.tobytes()
@@ -110,18 +106,18 @@ def test_a_flashed_board_collects_learns_and_watches_by_itself(flash, task):
         "training",
         "finished",
     ]
-    assert all(len(packet) <= 51 for packet in board.packets)
+    assert all(len(packet) <= 11 for packet in board.packets)
     verdicts = board.seen("verdict")
     assert board.packets == [line.binary("packet") for line in verdicts if "packet" in line.fields]
-    numbers = [struct.unpack_from("<HI", packet, 2) for packet in board.packets]
-    assert numbers == [(n, int(board.seen("state")[0]["run"], 16)) for n in range(len(numbers))]
+    token = int(board.seen("state")[0]["run"], 16)
+    assert struct.unpack("<BBHI", board.packets[-1]) == (FAULT, 1, len(board.packets) - 1, token)
 
     run, engine = assert_is_the_hosts(flash, task)
     assert np.array_equal(run.examples.frames, engine.frames_of(RECORDINGS[task])[: plan.wanted])
     if task == "soil":
-        outlooks = engine.forecast(engine.frames_of(RECORDINGS[task]), run.weights)
-        expected = np.c_[RECORDINGS[task].values, outlooks.values, outlooks.spreads][plan.wanted :]
-        assert [values for _, values in unpacked(board.packets, FORECAST)] == expected.tolist()
+        later = RECORDINGS[task].values[plan.wanted :, 0]
+        assert forecasts(board) == packets_of(twin(flash), later)
+        assert len(forecasts(board)) == len(later)
     else:
         later = RECORDINGS[task][plan.readings_in(plan.wanted) :]
         expected = run.examples.node(run).watch(engine.frames_of(later)).scores.tolist()
@@ -140,7 +136,7 @@ def test_a_faulty_sensor_is_reported_and_never_learned(bare_program, flash, task
     with Rig(bare_program, flash) as board:
         start(board, task, collection(task))
         board.run()
-    assert [flag for flag, _ in unpacked(board.packets, FAULT)][:2] == [fault, 0]
+    assert [packet[1] for packet in board.packets if packet[0] == FAULT][:2] == [fault, 0]
     words = ["does not answer", "beyond its range", "same value"][fault - 1]
     assert words in board.seen("notice")[0]["message"]
     frames = assert_is_the_hosts(flash, task)[0].examples.frames
@@ -162,10 +158,10 @@ def test_the_host_finds_the_faults_of_a_probe_that_a_board_finds(bare_program, f
     run, _ = assert_is_the_hosts(flash, "soil")
     np.testing.assert_array_equal(run.examples.frames, recording.values[: plan.wanted, 0])
     assert np.isnan(run.examples.frames).sum() == (4 if holds else 84)
-    expected = forecast_from(run, run.examples, recording).forecasts["24"][plan.wanted :]
-    sent = [values[2] for _, values in unpacked(board.packets, FORECAST)]
-    assert sent == np.float32([value for value in expected if value is not None]).tolist()
-    assert expected.count(None) == (2 if holds else 2 + 29) and 0.1 < min(sent) < max(sent) < 0.5
+    later, sent = values[plan.wanted :, 0], forecasts(board)
+    assert sent == packets_of(twin(flash), later, holds)
+    assert len(later) - len(sent) == (2 if holds else 2 + 29)
+    assert all(0.1 < struct.unpack("<f", b"\0" + packet[1:4])[0] < 0.5 for packet in sent)
 
 
 @each_sensor
@@ -204,29 +200,12 @@ def test_what_was_collected_survives_a_power_cut(bare_program, flash, task):
         with Rig(bare_program, flash) as board:
             board.run(until=1)
         frames = read_stored_run(flash.files()).examples.frames
-        gaps = np.flatnonzero(np.isnan(frames.reshape(len(frames), -1)[:, 0]))
+        gaps = np.flatnonzero(~np.isfinite(frames.reshape(len(frames), -1)[:, 0]))
         kept.append(int(gaps[0]) if len(gaps) else len(frames) * (operation > last // 2))
         head, tail = frames[: kept[-1]], frames[kept[-1] + len(gaps) :]
         assert np.array_equal(head, undisturbed[: len(head)]), operation
         assert np.array_equal(tail, undisturbed[: len(tail)]), operation
     assert kept == sorted(kept) and len(set(kept)) > 5 and kept[-1] == len(undisturbed)
-
-
-def test_a_forecast_remembers_the_days_before_a_reset(bare_program, flash):
-    field = RECORDINGS["soil"]
-    flash.write({})
-    wire(flash, "soil", field.values[:600])
-    with Rig(bare_program, flash) as board:
-        start(board, "soil", collection("soil"))
-        board.run()
-    wire(flash, "soil", field.values[601:610])
-    with Rig(bare_program, flash) as board:
-        board.run()
-    run, engine = assert_is_the_hosts(flash, "soil")
-    values = field.values[:610].copy()
-    values[600] = np.nan
-    expected = engine.forecast(values[:, 0], run.weights).values[601:]
-    assert [values[1:5] for _, values in unpacked(board.packets, FORECAST)] == expected.tolist()
 
 
 @each_task

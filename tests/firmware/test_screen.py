@@ -1,5 +1,6 @@
 """The picture, the font, and the I2C bytes that carry them to the glass."""
 
+import re
 import subprocess
 import unicodedata
 from pathlib import Path
@@ -9,6 +10,9 @@ import pytest
 
 from qapla.resources import firmware_dir
 from qapla.toolchain.host import SANITIZER_FLAGS, build_host
+from support.decoder import decode, needs_node
+from support.field import DRY_AT, LESSON, plug, sense, watered_field
+from support.firmware_rig import Flash, Rig
 
 CURVE = np.s_[11:27, 80:]
 TEXT = np.s_[30:]
@@ -210,3 +214,31 @@ def test_the_i2c_bytes_decode_to_the_picture(probe, kind, offset, own_settings):
 def test_sending_stops_when_the_panel_does_not_answer(probe, acknowledged):
     writes = run(probe, "send", "sh1106", 2, acknowledged, given=b"00" * 1024, status=1)
     assert len(writes) == acknowledged + 1
+
+
+@pytest.mark.parametrize(
+    "advice", ["water in over a week (166 hours or more)", "water in about 166 hours (100 or more)"]
+)
+def test_the_longest_advice_fits(probe, advice):
+    picture = draw(probe, notice="watching", text=f"Now 2999.99,\n{advice}".encode())
+    assert all(shows(picture, probe, word) for word in ("2999.99,", "water", "more)"))
+
+
+@needs_node
+def test_the_screen_the_serial_line_and_the_packet_give_one_advice(probe, bare_program, tmp_path):
+    flash, said = Flash(tmp_path / "flash", blocks=160), {}
+    flash.write({})
+    plug(flash, watered_field(30))
+    with Rig(bare_program, flash) as board:
+        sense(board, DRY_AT)
+        while len(board.packets) < 30 * 24 - LESSON - 20:
+            board.run(polls=10)
+            if board.packets:
+                packet, line = board.packets[-1], board.seen("verdict")[-1]
+                said[packet] = line["text"], pixels(board.read("screen"))
+    for decoded, (text, picture) in zip(decode(said), said.values(), strict=True):
+        now, advice = re.fullmatch(r"Now (.*),\n(.*)", text).groups()
+        assert advice == decoded["data"]["text"]
+        assert float(now) == pytest.approx(decoded["data"]["now"], abs=0.006)
+        assert np.array_equal(picture[TEXT], draw(probe, text=text.encode())[TEXT])
+    assert any(re.search(r"in about \d+ hours \(\d+ to \d+\)", text) for text, _ in said.values())

@@ -1,6 +1,6 @@
 """What users stored with release f34b38e still opens, and gives the results that it gave then.
 
-A machine is the exception: its readings or frames are learned again by today's detector.
+Sensors are the exception: their readings or frames are learned again by today's node.
 """
 
 import json
@@ -12,23 +12,30 @@ import numpy as np
 import pytest
 
 from qapla import Run, generate, score
+from qapla.analysis.report import render_report
 from qapla.board import connect
 from qapla.board.frames import exact_float
+from qapla.board.stored import read_stored_run
 from qapla.tasks.machine.readings import MachineReadings
 from qapla.tasks.readings.readings import HEADER, Recording
-from support.boards import launch_standin
+from qapla.tasks.soil.forecaster import Forecaster
+from support.boards import launch_standin, stored_files
 from support.commands import attempt, qapla, wait_until
+from support.field import forecasts, packets_of, plug
+from support.firmware_build import build_rig
+from support.firmware_rig import Flash, Rig
 from support.own_layers import Swish
 from support.readings import write_csv
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "f34b38e"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_bytes())
 MACHINES = ["vibration", "collected"]
+FIELDS = ["soil", "collected-soil"]
 
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    for name in ("stored", "boards"):
+    for name in ("stored", "boards", "field"):
         with tarfile.open(FIXTURES / f"{name}.tar.xz") as archive:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in 3.11.4
             archive.extractall(tmp_path)
@@ -56,7 +63,7 @@ def assert_same_result(result, name, keys=("weights_sha256", "val_bpc")):
     assert {key: result[key] for key in keys} == {key: ANSWERS[name][key] for key in keys}
 
 
-@pytest.mark.parametrize("name", ["blend", "stream", "soil", *MACHINES, "numpy"])
+@pytest.mark.parametrize("name", ["blend", "stream", *FIELDS, *MACHINES, "numpy"])
 def test_a_run_opens_whole(name, unchanged):
     run, manifest = open_run(name), json.loads(Path(name, "manifest.json").read_bytes())
     assert manifest.items() <= run.manifest.items()
@@ -140,14 +147,59 @@ def test_a_board_that_has_collected_learns_again_and_watches(name):
     assert qapla("detect", "pulled", "hum.csv", "--json").json["alarms"] == 0
 
 
-def test_a_soil_model_forecasts_as_it_did(unchanged):
-    found = qapla("forecast", "soil", "soil.csv", "--json").json
-    assert found["times"][::48] == ANSWERS["soil"]["times"]
-    for key in ("forecasts", "spreads"):
-        assert {hours: each[::48] for hours, each in found[key].items()} == ANSWERS["soil"][key]
+def assert_forecasts(run):
+    """In dry spells it must beat "no change", on a field that is watered and then dries."""
+    found = qapla("forecast", run, "soil.csv", "--dry-at", 22, "--json").json
+    assert found["times"][::48] == ANSWERS["soil"]["times"] and found["advice"].startswith("water")
+    water = np.loadtxt("soil.csv", delimiter=",", skiprows=1, usecols=1)
+    now, then, expected = water[24:-24], water[48:], np.array(found["if_dry"]["24"][24:-24])
+    assert np.abs(expected - then)[then < now].mean() < (now - then)[then < now].mean()
+    return found
 
 
-@pytest.mark.parametrize("name", ["blend", "stream", "soil"])
+@pytest.mark.parametrize("name", FIELDS)
+def test_a_field_is_learned_again_to_forecast_and_to_report(name, unchanged):
+    assert_forecasts(name)
+    assert "When to water" in render_report(Run(name))
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_a_fields_run_says_why_it_does_not_repeat(name):
+    outcome = attempt("train", "--from", name, "--out", "again", "--json")
+    assert outcome.status == 1 and outcome.json["differences"] == [Run(name).examples.outdated]
+    assert qapla("train", "--from", "again", "--out", "third", "--json").json["bits_match"]
+    assert_forecasts("again")
+
+
+@pytest.mark.parametrize("name", ["collecting-soil", "watching-soil"])
+@pytest.mark.parametrize(("flashed", "kept"), [(None, (2600, 1100)), ((2450, 1020), (2450, 1020))])
+def test_a_board_that_has_collected_soil_keeps_its_scale(name, flashed, kept, tmp_path):
+    """With no calibration, that release guessed one."""
+    flash = Flash(tmp_path / "flash", blocks=160)
+    flash.write(stored_files(Path(name)))
+    plug(flash, np.fromfile("collecting-soil.sensor", "<f4", offset=HEADER.size))
+    for _ in range(2):
+        with Rig(build_rig(None), flash, mv=flashed) as board:
+            board.run()
+            status = board.status()
+        assert forecasts(board) and (int(status["dry_mv"]), int(status["wet_mv"])) == kept
+
+
+def test_a_board_that_forecast_learns_again_as_the_host_does_and_keeps_its_files(tmp_path):
+    flash, files = Flash(tmp_path / "flash", blocks=160), stored_files(Path("watching-soil"))
+    water = np.fromfile("collecting-soil.sensor", "<f4", offset=HEADER.size)
+    node = Forecaster.of(Run("collected-soil"))
+    flash.write(files)
+    for part in (water[:100], water[100:]):
+        plug(flash, part)
+        with Rig(build_rig(None), flash) as board:
+            board.run()
+        assert forecasts(board) == packets_of(node, [np.inf, *part]) != []
+    assert all(flash.files()[name] == files[name] for name in ("best", "text1", "history"))
+    assert read_stored_run(flash.files()).examples.taught[:4] == b"QPNK"
+
+
+@pytest.mark.parametrize("name", ["blend", "stream"])
 def test_a_run_repeats_to_the_bit(name):
     result = qapla("train", "--from", name, "--out", "again", "--json").json
     assert result["bits_match"] is True
@@ -171,13 +223,19 @@ def test_a_board_stopped_while_collecting_keeps_its_frames_and_finishes(name):
         def status():
             return qapla("status", "--board", board.port, "--json").json
 
-        restarted = status()
-        assert restarted["state"] == "collecting"
-        assert_same_result(restarted["sensor"], name, ("frames", "wanted"))
+        assert status()["state"] == "collecting"
+        wait_until(lambda: status()["sensor"]["fault"] == "missing")
+        assert_same_result(status()["sensor"], name, ("frames", "wanted"))
         shutil.move(f"{name}.sensor", flash / "sensor")  # plugs the sensor back in
         wait_until(lambda: status()["state"] not in ("collecting", "training"), patience=60)
         result = qapla("pull", "--board", board.port, "--json").json
     assert result["state"] == "finished"
-    assert_same_result(result, name, ANSWERS[name].keys() - {"frames", "wanted"})
     if "vibration" in name:
+        assert_same_result(result, name, ["corpus_sha256"])
         assert_finds_the_fault(result["folder"], "hum.csv")
+    else:
+        # That release marked the power cut as one missing hour.
+        expected = Run("collected-soil").examples.frames.copy()
+        expected[200] = np.inf
+        assert np.array_equal(Run(result["folder"]).examples.frames, expected)
+        assert_forecasts(result["folder"])

@@ -83,7 +83,7 @@ class Flash:
 class Rig:
     """One boot. Leaving the `with` block pulls the plug."""
 
-    def __init__(self, program, flash, *, firmware="f1", wait=False, ram=None, cut=None):
+    def __init__(self, program, flash, *, firmware="f1", wait=False, ram=None, cut=None, mv=None):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._process = subprocess.Popen([program, flash.path, firmware], **pipes)
         self._numbers = itertools.count(1)
@@ -91,6 +91,7 @@ class Rig:
         self.plain = ["", ""]  # all else that each channel has sent
         self._setup = [("wait",)] * wait + [("ram", ram)] * bool(ram)
         self._setup += [("cut", *cut)] if cut else []
+        self._setup += [("scale", *mv)] if mv else []  # a soil probe's, dry and wet
 
     def __enter__(self):
         for order in [*self._setup, ("boot",)]:

@@ -148,6 +148,8 @@ static void obey(const char *order, uint32_t a, uint32_t b) {
         qp_host_limit_ram(a);
     else if (!strcmp(order, "wait"))
         board.waits_for_host = true;
+    else if (!strcmp(order, "scale"))
+        board.soil_scale = (qp_soil_scale){(int32_t)a, (int32_t)b};
     else if (!strcmp(order, "deaf"))
         is_deaf = a;
     else if (!strcmp(order, "pace"))
