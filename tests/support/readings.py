@@ -6,12 +6,9 @@ import numpy as np
 
 from qapla.tasks.machine import MachineTask, SignalsTask
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
-from qapla.tasks.readings.engine import ReadingsEngine
 from qapla.tasks.soil import SoilTask, simulated_field
-from qapla.tasks.soil.forecaster import Forecaster
 
 SENSOR_TASKS = {task.name: task for task in (MachineTask(), SignalsTask(), SoilTask())}
-ENGINES = {"vibration": ReadingsEngine, "signals": ReadingsEngine, "soil": Forecaster}
 
 
 def with_gaps(recording, *spans):

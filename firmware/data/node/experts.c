@@ -26,7 +26,7 @@ enum { FIRST_PERIOD = 3 * QP_DAY, SWEEPS = 2 };
 #define LARGEST_DRY_MISS 4.0f
 
 /* An expert whose error is greater by 1 / SHARPNESS of no change's has 1 / e of the weight. */
-#define SHARPNESS 7.0f
+#define SHARPNESS 10.0f
 
 /* By weather. A ridge counts about as many outcomes as it takes to move the slopes half-way. */
 static const float ridges[] = {15.0f, 300.0f};

@@ -1,6 +1,6 @@
 """How a run's forecasts, and each baseline's, do on a field's later readings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +89,9 @@ def band(spreads: Floats) -> Floats:
 
 def evaluate(run: Trained) -> Evaluation:
     """The node learns its lesson, and then takes the later hours one by one, as a board would."""
-    readings = SoilReadings.of(run.examples)
+    readings = trained = SoilReadings.of(run.examples)
+    if trained.taught:  # the board may have accepted a level since
+        readings = replace(trained, dry_at=Forecaster.of(run).dry_at)
     recording, first, lesson = readings.recording, readings.learned, readings.frames
     water: Floats = np.r_[lesson, readings.frames_of(readings.later)]
     if readings.test is not None:
@@ -98,7 +100,7 @@ def evaluate(run: Trained) -> Evaluation:
         fewest = readings.present[readings.fewest_frames(run.recipe) - 1] + 1
         first = max(readings.first_to_validate, int(fewest))
         lesson = lesson[:first]
-    is_suited = readings.is_calibrated or sign_of(lesson, readings.dry_at) == readings.sign
+    is_suited = readings.is_calibrated or sign_of(lesson, readings.dry_at) == trained.sign
     found = {}
     for name in (NO_NETWORK, MODEL):
         node = Forecaster(run.recipe, readings, has_network=name == MODEL)
@@ -126,7 +128,7 @@ def _errors(
     first, errors, covered = len(water) - len(found[MODEL].values), {}, {}
     for case in (Case(hours, is_dry) for is_dry in (False, True) for hours in HOURS):
         past, ahead = (_outcomes(each, case, unit) for each in (lesson, water))
-        changes = {
+        changes: dict[str, Floats] = {
             name: sign * _forecasts(outlooks, case) - shifted(water, 0)[first:]
             for name, outlooks in reversed(found.items())
         }

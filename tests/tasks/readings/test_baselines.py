@@ -87,9 +87,10 @@ def test_a_baseline_is_fitted_to_the_training_part_alone(task, monkeypatch):
     readings, (module, loss), calls = small_readings(task), LOSSES[task], []
     monkeypatch.setattr(module, loss.__name__, lambda *given: calls.append(given) or loss(*given))
     frames = readings.frames.copy()
-    if task == "soil":
-        frames[readings.first_to_validate :] = frames[readings.first_to_validate :][::-1]
-    else:  # backwards, since a machine's scaling comes from all of its frames
+    if task == "soil":  # the scaling comes from all frames, so it is held still
+        monkeypatch.setattr(type(readings), "unit", readings.unit)
+        frames[readings.first_to_validate :] *= 2
+    else:  # backwards, for the same reason
         frames[192:194] = frames[223:221:-1]
         readings = as_collected(readings, frames)
         frames[192:224] = frames[192:224][::-1]
