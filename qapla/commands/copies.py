@@ -58,7 +58,8 @@ def library(
         if task.sketch and task.sketch not in headers:
             headers[task.sketch] = task.sketch_headers(None)
     untrained = model_header(prepare(QUICK, klingon_corpus()).descriptor, DEFAULT_PROFILE)
-    files = library_files({"train": {MODEL_HEADER: untrained}, "watch": {}, "sleep": {}} | headers)
+    headers |= {"train": {MODEL_HEADER: untrained}, "watch": {}, "sleep": {}, "field": {}}
+    files = library_files(headers)
     files["LICENSE"] = distribution("qapla").read_text("licenses/LICENSE") or ""
     contents = {folder / name: text.encode() for name, text in files.items()}
     record.refuse_collisions(contents)

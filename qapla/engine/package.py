@@ -11,7 +11,7 @@ from qapla.resources import firmware_dir
 NAME = "Qapla"
 _SENTENCE = "Trains and runs a small transformer on the ESP32-S3."
 _FOLDERS = ("engine", "data")
-_DRIVER = ("ports/sensors/mpu6050.c", "ports/sensors/mpu6050.h", "app/port.h")  # for the examples
+_DRIVERS = ("mpu6050", "soil_probe")  # for the examples
 
 
 def library_files(headers: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
@@ -52,12 +52,14 @@ def _manifests() -> dict[str, str]:
 
 
 def _sources() -> dict[str, str]:
-    files = {f"src/{name}": _read(name) for name in ("exact.h", "qapla_mpu6050.h")}
+    own = ("exact.h", *(f"qapla_{driver}.h" for driver in _DRIVERS))
+    files = {f"src/{name}": _read(name) for name in own}
     for name in ("qapla.h", "qapla_readings.h"):
         files[f"src/{name}"] = f'#include "engine/include/{name}"\n'
     root = firmware_dir()
     paths = [path for folder in _FOLDERS for path in sorted((root / folder).rglob("*.[chS]"))]
-    for path in (*paths, *map(root.joinpath, _DRIVER)):
+    paths += [root / f"ports/sensors/{driver}.{end}" for driver in _DRIVERS for end in "ch"]
+    for path in (*paths, root / "app/port.h"):
         place = PurePosixPath(path.relative_to(root).as_posix())
         text = path.read_text(encoding="utf-8")
         if place.suffix == ".c":

@@ -104,10 +104,11 @@ def test_the_self_test_notices_a_build_that_contracts(library, objects, tmp_path
     assert "self-test failed" in output.lower()
 
 
-@pytest.mark.parametrize("name", ["Watch", "Sleep", "Detect", "Forecast"])
+@pytest.mark.parametrize("name", ["Watch", "Sleep", "Field", "Detect", "Forecast"])
 def test_without_a_sensor_run_its_examples_are_there_too(library, objects, tmp_path, name):
     output = run_sketch(library, name, objects, tmp_path).stdout
-    assert {"Sleep": "partitions.csv", "Forecast": "in 72 h"}.get(name, "GPIO 8") in output
+    told = {"Sleep": "partitions.csv", "Field": "GPIO 4", "Forecast": "water in"}
+    assert told.get(name, "GPIO 8") in output
     assert (library / f"examples/esp-idf/{name.lower()}/main/board.h").is_file()
 
 

@@ -1,12 +1,17 @@
-"""The sketches Watch and Sleep, on a mock of the board and its accelerometer."""
+"""The sketches Watch, Sleep and Field, on a mock of the board and its sensors."""
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from qapla.engine.library import load_library
+from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil.forecaster import Forecaster
+from qapla.tasks.soil.preset import SOIL
+from qapla.tasks.soil.rows import SoilReadings
 from support.decoder import decode, needs_node
 from support.sketches import boot, build_sketch, compile_sources, needs_gcc, write_library
 
@@ -27,7 +32,9 @@ HEALTHY, FAULTY = fan(400, 25), fan(60, 25, 60)
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    library = write_library(tmp_path_factory.mktemp("Qapla"), {"watch": {}, "sleep": {}})
+    library = write_library(
+        tmp_path_factory.mktemp("Qapla"), {"watch": {}, "sleep": {}, "field": {}}
+    )
     table = (library / "examples/Sleep/partitions.csv").read_text()
     assert int(re.search(r"^qapla,.* (\w+)$", table, re.MULTILINE)[1], 16) == PARTITION_BYTES
     return library
@@ -185,10 +192,165 @@ def test_knowledge_that_is_refused_is_learned_again_only_when_asked(sleeper, at,
     assert kinds(sleeper.wake(FAULTY)) == [BEGAN]
 
 
+LESSON, HOUR_MS = 12 * 24, 3_600_000
+# As a capacitive probe's, they fall when the soil is wetted.
+MILLIVOLTS = np.round(64 * (3000 - 4000 * simulated_field(18, seed=3).values[:, 0])) / 64
+DRY_AT = int(np.quantile(MILLIVOLTS[LESSON:], 0.8))
+
+
+def live(board, millivolts, **settings):
+    """A wake for each reading. For NaN the probe is unplugged."""
+    levels = np.nan_to_num(64 * np.asarray(millivolts)).astype(int)
+    return [board.wake(None, probe_64ths=level, **settings) for level in levels]
+
+
+def build_field(library, objects, folder, *flags):
+    return build_sketch(library, "Field", objects, folder, f"-DLESSON_HOURS={LESSON}", *flags)
+
+
+@pytest.fixture(scope="module")
+def collecting(library, objects, tmp_path_factory):
+    """Ten hours before the end of its lesson."""
+    folder = tmp_path_factory.mktemp("field")
+    program = build_field(library, objects, folder, f"-DDRY_MILLIVOLTS={DRY_AT}")
+    board = Sleeper(program, tmp_path_factory.mktemp("board"))
+    board.flash.write_bytes(b"\xff" * PARTITION_BYTES)
+    for wake in live(board, MILLIVOLTS[: LESSON - 10]):
+        assert "collecting" in wake.stdout and not wake.packets
+    return board
+
+
+@pytest.fixture
+def field(collecting, tmp_path):
+    """It has just learned."""
+    board = collecting.copy(tmp_path / "board")
+    live(board, MILLIVOLTS[LESSON - 10 : LESSON])
+    return board
+
+
+def forecaster_of(lesson, wetter=0):
+    recording = replace(simulated_field(LESSON // 24), values=MILLIVOLTS[:LESSON, None])
+    node = Forecaster(SOIL, SoilReadings(recording, LESSON, dry_at=DRY_AT))
+    node.state.soil.wetter = wetter
+    node.learn(np.asarray(lesson, float))
+    return node
+
+
+def packets_of(node, millivolts):
+    """Each hour's packets, and its forecast."""
+    for water in millivolts:
+        outlook = node.watch(np.array([water]))
+        is_sent = not np.isnan(outlook.hours_left).all()
+        yield [bytes(node.state.packet)] * is_sent, outlook
+
+
+@needs_node
+def test_field_says_and_learns_the_same_bits_as_a_node_that_stays_awake(field):
+    later = MILLIVOLTS[LESSON:].copy()
+    later[50:53] = np.nan
+    node = forecaster_of(MILLIVOLTS[:LESSON])
+    weights = node.save()[-1000:]
+    wakes, hours = live(field, later), list(packets_of(node, later))
+    assert [wake.packets for wake in wakes] == [packets for packets, _ in hours]
+    assert [hour for hour, wake in enumerate(wakes) if not wake.packets] == [50, 51, 52]
+    assert "missing" in wakes[50].stdout
+    assert node.save() in field.flash.read_bytes() and weights not in field.flash.read_bytes()
+    assert [bool(wake.flash_bytes) for wake in wakes] == ([False] * 23 + [True]) * 6
+
+    sent = [(wake, hour[1]) for wake, hour in zip(wakes, hours, strict=True) if wake.packets]
+    decoded = [result["data"] for result in decode(wake.packets[0] for wake, _ in sent)]
+    for (wake, outlook), data in zip(sent, decoded, strict=True):
+        line = r"\w+  now (\S+), if dry (\S+) in 24 h and (\S+) in 72 h: (.+)\n"
+        now, *if_dry, advice = re.fullmatch(line, wake.stdout).groups()
+        assert advice == data["text"] == outlook.advice[0]
+        assert if_dry == [f"{water:.5g}" for water in outlook.if_dry[0, [1, 3]]]
+        # Both round to 0.1 mV, and a packet keeps 8 bits of a change.
+        assert float(now) == pytest.approx(data["now"], abs=0.11)
+        for printed, packed in zip(map(float, if_dry), data["if_dry"].values(), strict=True):
+            assert abs(printed - packed) <= 0.2 + abs(printed - float(now)) / 256
+    assert {"water now", "water in about"} <= {data["text"][:14] for data in decoded}
+
+
+def test_field_reads_on_the_hour_however_long_it_is_awake(field):
+    wakes = live(field, MILLIVOLTS[LESSON:][:5], print_ms=20_000)
+    first_ms = wakes[0].read_at_ms - LESSON * HOUR_MS
+    assert 0 < first_ms < 4000 and set(np.diff([wake.read_at_ms for wake in wakes])) == {HOUR_MS}
+    assert not any(wake.is_sensor_on for wake in wakes)
+
+
+@pytest.mark.parametrize("cut_after", [None, 20_000, PARTITION_BYTES // 2 + 500])
+@pytest.mark.parametrize("hour", [LESSON - 6, LESSON - 1])
+def test_a_power_cut_loses_no_hour_of_the_lesson(collecting, tmp_path, hour, cut_after):
+    """It comes in the sleep before that hour, or while that hour is being saved."""
+    board = collecting.copy(tmp_path / "board")
+    live(board, MILLIVOLTS[LESSON - 10 : hour])
+    if cut_after:
+        live(board, [MILLIVOLTS[hour]], cut_after=cut_after)
+    else:
+        board.rtc.unlink()
+    board.now_ms = 0
+    live(board, MILLIVOLTS[hour : max(LESSON - 1, hour + 1)])
+    lesson = np.insert(MILLIVOLTS[: LESSON - 1], hour, np.inf)
+    assert forecaster_of(lesson).save() in board.flash.read_bytes()
+
+
+@pytest.mark.parametrize("cause", ["power cut", "damaged progress", "slow radio"])
+def test_after_a_gap_of_unknown_length_field_forecasts_nothing_for_a_day(field, cause):
+    wet = MILLIVOLTS[LESSON:][:30] - MILLIVOLTS[LESSON:][:30].max() + DRY_AT - 1
+    assert live(field, wet[:1], print_ms=HOUR_MS * (cause == "slow radio"))[0].packets
+    if cause == "power cut":
+        field.rtc.unlink()
+    if cause == "damaged progress":
+        flip(field.rtc, field.rtc.read_bytes().index(b"QPNP") + 300)
+    assert [len(wake.packets) for wake in live(field, wet[1:])] == [0] * 24 + [1] * 5
+
+
+def test_after_a_power_cut_field_still_says_to_water_now(field):
+    field.rtc.unlink()
+    assert live(field, [DRY_AT + 1])[0].stdout.endswith(f"  now {DRY_AT + 1}: water now\n")
+
+
+def test_with_no_level_field_keeps_its_knowledge_and_gives_no_advice(field, library, objects):
+    field.program = build_field(library, objects, field.folder)
+    [wake] = live(field, [MILLIVOLTS[LESSON]])
+    assert wake.stdout.endswith(" in 72 h\n") and wake.packets[0][4:7] == b"\xfe" * 3
+
+
+def test_field_begins_a_lesson_over_knowledge_that_it_refuses(collecting, sleeper):
+    sleeper.program = collecting.program
+    sleeper.rtc.unlink()
+    first, second = live(sleeper, MILLIVOLTS[:2])
+    assert "another sensor" in first.stdout and second.stdout.endswith(": collecting the lesson\n")
+    assert "refused" not in second.stdout
+
+
+def test_field_takes_the_direction_that_is_stated(collecting, library, objects, tmp_path):
+    board = collecting.copy(tmp_path / "board")
+    flags = f"-DDRY_MILLIVOLTS={DRY_AT}", "-DWETTER=1"
+    board.program = build_field(library, objects, tmp_path, *flags)
+    live(board, MILLIVOLTS[LESSON - 10 : LESSON])
+    stated, inferred = (forecaster_of(MILLIVOLTS[:LESSON], wetter) for wetter in (1, 0))
+    assert (stated.sign, inferred.sign) == (1, -1) and stated.save() in board.flash.read_bytes()
+
+
+def test_after_a_lesson_with_no_probe_field_learns_from_the_next(collecting, tmp_path):
+    board = Sleeper(collecting.program, tmp_path)
+    board.flash.write_bytes(b"\xff" * PARTITION_BYTES)
+    assert "begins a new lesson" in live(board, [np.nan] * LESSON)[-1].stdout
+    assert live(board, MILLIVOLTS[: LESSON + 1])[-1].packets
+    assert forecaster_of(MILLIVOLTS[:LESSON]).save() in board.flash.read_bytes()
+
+
+def test_a_probe_that_clips_gives_no_reading(field):
+    [wake] = live(field, [3100])
+    assert "3 V" in wake.stdout and not wake.packets
+
+
 def test_the_sizes_in_the_header_are_those_of_the_largest_node_to_a_kibibyte():
     ffi, c, _ = load_library()
     sizes = []
-    for sensor in ((c.QP_VIBRATION, 3, RATE), (c.QP_SIGNALS, c.QP_MOST_CHANNELS, 1)):
+    machines = (c.QP_VIBRATION, 3, RATE), (c.QP_SIGNALS, c.QP_MOST_CHANNELS, 1)
+    for sensor in (*machines, (c.QP_SOIL, 1, 1 / 3600)):
         config, node = ffi.new("qp_node_config *", sensor), ffi.new("qp_node *")
         memory, size = ffi.new("char[]", c.QP_NODE_WATCHING_BYTES), ffi.new("uint32_t *")
         assert c.qp_node_open(node, config, memory, len(memory)) == c.QP_OK

@@ -20,8 +20,8 @@ MOCK = Path(__file__).parents[1] / "firmware/fake_arduino/Arduino.h"
 FMA = ["-mfma"] if platform.machine() == "x86_64" else []
 # Arduino's: for size, and in GNU C, which lets the compiler contract.
 ARDUINO = ["-Os", "-DARDUINO=10607", "-Wall", "-Wextra", "-Werror", *FMA]
-_MOCKED = """Wire driver/gpio esp_attr esp_heap_caps esp_idf_version esp_partition esp_sleep
-    freertos/FreeRTOS freertos/queue freertos/task""".split()  # noqa: SIM905
+_MOCKED = """Wire driver/gpio driver/rtc_io esp_attr esp_heap_caps esp_idf_version esp_partition
+    esp_rom_sys esp_sleep freertos/FreeRTOS freertos/queue freertos/task""".split()  # noqa: SIM905
 COUNTS_PER_G = 2048
 
 needs_gcc = pytest.mark.skipif(

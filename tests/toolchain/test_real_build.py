@@ -67,7 +67,9 @@ def test_the_port_links_fits_and_can_be_flashed(profile, klingon):
     assert not chip.flash[files_at:].strip(b"\xff")
 
 
-@pytest.mark.parametrize("example", ["train", "generate", "watch", "sleep", "detect", "forecast"])
+@pytest.mark.parametrize(
+    "example", ["train", "generate", "watch", "sleep", "field", "detect", "forecast"]
+)
 def test_the_component_and_its_examples_link(example):
     # In the cache, so that a second time is short.
     library = qapla.library(chip_cache_dir("library", "qapla"), overwrite=True)

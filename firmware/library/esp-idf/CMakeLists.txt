@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.16)
 get_filename_component(library "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 get_filename_component(name "${library}" NAME)
 set(EXTRA_COMPONENT_DIRS "${library}")
-set(COMPONENTS main "${name}" esp_driver_gpio esp_driver_i2c esp_partition)
+set(COMPONENTS main "${name}" esp_adc esp_driver_gpio esp_driver_i2c esp_partition)
 
 include($ENV{IDF_PATH}/tools/cmake/project.cmake)
 project(example)

@@ -1,10 +1,12 @@
-/* Stands in for Arduino, FreeRTOS, ESP-IDF and an MPU-6050, in simulated time. A process is one
- * wake: only the files `flash` and `rtc` outlast it. It ends by writing `outcome.json`.
+/* Stands in for Arduino, FreeRTOS, ESP-IDF, an MPU-6050 and a soil probe, in simulated time. A
+ * process is one wake: only the files `flash` and `rtc` outlast it. It ends by writing
+ * `outcome.json`.
  *
  * The file `machine` holds what the sensor feels, in counts. These variables set the rest:
  *   NOW_MS, END_MS      the time at which it boots, and at which it is switched off
  *   PRINT_MS            how long each print takes
  *   PRESS_MS, HOLD_MS   when BOOT goes down, and for how long
+ *   PROBE_64THS         the probe's output, in 64ths of a millivolt. With 0 its pin is open
  *   CUT_AFTER           the power fails after so many bytes of flash are erased or written
  */
 #include <assert.h>
@@ -173,15 +175,42 @@ TwoWire Wire;
 
 #define ESP_IDF_VERSION_MAJOR 5
 enum { ESP_OK, MALLOC_CAP_8BIT, ESP_RST_POWERON, ESP_RST_DEEPSLEEP };
-enum { GPIO_NUM_0, GPIO_MODE_INPUT, GPIO_PULLUP_ENABLE };
+enum gpio_num_t { GPIO_NUM_0, GPIO_NUM_MAX = 49 };
+enum { GPIO_MODE_INPUT, GPIO_MODE_OUTPUT, GPIO_PULLUP_ENABLE };
 struct gpio_config_t {
     uint64_t pin_bit_mask;
     int mode, pull_up_en;
 };
-inline void gpio_config(const gpio_config_t *) {}
+static uint64_t fake_outputs;
+inline void gpio_config(const gpio_config_t *pins) {
+    fake_outputs |= pins->mode == GPIO_MODE_OUTPUT ? pins->pin_bit_mask : 0;
+}
 inline int gpio_get_level(int) {
     static const long down = fake::setting("PRESS_MS"), up = down + fake::setting("HOLD_MS");
     return fake::now_ms < down || fake::now_ms >= up;
+}
+
+/* The probe is on GPIO 4, and is supplied by GPIO 5. It takes 0.3 s to settle. */
+static long fake_powered_ms;
+static int fake_pull_downs; /* a bit for the digital one, and a bit for the RTC's */
+inline void gpio_set_level(gpio_num_t pin, uint32_t level) {
+    assert(pin == 5 && fake_outputs >> pin & 1);
+    fake::is_sensor_on = level;
+    fake_powered_ms = fake::now_ms;
+}
+#define gpio_pulldown_en(pin) (fake_pull_downs |= (pin) == 4)
+#define gpio_pulldown_dis(pin) (fake_pull_downs &= ~1)
+#define rtc_gpio_pulldown_en(pin) (fake_pull_downs |= 2 * ((pin) == 4))
+#define rtc_gpio_pulldown_dis(pin) (fake_pull_downs &= ~2)
+inline void esp_rom_delay_us(uint32_t) {}
+/* Its noise is such that the mean of 64 conversions is exact. */
+inline uint32_t analogReadMilliVolts(uint8_t pin) {
+    static long conversions, level = fake::setting("PROBE_64THS");
+    fake::read_at_ms = fake::now_ms;
+    if (pin != 4 || !level)
+        return fake_pull_downs == 3 ? 0 : 1234;
+    bool is_settled = fake::is_sensor_on && fake::now_ms >= fake_powered_ms + 300;
+    return is_settled ? (uint32_t)(level + conversions++ % 64) / 64 : 0;
 }
 
 /* As much as a chip with no PSRAM can be counted on to have, and not zeroed. */
