@@ -99,5 +99,5 @@ def test_a_fields_arithmetic_is_a_small_part_of_its_charge(tmp_path):
     print(f"  {charge(a_day, PROBING):.0f} with it on 3V3. Instructions a day: {a_day:,}")
     show(costs)
     assert costs["learning"] < 3e9 and 0 < costs["hour"] < costs["daily"]
-    assert charge(a_day) < 1.05 * charge(0)
+    assert charge(a_day) < 1.01 * charge(0)
     assert costs["knowledge_bytes"] + 8 <= 32 * 1024  # with its stamp, in half of the partition
