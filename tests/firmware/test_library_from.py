@@ -2,6 +2,7 @@
 
 import re
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -95,21 +96,52 @@ def test_a_run_that_an_earlier_release_stored(objects, stored, tmp_path, name):
     detects_alike(library, stored / name, stored / "later.csv", objects, tmp_path)
 
 
-def test_a_soil_run_forecasts_as_the_command_does(objects, stored, tmp_path):
-    def forecasts():
-        lines = boot(build_sketch(library, "Forecast", objects, tmp_path), tmp_path).stdout
-        return [re.findall(r"in \d+ h ([^,]+)", line) for line in lines.splitlines()]
+def forecasts_alike(library, run, file, objects, folder):
+    """Returns each hour's advice, and what `qapla forecast` gives."""
+    lines = boot(build_sketch(library, "Forecast", objects, folder), folder).stdout.splitlines()
+    forecast = qapla.forecast(run, file)
+    hours = zip(*forecast.forecasts.values(), strict=True)
+    expected = [[f"{float(np.float32(x)):g}" for x in hour if x is not None] for hour in hours]
+    assert [re.findall(r"in \d+ h ([^,:]+)", line) for line in lines] == expected and expected[-1]
+    advice = [line.partition(": ")[2] for line in lines]
+    assert advice[-1] == (forecast.advice or "")
+    return advice, forecast
 
-    def expected(file):
-        hours = zip(*qapla.forecast(stored / "soil", file).forecasts.values(), strict=True)
-        return [[f"{float(np.float32(x)):g}" for x in hour if x is not None] for hour in hours]
 
-    library = library_of(stored / "soil", tmp_path)
-    assert forecasts()[-1] == expected(stored / "soil.csv")[-1]
-
-    field = with_gaps(simulated_field(20), np.s_[100:104])
-    field.values[300] = 0  # a dropout
-    hours = ", ".join(f"{water}f" for water in field.values[:, 0]).replace("nanf", "NAN")
+def replay(library, recording):
+    hours = ", ".join(f"{float(x).hex()}f" for x in recording.values[:, 0]).replace("nanf", "NAN")
     text = re.sub(r"(qapla_latest\[\] = \{)[^}]*", rf"\1 {hours}", header(library, "Forecast"))
     (library / "examples/Forecast/qapla_forecaster.h").write_text(text)
-    assert forecasts() == expected(write_csv(tmp_path / "field.csv", field))
+
+
+def test_a_stored_soil_run_forecasts_as_the_command_does(objects, stored, tmp_path):
+    field = with_gaps(simulated_field(20), np.s_[100:104])
+    field.values[300] = 0  # a dropout
+    library = library_of(stored / "soil", tmp_path)
+    replay(library, field)
+    file = write_csv(tmp_path / "field.csv", field)
+    assert not any(forecasts_alike(library, stored / "soil", file, objects, tmp_path)[0])
+
+
+def test_a_soil_run_with_a_level_replays_its_latest_hours_and_advises(objects, tmp_path):
+    field = simulated_field(40)
+    latest = replace(field, values=field.values[-240:], times=field.times[-240:])
+    level = round(float(np.quantile(latest.values, 0.2)), 3)
+    file = write_csv(tmp_path / "field.csv", field)
+    run = qapla.train("soil", readings=file, dry_at=level, steps=20, out=tmp_path / "run")
+    file = write_csv(tmp_path / "latest.csv", latest)
+    library = library_of(run, tmp_path)
+    advice, forecast = forecasts_alike(library, run, file, objects, tmp_path)
+    for text, left, ends in zip(
+        advice, forecast.hours_left, forecast.hours_left_range, strict=True
+    ):
+        numbers = [hours for hours in (left, *ends) if hours]
+        assert list(map(int, re.findall(r"\d+", text))) == numbers
+        assert (text == "water now") == (left == 0)
+    assert "water now" in advice and any("about" in text for text in advice)
+
+    # A reading of the user's own does not follow on from those.
+    sketch = library / "examples/Forecast/Forecast.ino"
+    sketch.write_text(sketch.read_text().replace("run();", "run(), add_hour(qapla_latest[239]);"))
+    lines = boot(build_sketch(library, "Forecast", objects, tmp_path), tmp_path).stdout.splitlines()
+    assert len(lines) == 241 and "in 24 h" in lines[-2] and "in 24 h" not in lines[-1]

@@ -32,4 +32,5 @@ static void run(void) {
         add_hour(qapla_latest[hour]);
         vTaskDelay(1); /* or the task watchdog would complain */
     }
+    qp_node_skip(&node, QP_UNKNOWN_TIME); /* your next reading does not follow the run's last */
 }
