@@ -1,8 +1,8 @@
 /* A field's forecast is a mixture of experts, each weighted by its recent errors:
  *
- *   the fit      a median regression of drying on five of the features
+ *   the fit      a median regression of drying on six of the features
  *   the network  drying, from all of them
- *   the timer    a median regression on what followed at this hour, three to seven days ago
+ *   the timer    a median regression on what followed at this hour, three to eight days ago
  *   no change
  *
  * Errors are those of forecasts that were made before their outcomes were known. They are kept
@@ -44,8 +44,9 @@ static float dot(const float *x, const float *y) {
 }
 
 static void drying_regressors(float *x, const qp_past *past) {
-    static const int places[QP_REGRESSORS] = {QP_FALLS + 2, QP_FALLS + 4, QP_RISES + 4,
-                                              QP_ABOVE_LOWEST + 1, QP_ABOVE_LOWEST + 3};
+    static const int places[QP_REGRESSORS] = {QP_FALLS + 2,        QP_FALLS + 4,
+                                              QP_RISES + 4,        QP_ABOVE_LOWEST + 1,
+                                              QP_ABOVE_LOWEST + 3, QP_LEVEL};
     for (int i = 0; i < QP_REGRESSORS; i++)
         x[i] = past->x[places[i]];
 }
@@ -62,7 +63,7 @@ static float off_trend(const qp_readings_part *part, uint32_t from, uint32_t ahe
                           qp_change_between(part, from, from + ahead)));
 }
 
-/* Any period of one to seven days divides one of these five. Watering that repeats leaves no trend,
+/* Any period of one to eight days divides one of these six. Watering that repeats leaves no trend,
  * so each is taken without that of its period. */
 static void timer_regressors(float *x, const qp_readings_part *part, uint32_t index, int knot) {
     uint32_t ahead = qp_knots[knot];

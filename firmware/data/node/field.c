@@ -7,7 +7,7 @@
 enum { HOUR = 3600, YEAR = 8766 };
 
 /* Once a day the network takes a few small steps on the latest hours. */
-enum { DAILY_STEPS = 2 };
+enum { DAILY_STEPS = 4 };
 #define DAILY_RATE 0.6f /* of the lesson's */
 
 static void forget_opinions(qp_opinions *opinions) {

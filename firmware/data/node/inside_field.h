@@ -10,7 +10,7 @@
 #include "../../engine/include/qapla_readings.h"
 
 enum { QP_KNOTS = 5 };      /* the horizons that are learned: 12, 24, 48, 72 and 168 hours */
-enum { QP_REGRESSORS = 5 }; /* of each fit */
+enum { QP_REGRESSORS = 6 }; /* of each fit */
 enum { QP_FIELD_HOURS = 576 };
 
 /* Every fifth hour's forecasts are kept until their outcomes are known. Five has no factor in
@@ -49,7 +49,7 @@ typedef struct {
 typedef struct {
     qp_experience experience; /* as of the last save */
     float dry_at;
-    uint32_t unused[3]; /* the weights are 16-byte aligned */
+    uint32_t unused; /* the weights are 16-byte aligned */
 } qp_field_knowledge;
 
 /* What is saved after the qp_saved of QP_PROGRESS. */

@@ -10,8 +10,8 @@
 enum { VERSION = 1, CHECKED_FROM = offsetof(qp_saved, kind) };
 
 _Static_assert(sizeof(qp_saved) == 48 && sizeof(qp_knowledge) == 12320 &&
-                   sizeof(qp_node_progress) == 3948 && sizeof(qp_field_knowledge) == 1632 &&
-                   sizeof(qp_field_progress) == 6004,
+                   sizeof(qp_node_progress) == 3948 && sizeof(qp_field_knowledge) == 2144 &&
+                   sizeof(qp_field_progress) == 6524,
                "the formats of a node's parts");
 
 static qp_saved *home_of(const qp_node_inside *in, uint32_t magic) {
@@ -61,7 +61,7 @@ const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size) {
     if (!in->field)
         in->progress->event = node->event;
     else if (magic == KNOWLEDGE_MAGIC)
-        *in->field_knowledge = (qp_field_knowledge){in->field->experience, node->soil.dry_at, {0}};
+        *in->field_knowledge = (qp_field_knowledge){in->field->experience, node->soil.dry_at, 0};
     *size = size_of(in, magic, count);
     *saved = (qp_saved){magic,
                         VERSION,

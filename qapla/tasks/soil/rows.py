@@ -142,7 +142,7 @@ class SoilReadings(Readings):
                 np.where(np.isinf(water), np.nan, water) - turned[self.present].min(),
             ]
         ).clip(-_FARTHEST, _FARTHEST)
-        features[:, -1] *= 0.1
+        features[:, -1] *= 0.04
         scale = (0.1 + 0.3 * (features[:, 18] + features[:, 21])) * past.has_day  # over 3 days
         changes = np.column_stack([change_in(water, hours) for hours in TARGETS])
         changes[dry_hours(water, 1)[:, None] < TARGETS] = np.nan
