@@ -15,6 +15,7 @@ from qapla.runs import Run
 from qapla.tasks.machine.readings import MachineReadings
 from qapla.tasks.machine.simulated import simulated_machine, simulated_motor
 from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.soil.evaluation import evaluate
 from support.boards import launch_standin, stored_files
 from support.commands import contents, qapla, refusal, wait_until
 from support.field import DRY_AT, LESSON, probe_file, watered_field
@@ -176,6 +177,7 @@ def test_a_field_on_a_port_accepts_a_level_and_is_pulled_with_it(tmp_path):
         assert "until 22.3" in qapla("accept", *board, "--dry-at", 22.3).out
         run = qapla("pull", *board, "--json").json["folder"]
         assert qapla("forecast", run, write_field(water), "--json").json["dry_at"] == 22.3
+        assert evaluate(Run(run)).dry_at == 22.3
 
         with (storage / SENSOR_FILE).open("ab") as sensor:
             sensor.write(water[400:].tobytes())

@@ -225,10 +225,22 @@ def test_forecast(field, files):
     assert np.flatnonzero(np.isnan(day)).tolist() == [*range(24), *range(700, 705)]
     assert list(found["if_dry"]) == [str(hours) for hours in (12, *range(24, 169, 24))]
     assert found.keys() == {"times", "forecasts", "spreads", "if_dry", "read"}
-    node = Forecaster.of(field)
-    node.restart()
-    np.testing.assert_array_equal(day, node.watch(FIELD.values[:, 0]).values[:, 1])
     assert f"{day[-1]:.5g}" in qapla("forecast", field.path, files["field"]).out
+
+
+@pytest.mark.parametrize("first", [0, 900])
+def test_a_file_that_holds_the_lessons_end_is_forecast_as_in_the_report(field, workspace, first):
+    found = api.forecast(field, write_csv(workspace / "some.csv", FIELD[first:]))
+    expected = evaluate(field).outlooks.values[:, 1]
+    np.testing.assert_array_equal(np.float32(found.forecasts["24"][-len(expected) :]), expected)
+
+
+def test_other_readings_of_the_same_hours_do_not_follow_on_from_the_lesson(field, workspace):
+    other, node = replace(FIELD, values=FIELD.values + np.float32(0.01)), Forecaster.of(field)
+    found = api.forecast(field, write_csv(workspace / "other.csv", other))
+    node.restart()
+    expected = node.watch(other.values[:, 0]).values[:, 1]
+    np.testing.assert_array_equal(np.array(found.forecasts["24"], np.float32), expected)
 
 
 def test_a_level_is_kept_by_a_run_and_replaced_by_one_that_is_stated(files):

@@ -125,7 +125,8 @@ def test_a_stored_soil_run_forecasts_as_the_command_does(objects, stored, tmp_pa
 
 def test_a_soil_run_with_a_level_replays_its_latest_hours_and_advises(objects, tmp_path):
     field = simulated_field(40)
-    latest = replace(field, values=field.values[-240:], times=field.times[-240:])
+    # Dated later, since the command does not learn the hours of the lesson again.
+    latest = replace(field, values=field.values[-240:], times=field.times[-240:] + 240 * 3600)
     level = round(float(np.quantile(latest.values, 0.2)), 3)
     file = write_csv(tmp_path / "field.csv", field)
     run = qapla.train("soil", readings=file, dry_at=level, steps=20, out=tmp_path / "run")

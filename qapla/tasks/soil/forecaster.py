@@ -121,9 +121,16 @@ class Forecaster(ReadingsNode):
 
 def forecast_from(run: Trained, recording: Recording, dry_at: float | None) -> Forecast:
     node = Forecaster.of(run, dry_at)
-    node.restart()
     water = np.where(np.isinf(recording.unchecked), np.nan, recording.unchecked)[:, 0]
-    found = node.watch(water, recording.holds)
+    # From the end of its lesson it goes on as a board would, so that it learns no hour twice.
+    knowledge, known = node.save(), _hours_in_lesson(node.readings, recording)
+    if not known:
+        node.restart()
+    later = node.watch(water[known:], recording.holds)
+    node.load(knowledge)
+    earlier = node.watch(water[:known], recording.holds)
+    tables = (np.vstack(pair) for pair in zip(earlier[:-1], later[:-1], strict=True))
+    found = Outlooks._make((*tables, earlier.advice + later.advice))
     # A board would have sent these, before the next reading showed them to be of a dropout.
     is_dropout = check_probe(recording).is_dropout
     for table in (found.values, found.spreads, found.if_dry, found.hours_left):
@@ -153,6 +160,17 @@ def forecast_from(run: Trained, recording: Recording, dry_at: float | None) -> F
         hours_left_range=[row[1:] for row in hours],
         advice=found.advice[np.flatnonzero(~np.isnan(found.hours_left[:, 0]))[-1]],
     )
+
+
+def _hours_in_lesson(readings: SoilReadings, recording: Recording) -> int:
+    """How many of its first hours the node has learned, if they end with the lesson's last day."""
+    day = readings.earlier[-DAY:]
+    if readings.taught or day.times is None or recording.times is None:
+        return 0
+    count, is_there = int((recording.times <= day.times[-1]).sum()), np.isfinite(day.values)
+    if count < DAY or not is_there.any():
+        return 0
+    return count * bool((recording.unchecked[count - DAY : count] == day.values)[is_there].all())
 
 
 def _number(value: np.float32) -> float | None:
