@@ -436,8 +436,8 @@ would_change("losses, p = cross_entropy_forward(")
 
 # %% [markdown]
 # [Notebook 18b](18b_healthy_states.ipynb) derives a machine's alarm, in which the Gaussian's
-# surprise has a vote beside a memory of healthy states. [The manual](../docs/sensors.md) describes
-# the features and the forecast.
+# surprise has a vote beside a memory of healthy states. [When to water](../docs/soil.md)
+# describes how the Laplace head's median becomes a field's forecast.
 #
 # Next: [10 · SGD](10_sgd.ipynb) turns gradients into steps.
 #

@@ -29,7 +29,8 @@ display(*map(facts, results))
 # %% [markdown]
 # To see another run here, train it in [notebook 16](16_train.ipynb) with your file, or a list of
 # files, as `readings`. The `recipe` is `"vibration"` for an accelerometer, `"signals"` for slow
-# channels such as a current and a temperature, or `"soil"` for a field.
+# channels such as a current and a temperature, or `"soil"` for a field. For a field, also give
+# `dry_at`, the reading at which you water.
 #
 # ## How it learned
 #
@@ -43,15 +44,16 @@ for result in results:
 
 # %% [markdown]
 # A lower loss is not yet a better alarm or forecast. A machine's alarm comes mostly from a memory
-# of its healthy states, and the network has only the vote that it earns. So the rest evaluates the
-# model at its real job, beside simple baselines at that job.
+# of its healthy states, and the network has only the vote that it earns. A field's forecast
+# weighs the network against a simple fit and "no change", by their recent errors. So the rest
+# evaluates the model at its real job, beside simple baselines at that job.
 
 # %%
 for result in results:
     display(*result.task.sections(result))
 
 # %% [markdown]
-# [The manual](../docs/sensors.md) has figures from real machines and fields.
+# The manual has figures from real [machines](../docs/detector.md) and [fields](../docs/soil.md).
 #
 # Next: [18b · Healthy states](18b_healthy_states.ipynb) for how the alarm works, or
 # [19 · Side by side](19_side_by_side.ipynb).
