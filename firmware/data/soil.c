@@ -11,8 +11,8 @@ static const uint32_t horizons[TARGETS] = {12, QP_DAY, 72, QP_WEEK};
 #define LEAST_SCALE 0.1f
 #define RANGE_IN_SCALE 0.3f
 #define LEVEL_IN_UNITS 0.04f /* a field's range is tens of units */
-#define FARTHEST 1e4f        /* in units, so that no sum of squares overflows */
-#define LEVEL_TELLS 0.5f     /* so a level decides only where the readings leave doubt */
+#define FARTHEST 50.0f       /* in units, or a few wild readings would outweigh months */
+#define LEVEL_TELLS 0.1f     /* so little, since in a drought all readings are drier */
 
 static bool is_missing(const qp_frame *frame) {
     return !qp_is_finite(frame->water);

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import qapla as api
 from qapla.analysis.report import render_report
 from qapla.board import connect
 from qapla.board.standin import SENSOR_FILE
@@ -155,6 +156,17 @@ def test_a_replay_and_its_report_give_the_same_advice():
     (advice,) = re.findall(r"Now [\d.]+, (water in about .*)", printed)
     assert f"for a level of {DRY_AT}: {advice}." in render_report(Run("node"))
     assert qapla("train", "--from", "node", "--json").json["bits_match"]
+
+
+def test_what_a_replay_learned_later_does_not_reach_an_earlier_forecast():
+    water, given = watered_field(22), {"collect": f"{LESSON}h", "dry_at": DRY_AT}
+    runs = [
+        api.sense("soil", readings=write_field(water[:hours]), out=f"run{hours}", **given)
+        for hours in (400, 500)
+    ]
+    assert runs[0].examples.taught != runs[1].examples.taught
+    first, second = (api.forecast(run, write_field(water[:390])) for run in runs)
+    assert first == second and first.hours_left[-1] is not None
 
 
 def test_a_field_on_a_port_accepts_a_level_and_is_pulled_with_it(tmp_path):

@@ -235,6 +235,20 @@ def test_a_file_that_holds_the_lessons_end_is_forecast_as_in_the_report(field, w
     np.testing.assert_array_equal(np.float32(found.forecasts["24"][-len(expected) :]), expected)
 
 
+def test_advice_from_before_a_gap_is_not_given_for_the_readings_after_it(field, workspace):
+    file = write_csv(workspace / "gap.csv", with_gaps(FIELD, np.s_[-300:-12]))
+    assert "no advice yet" in api.forecast(field, file, dry_at=0.2).advice
+    assert api.forecast(field, file, dry_at=0.45).advice == "water now"
+
+
+def test_the_direction_and_a_level_in_other_units_are_remarked_on(field, files, workspace):
+    assert "far from" in qapla("forecast", field.path, files["field"], "--dry-at", 20).err
+    usual = qapla("forecast", field.path, files["field"], "--dry-at", 0.25).err
+    assert "far from" not in usual and "lower" not in usual
+    file = write_csv(workspace / "turned.csv", replace(FIELD, values=1 - FIELD.values))
+    assert "taken to read lower" in qapla("train", "--recipe", "soil", "--readings", file).out
+
+
 def test_other_readings_of_the_same_hours_do_not_follow_on_from_the_lesson(field, workspace):
     other, node = replace(FIELD, values=FIELD.values + np.float32(0.01)), Forecaster.of(field)
     found = api.forecast(field, write_csv(workspace / "other.csv", other))

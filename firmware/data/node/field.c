@@ -10,6 +10,9 @@ enum { HOUR = 3600, YEAR = 8766 };
 enum { DAILY_STEPS = 4 };
 #define DAILY_RATE 0.6f /* of the lesson's */
 
+#define LARGEST_IN_UNIT                                                                            \
+    20.0f /* of the changes that the unit follows, so a glitch moves it little */
+
 static void forget_opinions(qp_opinions *opinions) {
     for (int knot = 0; knot < QP_KNOTS; knot++)
         opinions[knot].of[QP_FIT] = QP_MISSING;
@@ -55,7 +58,8 @@ static void follow_unit(qp_node_inside *in) {
     if (!qp_is_finite(change))
         return;
     scaling->count = qp_smaller(scaling->count + 1.0f, YEAR);
-    float factor = qp_fma(__builtin_fabsf(change) - 1.0f, qp_reciprocal(scaling->count), 1.0f);
+    float size = qp_smaller(__builtin_fabsf(change), LARGEST_IN_UNIT);
+    float factor = qp_fma(size - 1.0f, qp_reciprocal(scaling->count), 1.0f);
     scaling->unit = qp_larger(scaling->unit * factor, QP_LEAST_UNIT);
 }
 

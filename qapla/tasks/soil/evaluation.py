@@ -44,6 +44,7 @@ class Evaluation:
     dry_at: float | None
     timing: Timing | None
     is_current: bool  # the recording ends where the board's own readings did
+    remarks: list[str]
 
     def table(self) -> Table:
         def cell(errors: dict[str, float], name: str) -> str:
@@ -56,10 +57,12 @@ class Evaluation:
 
     def advice(self) -> list[str]:
         said = [hour for hour, words in enumerate(self.outlooks.advice) if words]
+        remarks = [f"{remark[0].upper()}{remark[1:]}." for remark in self.remarks]
         if not (said and self.is_current):
-            return []
+            return remarks
         when = self.recording[self.first + said[-1] :][:1].iso_times()[0]
-        return [f"From {when}, for a level of {self.dry_at:g}: {self.outlooks.advice[said[-1]]}."]
+        advice = self.outlooks.advice[said[-1]]
+        return [*remarks, f"From {when}, for a level of {self.dry_at:g}: {advice}."]
 
     def summary(self) -> list[str]:
         said = []
@@ -115,8 +118,17 @@ def evaluate(run: Trained) -> Evaluation:
         turned, level = node.sign * water, node.sign * float(np.float32(readings.dry_at))
         timing = timing_of(found[MODEL].hours_left, turned, level, readings.unit)
     is_current = not readings.kept or len(readings.later) > 0
+    remarks = node.remarks(recording)
     return Evaluation(
-        recording, first, found[MODEL], errors, covered, readings.dry_at, timing, is_current
+        recording,
+        first,
+        found[MODEL],
+        errors,
+        covered,
+        readings.dry_at,
+        timing,
+        is_current,
+        remarks,
     )
 
 

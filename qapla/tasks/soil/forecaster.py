@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats
 from qapla.model.recipe import Recipe
+from qapla.progress import say_notes
 from qapla.tasks.readings.node import ReadingsNode
 from qapla.tasks.readings.readings import Recording
 from qapla.tasks.soil.history import DAY, WEEK
@@ -20,6 +21,7 @@ from qapla.tasks.task import Trained
 HORIZONS = (12, 24, 48, 72)
 DRY_HORIZONS = (12, *range(DAY, WEEK + 1, DAY))
 _REPLAYED_HOURS = 10 * DAY  # by the library's example
+_NO_ADVICE = "no advice yet, since the last reading has no day of readings before it"
 
 ByHorizon = dict[str, list[float | None]]  # by hours ahead, an entry for each time
 
@@ -35,7 +37,7 @@ class Forecast:
     dry_at: float | None = None
     hours_left: list[int | None] | None = None  # None if that is over a week, or unknown
     hours_left_range: list[list[int | None]] | None = None
-    advice: str | None = None  # the same in words, for the last hour that has any
+    advice: str | None = None  # the same in words, for the last valid reading
 
 
 class Outlooks(NamedTuple):
@@ -58,13 +60,15 @@ class Forecaster(ReadingsNode):
             self.state.soil.network = self.c.QP_NETWORK_UNUSED
 
     @classmethod
-    def of(cls, run: Trained, dry_at: float | None = None) -> "Forecaster":
-        """What a board holds after that run, once it has been given this level."""
+    def of(cls, run: Trained, dry_at: float | None = None, afresh: bool = False) -> "Forecaster":
+        """What a board holds after that run, or `afresh` after only its lesson, at this level."""
         trained = SoilReadings.of(run.examples)
         node = cls(run.recipe, trained)
         if trained.taught:
             node.load(trained.taught)
-        else:
+            dry_at = node.dry_at if dry_at is None else dry_at
+        if afresh or not trained.taught:
+            node.state.soil = trained.stated()
             node.learn(trained.frames, None if trained.outdated else run.weights)
         if dry_at is not None:
             node.state.soil.dry_at = dry_at
@@ -79,6 +83,18 @@ class Forecaster(ReadingsNode):
     @property
     def dry_at(self) -> float | None:
         return _number(np.float32(self.state.soil.dry_at))
+
+    def remarks(self, recording: Recording) -> list[str]:
+        """What would turn the advice upside down if it were a mistake."""
+        said = ["wetter soil is taken to read lower"] * (self.sign < 0)
+        water = np.r_[self.readings.frames, recording.values[:, 0]]
+        low, high = np.quantile(water[np.isfinite(water)], [0, 1])
+        if self.dry_at is not None and not 3 * low - 2 * high <= self.dry_at <= 3 * high - 2 * low:
+            said.append(
+                f"the level {self.dry_at:g} is far from the readings, which are from {low:g} to "
+                f"{high:g}. Give it in their units"
+            )
+        return said
 
     def learn(self, frames: Floats, weights: ArrayLike | None = None) -> None:
         """`frames` have been checked for the probe's faults already."""
@@ -120,10 +136,11 @@ class Forecaster(ReadingsNode):
 
 
 def forecast_from(run: Trained, recording: Recording, dry_at: float | None) -> Forecast:
-    node = Forecaster.of(run, dry_at)
+    known = _hours_in_lesson(SoilReadings.of(run.examples), recording)
+    node = Forecaster.of(run, dry_at, afresh=known > 0)
     water = np.where(np.isinf(recording.unchecked), np.nan, recording.unchecked)[:, 0]
     # From the end of its lesson it goes on as a board would, so that it learns no hour twice.
-    knowledge, known = node.save(), _hours_in_lesson(node.readings, recording)
+    knowledge = node.save()
     if not known:
         node.restart()
     later = node.watch(water[known:], recording.holds)
@@ -141,6 +158,7 @@ def forecast_from(run: Trained, recording: Recording, dry_at: float | None) -> F
         else:
             fault = "has no valid readings that are a day apart.\nGive at least the last two days."
         raise QaplaError(f"{recording.name} {fault}")
+    say_notes(recording.name, node.remarks(recording))
     forecast = Forecast(
         recording.iso_times(),
         _by_horizon(found.values, HORIZONS),
@@ -158,14 +176,14 @@ def forecast_from(run: Trained, recording: Recording, dry_at: float | None) -> F
         dry_at=node.dry_at,
         hours_left=[row[0] for row in hours],
         hours_left_range=[row[1:] for row in hours],
-        advice=found.advice[np.flatnonzero(~np.isnan(found.hours_left[:, 0]))[-1]],
+        advice=found.advice[np.flatnonzero(np.isfinite(recording.values))[-1]] or _NO_ADVICE,
     )
 
 
 def _hours_in_lesson(readings: SoilReadings, recording: Recording) -> int:
     """How many of its first hours the node has learned, if they end with the lesson's last day."""
     day = readings.earlier[-DAY:]
-    if readings.taught or day.times is None or recording.times is None:
+    if day.times is None or recording.times is None:
         return 0
     count, is_there = int((recording.times <= day.times[-1]).sum()), np.isfinite(day.values)
     if count < DAY or not is_there.any():

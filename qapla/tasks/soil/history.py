@@ -13,7 +13,7 @@ DAY, WEEK = 24, 168
 LAGS = (1, 3, 6, 12, 24, 48, 96, 192)
 SPANS = (6, 24, 72, 192)
 WETTING_HOURS = 6
-_LEVEL_TELLS = 0.5
+_LEVEL_TELLS = 0.1
 
 
 class History(NamedTuple):

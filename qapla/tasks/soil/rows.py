@@ -30,7 +30,7 @@ from qapla.tasks.soil.history import (
 )
 
 TARGETS = (12, DAY, 72, WEEK)  # hours ahead
-_FARTHEST = 1e4
+_FARTHEST = 50
 _FACTS = struct.Struct("<fii")  # qp_field_facts
 _GUESSED_MV = (2600, 1100)  # QP_GUESSED_SCALE
 
@@ -169,7 +169,10 @@ class SoilReadings(Readings):
                 f"model needs {fewest}.\nRecord hourly for two weeks, or less often for longer."
             )
         if len(daily_changes(self.frames)) < DAY:
-            raise QaplaError(f"{self.name} has too few readings a day apart.\nRecord hourly.")
+            raise QaplaError(
+                f"{self.name} has too few readings a day apart.\n"
+                "Record hourly, or at an interval that divides 24 hours."
+            )
         if self.unit < 1e-12:
             raise QaplaError(f"The readings in {self.name} never change.\nCheck the probe.")
 

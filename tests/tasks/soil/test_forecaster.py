@@ -151,17 +151,15 @@ def test_no_forecast_depends_on_a_later_reading():
         assert (found[hour + 1, :4] != expected[hour + 1, :4]).all()
 
 
-def test_nothing_spans_a_break():
-    """Raising all that comes after it changes nothing else, so the step is never seen."""
-    water = np.round(field(60) * 4096) / 4096
-    water[LESSON + 100] = np.inf
-    found = []
-    for step in (-1 / 64, 1 / 64):
-        node = taught(water[:LESSON])
-        node.state.soil.network = node.c.QP_NETWORK_UNUSED  # it sees the level itself
-        stepped = water + step * (np.arange(len(water)) > LESSON + 100)
-        found.append(node.watch(stepped[LESSON:]).if_dry - stepped[LESSON:, None])
-    np.testing.assert_allclose(*found, atol=1e-7)
+def test_a_break_is_as_a_gap_too_long_for_anything_to_span():
+    def after(gap):
+        water = field(60)
+        node = taught(water[:LESSON], dry_at=0.2)
+        node.state.soil.network = node.c.QP_NETWORK_FIXED  # or it would learn during a long gap
+        node.watch(np.r_[water[LESSON : LESSON + 100], gap])
+        return numbers(node.watch(water[LESSON + 200 :])).tobytes()
+
+    assert after([np.inf]) == after(241 * [np.nan]) != after([np.nan])
 
 
 @pytest.mark.parametrize("gap", [[np.inf], 3 * [np.nan], 100 * [np.nan], 300 * [np.nan]])
@@ -219,6 +217,22 @@ def test_what_the_grower_states_decides_where_the_readings_cannot():
     for level, sign in ((1.2, 1), (2.8, -1)):
         assert taught(water, dry_at=level).sign == readings_of(water, dry_at=level).sign == sign
     assert taught(-field(42), dry_mv=2450, wet_mv=1020).sign == 1
+
+
+def test_a_drought_in_which_all_readings_are_below_the_level_is_not_turned_over():
+    water = field(42)
+    assert taught(water, dry_at=water.max() + 0.01).sign == 1
+
+
+def test_a_few_wild_readings_are_soon_forgotten():
+    water = field()
+    wild = water.copy()
+    wild[LESSON + 100 : LESSON + 106] = [4095, 4094, 4095, 4093, 4095, 4094]
+    clean, spoiled = (outlooks(each) for each in (water, wild))
+    later = np.s_[-30 * 24 :, 1]
+    assert spoiled.spreads[later].mean() < 1.5 * clean.spreads[later].mean()
+    falls = [(water[-30 * 24 :] - each.if_dry[later]).mean() for each in (clean, spoiled)]
+    assert falls[1] == pytest.approx(falls[0], rel=0.2)
 
 
 def test_the_probes_units_change_nothing():
