@@ -487,7 +487,7 @@ typedef enum {
     QP_PROGRESS   /* its clock, latest frames and event: for memory that outlasts sleep */
 } qp_node_part;
 
-enum { QP_NODE_PROGRESS_BYTES = 6656 }; /* at most, with the presets */
+enum { QP_NODE_PROGRESS_BYTES = 7 << 10 }; /* at most, with the presets */
 
 /* Returns the part's bytes, which are valid until the node's next call. */
 const void *qp_node_save(qp_node *node, qp_node_part part, uint32_t *size);

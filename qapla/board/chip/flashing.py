@@ -257,7 +257,7 @@ def _prepare_storage(
         raise QaplaError(
             "The board may hold a run from its soil probe, which cannot continue with another "
             "calibration. Nothing was written.\n"
-            "To keep the run, flash without --soil-dry, --soil-wet and --image. To erase it, "
+            "To keep the run, flash with no soil voltages and no ready-made image. To erase it, "
             "flash with --overwrite, after `qapla pull` if you want a copy."
         )
     return {} if has_volume and not rescales else {new.address: empty_volume(new)}

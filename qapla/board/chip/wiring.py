@@ -229,7 +229,7 @@ class Rewiring:
         if not probe.calibration and (self.soil_dry is None) != (self.soil_wet is None):
             raise QaplaError(
                 "There is no calibration to take the soil probe's other voltage from.\n"
-                "Give both --soil-dry and --soil-wet."
+                "Give both, as in `qapla flash --soil-dry 2450 --soil-wet 1020`."
             )
         pin = probe.pin
         # A probe on the default pin moves aside for the display, as on a new board.

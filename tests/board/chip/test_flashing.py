@@ -295,7 +295,7 @@ def test_an_unrecorded_probe_has_to_be_stated_once(attach, exports):
         install(chip.port, exports, any_model=True, overwrite=True)
     with pytest.raises(QaplaError, match="flash --soil-pin 7 --soil-dry 0 --soil-wet 0`"):
         install(chip.port, exports, rewiring=Rewiring(soil_pin=7))
-    with pytest.raises(QaplaError, match="both --soil-dry and --soil-wet"):
+    with pytest.raises(QaplaError, match="Give both, as in `qapla flash --soil-dry"):
         install(chip.port, exports, rewiring=Rewiring(soil_pin=7, soil_dry=2450))
     assert chip.sessions == 0
     install(chip.port, exports, rewiring=Rewiring(soil_pin=7, soil_dry=2450, soil_wet=1020))

@@ -62,7 +62,7 @@ def test_a_soil_probe_that_could_not_be_read_is_refused(settings, message):
 
 @pytest.mark.parametrize("stated", [{"soil_dry": 2450}, {"soil_wet": 1020}])
 def test_one_voltage_needs_a_calibration_to_complete_it(stated):
-    with pytest.raises(QaplaError, match="both --soil-dry and --soil-wet"):
+    with pytest.raises(QaplaError, match="Give both, as in `qapla flash --soil-dry"):
         Rewiring(**stated).over(Wiring())
 
 
