@@ -1,8 +1,9 @@
 get_filename_component(firmware "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 if(NOT CMAKE_BUILD_EARLY_EXPANSION)
+    file(GLOB_RECURSE arithmetic CONFIGURE_DEPENDS "${firmware}/engine/*.c" "${firmware}/data/*.c")
     file(GLOB_RECURSE portable CONFIGURE_DEPENDS
-        "${firmware}/engine/*.c" "${firmware}/data/*.c" "${firmware}/app/*.c"
-        "${firmware}/ports/sensors/*.c")
+        "${firmware}/app/*.c" "${firmware}/ports/sensors/*.c")
+    list(APPEND portable ${arithmetic})
     file(GLOB kernels CONFIGURE_DEPENDS "${firmware}/engine/kernels/*.S")
 endif()
 
@@ -28,6 +29,8 @@ target_compile_options(${COMPONENT_LIB} PRIVATE
     -ffp-contract=off -fno-math-errno -Wshadow -Wdouble-promotion -Wvla)
 set_source_files_properties(${portable} PROPERTIES COMPILE_OPTIONS
     "-Wpedantic;-Wsign-compare;-Wunused-parameter")
+# ESP-IDF adds -freorder-blocks to -Os. GCC's own -O2 leaves it off for Xtensa's short branches.
+set_property(SOURCE ${arithmetic} APPEND PROPERTY COMPILE_OPTIONS -O2 -fno-reorder-blocks)
 
 set(QAPLA_DISPLAY sh1106 CACHE STRING "sh1106, ssd1306 or none")
 set(QAPLA_SDA 8 CACHE STRING "The display's data pin")
