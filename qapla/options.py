@@ -102,6 +102,9 @@ class Options:
     dry_at: Annotated[
         float | None, flag("LEVEL", "The reading at which a field must be watered.")
     ] = None
+    init: Annotated[
+        Any, Path, flag("RUN|FILE", "Start from that run's weights, or a .safetensors file's.")
+    ] = None
     collect: Annotated[
         str | None, flag("TIME", "How long a board collects from its sensor: 4m or 42d by default.")
     ] = None
@@ -195,8 +198,8 @@ TABLES = ("readings", "test")  # these take a table in place of a file
 DATA = ("corpus", *_TEXT, "readings", *CHOICES, "dry_at")  # each task reads some of these
 INPUTS = (*_SETTINGS, *DATA)  # they decide a run's result
 TAKEN_BY = {
-    "train": (*INPUTS, *_BOARD, "resume", "checkpoint_every"),
-    "train_numpy": (*INPUTS, "out", "overwrite"),
+    "train": (*INPUTS, "init", *_BOARD, "resume", "checkpoint_every"),
+    "train_numpy": (*INPUTS, "init", "out", "overwrite"),
     "repeat": (*_BOARD, "resume", "checkpoint_every"),
     "sweep": (*_TEXT, *CHOICES, "dry_at", *_BOARD, "checkpoint_every"),
     "export": (*INPUTS, "out", "profile"),

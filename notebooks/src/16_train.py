@@ -46,6 +46,7 @@ where = None  # one of several sensors in the file, such as "sensor=pot"
 dry_at = None  # for soil: the reading at which the field must be watered
 steps = None  # None keeps the recipe's
 seed = None  # None keeps the recipe's
+init = None  # a run's folder or a .safetensors file to start from; None is random weights
 board = "virtual"  # virtual, xtensa, auto, or a port
 out = None  # the run's folder; None makes a new one in results/
 overwrite = False  # replace the run that the folder or the board holds

@@ -78,7 +78,7 @@ would_change("h = relu_forward(", "dup = relu_backward(")
 # ## 2. Try it in numpy
 #
 # Before writing any C, see whether it learns.
-# [`train_numpy`](../docs/commands.md#training-in-numpy-alone) takes a layer as an object, checks
+# [`train_numpy`](../docs/experiments.md#training-in-numpy-alone) takes a layer as an object, checks
 # its gradient, and trains with it. This one has no weights `w`.
 
 

@@ -20,8 +20,6 @@ from qapla.commands.attach import (
     attach,
     board_files,
     is_folder,
-    show_verdicts,
-    watch,
 )
 from qapla.commands.pull import add_headers, store
 from qapla.commands.request import (
@@ -33,6 +31,7 @@ from qapla.commands.request import (
     refuse_unused,
 )
 from qapla.commands.train import finish, ready_chip, refuse_diverged, start
+from qapla.commands.watch import show_verdicts, watch
 from qapla.engine.export import prepare
 from qapla.engine.memory import plan_memory
 from qapla.errors import QaplaError

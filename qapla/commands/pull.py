@@ -8,7 +8,8 @@ from typer import Argument
 
 from qapla.board import BoardRun, find_port, read_stored_run
 from qapla.board.chip import files_in_dump, read_partition
-from qapla.commands.attach import RunningBoard, attach, board_files, showing_transfers
+from qapla.commands.attach import RunningBoard, attach, board_files
+from qapla.commands.watch import showing_transfers
 from qapla.engine.export import prepare
 from qapla.errors import QaplaError
 from qapla.options import Out, flag

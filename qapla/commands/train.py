@@ -7,8 +7,8 @@ from typing import Any
 
 from qapla.board import Board, Diverged, connect, start_standin
 from qapla.board.chip import Installed, install
-from qapla.commands.attach import showing_transfers, watch
 from qapla.commands.request import CHIP, Request, resolve, rewiring_of
+from qapla.commands.watch import showing_transfers, watch
 from qapla.engine.examples import Examples
 from qapla.engine.export import prepare
 from qapla.model.presets import DEFAULT

@@ -12,7 +12,7 @@ from qapla.commands.request import choose_inputs, input_files
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import check_gradients
 from qapla.model.layer_check import check_layer
-from qapla.model.own_layers import Layer, with_layers
+from qapla.model.own_layers import Layer, layer_shapes, with_layers
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
 from qapla.model.training import Hook, Trainer, run_to_end
@@ -36,7 +36,7 @@ def train_numpy(
     on_step: Hook | None = None,
     **keywords: Any,
 ) -> Run:
-    """Train with no C and no board, and return the folder of its results. See docs/commands.md."""
+    """Train with no C and no board, and return the run. See docs/experiments.md."""
     for keyword, function in {"optimiser": optimiser, "on_step": on_step}.items():
         if function is not None and (isinstance(function, type) or not callable(function)):
             raise QaplaError(f"`{keyword}` must be a function, or an object that can be called.")
@@ -62,7 +62,8 @@ def train_numpy(
     with claim(options.out, wanted) as folder:
         say_notes(corpus.name, corpus.notes)
         trainer = Trainer(chosen, corpus, own_update=optimiser, hook=on_step)
-        manifest = save_run(folder, _train(trainer, corpus), None, update).manifest
+        code = {"layers": layer_shapes(chosen), "optimiser": update}
+        manifest = save_run(folder, _train(trainer, corpus), None, code).manifest
     if manifest["state"] == "diverged":
         raise Diverged(
             f"The run diverged at step {manifest['diverged_step']:,}. Lower the learning rate, or "

@@ -3,6 +3,7 @@
 import json
 import math
 import platform
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -18,7 +19,6 @@ from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import make_layout
-from qapla.model.own_layers import layer_shapes
 from qapla.model.recipe import Recipe
 from qapla.progress import say
 from qapla.resources import source_revision
@@ -73,11 +73,11 @@ def saved_examples(folder: Path, recipe: Recipe) -> Examples | None:
 
 
 def save_run(
-    folder: Path, pulled: BoardRun, screen: bytes | None, optimiser: str | None = None
+    folder: Path, pulled: BoardRun, screen: bytes | None, own: Mapping[str, Any] | None = None
 ) -> Run:
     """Write the results, and last of all the manifest that makes the folder a run.
 
-    `optimiser` names a user's own, for a run in numpy alone.
+    `own` describes a user's own code, for a run in numpy alone: the manifest's `numpy_only`.
     """
     # Firmware built to mix in headwords does without them on uploaded text.
     pulled = replace(pulled, recipe=pulled.examples.fit(pulled.recipe))
@@ -91,7 +91,7 @@ def save_run(
     manifest |= (saved_examples(folder, pulled.recipe) or pulled.examples).manifest_notes()
     if is_numpy:
         manifest |= {"format": names.NUMPY_FORMAT, "memory_bytes": None, "firmware_hash": None}
-        manifest["numpy_only"] = {"layers": layer_shapes(pulled.recipe), "optimiser": optimiser}
+        manifest["numpy_only"] = own
     if pulled.recipe.bits:
         manifest |= {"format": names.INT8_FORMAT, "int8_kernels": pulled.int8_kernels}
     end = names.SAMPLE_ENDS[manifest["format"]]

@@ -176,7 +176,7 @@ def test_a_finished_run_is_replaced_only_when_asked():
 
 
 def test_the_manuals_example_works():
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/experiments.md").read_text("utf-8")
     example = re.search(r"(?s)## Training in numpy alone.+?```python\n(.+?)```", manual)[1]
     exec(example.replace("steps=300", "steps=20"), scope := {})
     assert len(scope["norms"]) == scope["run"].manifest["step"] == 20
