@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Tensors
 from qapla.model.initialise import initial_weights
 from qapla.model.layout import make_layout
@@ -45,10 +46,17 @@ class Trainer:
         *,
         own_update: OwnUpdate | None = None,
         hook: Hook | None = None,
+        weights: Floats | None = None,
     ) -> None:
+        """It starts from a copy of the flat `weights`, or else from the seed's."""
         self.recipe = examples.fit(recipe)
         self.layout = make_layout(self.recipe)
-        self.weights: Floats = initial_weights(self.layout, recipe.seed).astype(dtype)
+        self.weights: Floats = np.array(self._first() if weights is None else weights, dtype)
+        if self.weights.shape != (self.layout.parameters,):
+            raise QaplaError(
+                f"The starting weights have the shape {list(self.weights.shape)}, and this model "
+                f"needs {self.layout.parameters:,} in a flat array."
+            )
         self.gradients = np.zeros_like(self.weights)
         self.gradient_norm = 0.0  # of the last step, before clipping
         self.steps_done = 0
@@ -57,9 +65,14 @@ class Trainer:
         self._optimiser = Optimiser(self.weights, self.recipe, own_update)
         self._hook = hook
         self._tensors = self.layout.views(self.weights)
-        for name, first in own_tensors(self.recipe).items():
-            self._tensors[name][...] = first
         self._batches = examples.batches(self.recipe)
+
+    def _first(self) -> Floats:
+        weights = initial_weights(self.layout, self.recipe.seed).astype(np.float64)
+        tensors = self.layout.views(weights)
+        for name, first in own_tensors(self.recipe).items():
+            tensors[name][...] = first
+        return weights
 
     @property
     def model_weights(self) -> Floats:

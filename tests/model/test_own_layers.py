@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 
 from qapla.course import check, check_tensors
+from qapla.errors import QaplaError
 from qapla.model import network
 from qapla.model.gradient_check import Problem, make_problem, measured_gradients, miniature
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import with_layers
 from qapla.model.presets import CLASSIC, QUICK
+from qapla.model.training import Trainer
 from qapla.model.trunk.block import ACTIVATIONS
+from qapla.tasks.text.klingon import klingon_corpus
 from support.own_layers import Bilinear, Mixer, Swish
 
 RECIPES = [CLASSIC.replace(activation="gelu"), QUICK.replace(blocks=2, dropout=0.25)]
@@ -63,3 +66,16 @@ def test_a_recipe_with_layers_can_go_to_another_process():
     assert recipe == with_layers(QUICK, recipe.layers) != QUICK
     copy = pickle.loads(pickle.dumps(recipe))
     assert (copy.to_dict(), type(copy.layers["activation"])) == (QUICK.to_dict(), Swish)
+
+
+def test_given_weights_replace_every_first_value_and_start_the_average():
+    recipe = with_layers(QUICK.replace(average=0.9), {"activation": Swish()})
+    fresh = Trainer(recipe, klingon_corpus())
+    assert (fresh.layout.views(fresh.model_weights)["block0.activation.beta"] == 1).all()
+    given = np.random.default_rng(0).normal(0, 0.1, fresh.layout.parameters)
+    trainer = Trainer(recipe, klingon_corpus(), weights=given)
+    assert (trainer.weights == given).all() and (trainer.model_weights == given).all()
+    trainer.step()
+    assert (trainer.weights != given).any()  # so it has a copy
+    with pytest.raises(QaplaError, match="flat array"):
+        Trainer(recipe, klingon_corpus(), weights=given[1:])
