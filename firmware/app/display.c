@@ -25,6 +25,7 @@ const uint8_t *qp_display_frame(qp_app *app, bool afresh) {
     qp_screen_view view = {.notice = qp_notice_for_screen(app),
                            .step = run->ledger.common.step,
                            .steps = run->is_loaded ? run->record.settings.values.steps : 0,
+                           .is_continued = run->record.flags & QP_CONTINUED,
                            .loss = run->ledger.smoothed_loss,
                            .seconds_left = qp_training_seconds_left(run),
                            .curve = run->curve.losses,

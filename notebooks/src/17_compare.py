@@ -62,14 +62,15 @@ facts(result)
 #
 # Nothing is taken from the board but its recipe, its seed and its data. The seed fixes the initial
 # weights, the batches and the dropout masks, through a [generator](14_same_bits.ipynb) that C and
-# numpy share.
+# numpy share. A run that [did not start from scratch](../docs/weights.md) keeps its first weights,
+# and both start from those.
 
 # %%
 host = None
 if result.is_numpy_only:
     print("This run was trained in numpy only, so there is no board to compare.")
-elif result.manifest.get("continued"):
-    print("This run began from a saved model, so the host cannot replay it. Nothing is compared.")
+elif result.lacks_init:
+    print("This run began from a model that its folder does not hold, so nothing is compared.")
 elif reason := result.examples.outdated:
     print(f"The host cannot replay this run, so nothing new is compared. The reason: {reason}.")
 elif result.manifest["step"] == 0:

@@ -168,15 +168,20 @@ def steps_to_replay(run: Run) -> int:
 
 
 def replay_host(run: Run, on_step: Callable[[], object] = lambda: None) -> Replay:
-    return _replay(run, run.task.engine(run.recipe, run.examples), on_step)
+    engine = run.task.engine(run.recipe, run.examples)
+    engine.reset(run.init.weights if run.init else None)
+    return _replay(run, engine, on_step)
 
 
 def replay_numpy(run: Run, on_step: Callable[[], object] = lambda: None) -> Replay:
     """In float64 and, if that strays from the board, in float32 too, to see what rounding does."""
-    curve, weights = _replay(run, Trainer(run.recipe, run.examples, np.float64), on_step)
+    first = run.init.weights if run.init else None
+    trainer = Trainer(run.recipe, run.examples, np.float64, weights=first)
+    curve, weights = _replay(run, trainer, on_step)
     verdict = compare_closely(run.curve("board"), curve, products=run.recipe.products)
     if verdict.drifted or not verdict.passed:
-        trainer = Trainer(run.recipe.replace(products="float32"), run.examples, np.float32)
+        in_floats = run.recipe.replace(products="float32")
+        trainer = Trainer(in_floats, run.examples, np.float32, weights=first)
         rounded = _replay(run, trainer, lambda: None).curve["loss"][: len(curve["loss"])]
         missing = np.full(len(curve["loss"]) - len(rounded), np.nan)
         curve = {**curve, FLOAT32_LOSS: np.concatenate([rounded, missing])}

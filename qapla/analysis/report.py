@@ -62,6 +62,8 @@ def facts(run: Run) -> Table:
     ]
     if manifest.get("test_bpc") is not None:
         rows.append([f"test, {unit}", number(manifest.get("test_bpc"))])
+    if run.start:
+        rows.insert(2, ["start", run.start])
     if resumed := manifest.get("resumed_from_step"):
         rows.append(["resumed from step", f"{resumed:,}"])
     if instructions := manifest.get("instructions"):

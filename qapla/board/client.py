@@ -16,6 +16,7 @@ from qapla.board.results import Bench, BestModel, BoardRun, History, Probe, Prog
 from qapla.board.stored import RunRecord
 from qapla.engine.examples import Examples, text_hash
 from qapla.engine.export import Export, prepare
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.model.recipe import RUN_SETTINGS, Recipe
 from qapla.tasks import task_of
@@ -51,6 +52,7 @@ class Board:
         self.on_transfer: exchanges.OnTransfer = lambda name, done, total: None
         self._export = export
         self._examples = export.examples if export else None
+        self._init: Init | None = None
         self._pulled: dict[str, Value] = {}  # names what `pull` has read, if the run had ended
 
     def __enter__(self) -> Self:
@@ -77,13 +79,15 @@ class Board:
         overwrite: bool = False,
         resume: bool = False,
         keep_weights: bool = False,
+        init: Init | None = None,
         checkpoint_every: int | None = None,
         samples: int | None = None,
     ) -> bool:
         """Train the recipe on `examples`, which defaults to the export's, or else the board's.
 
         With `resume`, the board resumes its stored run if that is the same run. Returns whether it
-        did. With `keep_weights`, the run starts from the stored best model.
+        did. With `keep_weights`, the run starts from the stored best model, and with `init` from
+        those weights.
         """
         status = self.supply_model() if resume or keep_weights else self.status()
         if examples is None:
@@ -94,8 +98,10 @@ class Board:
         options |= {} if samples is None else {"samples": samples}
         options |= {name: getattr(recipe, name) for name in RUN_SETTINGS}
         image = examples.image()
-        resumed = exchanges.start_run(self.link, status, model, image, options, self.on_transfer)
-        self._examples = examples
+        resumed = exchanges.start_run(
+            self.link, status, model, image, options, self.on_transfer, init
+        )
+        self._examples, self._init = examples, init
         return resumed
 
     def supply_model(self) -> Status:
@@ -125,6 +131,7 @@ class Board:
         examples, history = self._examples_of(record), self._read_if_present("history")
         journal = stored.parse_history(history) if history else None
         best, model = self._best_model()
+        init = self._init_of(status, record)
         taught = {key: value for key, value in status.lines["run"].items() if key == "taught"}
         if taught:
             try:
@@ -136,7 +143,8 @@ class Board:
             raise QaplaError("The board began another run while it was being read. Pull again.")
         can_train = status.stage == "training" and status.state != "foreign"
         self._pulled = {} if can_train else {"run": status.token, **taught}
-        run = stored.assemble(record, examples, journal, model, replace(status, state=status.stage))
+        outcome = replace(status, state=status.stage)
+        run = stored.assemble(record, examples, init, journal, model, outcome)
         return replace(run, int8_kernels=status.int8_kernels) if run.recipe.bits else run
 
     def mark_pulled(self) -> None:
@@ -168,6 +176,10 @@ class Board:
 
     def examples(self) -> Examples:
         return self._examples_of(self._record())
+
+    def init(self) -> Init | None:
+        """The weights that the board's run started from, unless they were random or are lost."""
+        return self._init_of(self.status(), self._record())
 
     def read_prompt(self, prompt: str) -> CleanText:
         """The prompt, normalised as the board's text was."""
@@ -260,6 +272,13 @@ class Board:
         if not self._examples or text_hash(self._examples.image()) != record.text_hash:
             self._examples = self._read_examples(record.recipe)
         return self._examples
+
+    def _init_of(self, status: Status, record: RunRecord) -> Init | None:
+        if "weights" not in status.lines["settings"]:
+            return None
+        if not self._init or stored.init_hash(self._init) != record.parent_hash:
+            self._init = stored.find_init(record, [self._read_if_present("parent")])
+        return self._init
 
     def _read_examples(self, recipe: Recipe) -> Examples:
         examples: Examples = task_of(recipe).from_image(self.read("text"))

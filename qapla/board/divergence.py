@@ -2,9 +2,9 @@
 
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from qapla.board.client import Board
 from qapla.board.results import Probe
 from qapla.engine.examples import Examples
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.model.layout import Layout, make_layout
 from qapla.model.recipe import Recipe
@@ -44,26 +45,27 @@ class Divergence:
 
 def locate_divergence(board: Board, recipe: Recipe, examples: Examples) -> Divergence | None:
     """None if the board's curve so far is the host's. The board's run is left as it was."""
-    if board.status().lines["run"].get("continued") == "1":
-        raise QaplaError("The run began from an earlier model, so the host cannot repeat it.")
-    layout = make_layout(recipe)
+    init = board.init()
+    if board.status().lines["run"].get("continued") == "1" and not init:
+        raise QaplaError("Its starting weights cannot be read, so the host cannot repeat the run.")
+    host_probes = partial(_host_probes, recipe, examples, init)
     history = board.history()
     losses = dict(zip(history.steps.tolist(), history.losses.tolist(), strict=True))
-    for step, host in enumerate(_host_probes(recipe, examples, max(losses, default=0)), start=1):
+    for step, host in enumerate(host_probes(max(losses, default=0)), start=1):
         if losses.get(step, host.loss) != host.loss:
             try:
-                return _search(board, recipe, examples, layout, step)
+                return _search(board, host_probes, make_layout(recipe), step)
             finally:
                 board.stop_probing()
     return None
 
 
 def _search(
-    board: Board, recipe: Recipe, examples: Examples, layout: Layout, loss_step: int
+    board: Board, host_probes: Callable[[int], Iterator[Probe]], layout: Layout, loss_step: int
 ) -> Divergence:
     @cache
     def compare(step: int) -> tuple[Stage, str | None] | None:
-        host = next(itertools.islice(_host_probes(recipe, examples, step), step - 1, None))
+        host = next(itertools.islice(host_probes(step), step - 1, None))
         return _first_difference(board.probe(step), host, layout, step)
 
     # Every probe replays the run, and the fault is mostly near: go back in doubling strides.
@@ -90,13 +92,16 @@ def _first_difference(
     return None
 
 
-def _host_probes(recipe: Recipe, examples: Examples, steps: int) -> Iterator[Probe]:
+def _host_probes(
+    recipe: Recipe, examples: Examples, init: Init | None, steps: int
+) -> Iterator[Probe]:
     layout = make_layout(recipe)
 
     def checksums(flat: NDArray[np.float32]) -> tuple[int, ...]:
         return tuple(zlib.crc32(flat[tensor.span].data) for tensor in layout.tensors)
 
     engine = task_of(recipe).engine(recipe, examples)
+    engine.reset(init.weights if init else None)
     for _ in range(steps):
         loss = engine.find_gradients()
         yield Probe(loss, checksums(engine.weights), checksums(engine.gradients))

@@ -8,7 +8,9 @@ from dataclasses import replace
 from qapla.board.frames import Frame, Value, escaped
 from qapla.board.link import Link, Refused
 from qapla.board.results import Diverged, Progress, Status, optional_float, parsing
+from qapla.board.stored import init_file, init_hash
 from qapla.engine.examples import text_hash
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 
 OnTransfer = Callable[[str, int, int], None]  # the file's name, bytes moved so far, bytes in all
@@ -65,9 +67,11 @@ def new_token() -> str:
     return f"{1 + secrets.randbelow(2**32 - 2):08x}"
 
 
-def upload(link: Link, name: str, content: bytes, on_transfer: OnTransfer) -> None:
-    """Put a `text` or a `model` in the board's spare slot. The stored run is left as it is."""
-    named = {name: input_hash(content)}
+def upload(
+    link: Link, name: str, content: bytes, on_transfer: OnTransfer, known_as: Value | None = None
+) -> None:
+    """Put a `text`, a `model` or `weights` in the board's spare slot. Its run is left as it is."""
+    named = {name: known_as or input_hash(content)}
 
     def begin() -> int:
         return link.request("upload", {"size": len(content), **named}).ok.integer("have")
@@ -103,14 +107,12 @@ def start_run(
     image: bytes,
     options: Mapping[str, Value],
     on_transfer: OnTransfer,
+    init: Init | None = None,
 ) -> bool:
-    """Upload the model and the text if needed, and start. Returns whether the board resumed."""
+    """Upload whatever the board lacks, and start. Returns whether the board resumed."""
     board, run = status.lines["board"], status.lines["run"]
     held = {run.get("text"): "stored", board["builtin_text"]: "builtin"}
     text = held.get(input_hash(image), "upload")
-    # The board would refuse too, but only after minutes of sending.
-    if text == "upload" and not options["overwrite"] and run.get("replaceable") == "0":
-        raise occupied(status)
     fields = {"run": new_token(), "replaces": status.token, "text": text, **options}
     fields["model"] = input_hash(model)
     uploads = {}
@@ -118,11 +120,19 @@ def start_run(
         uploads["model"] = model
     if text == "upload":
         uploads["text"] = image
+    weights = {"weights": init_file(init)} if init else {}
+    if init:
+        fields["weights"] = f"{init_hash(init):08x}"
+        if not (options["resume"] and status.lines["settings"].get("weights") == fields["weights"]):
+            uploads |= weights
+    # The board would refuse too, but only after minutes of sending.
+    if uploads.keys() - {"model"} and not options["overwrite"] and run.get("replaceable") == "0":
+        raise occupied(status)
 
     attempts_left = _START_ATTEMPTS
     while True:
         for name, content in uploads.items():
-            upload(link, name, content, on_transfer)
+            upload(link, name, content, on_transfer, fields["weights"] if name in weights else None)
         try:
             return link.request("start", fields, slow=True).ok["resumed"] == "1"
         except Refused as refusal:
@@ -131,6 +141,7 @@ def start_run(
             attempts_left -= 1
             if refusal.code != "missing" or not attempts_left:  # a reset forgets uploads
                 raise
+            uploads |= weights  # or the run that has them was not the one to resume
 
 
 def occupied(status: Status, anyway: str = "replace it") -> Refused:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from qapla.board.frames import PROTOCOL, Frame, escaped, exact_float
 from qapla.board.link import Reply
 from qapla.engine.examples import Examples
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 
@@ -159,7 +160,7 @@ class Setup:
     profile: str = ""
     firmware: str = ""
     recipe: Recipe  # with the settings in force
-    continued: bool = False  # it began from an earlier run's model, so its seed does not repeat it
+    continued: bool = False  # it did not start from random weights
     memory_bytes: int = 0
 
 
@@ -187,6 +188,7 @@ class BoardRun(Setup, Outcome, Journal, BestModel):
     """Everything that a board keeps of its run. Its state is training, finished or diverged."""
 
     examples: Examples
+    init: Init | None = None  # what it started from, if it is `continued` and they could be read
     int8_kernels: str | None = None  # as in its status, if the run uses them. Flash does not say
 
 

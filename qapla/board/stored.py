@@ -7,7 +7,8 @@ import json
 import math
 import struct
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import TypeVar
 
@@ -27,14 +28,15 @@ from qapla.board.results import (
     finite,
 )
 from qapla.engine.examples import IMAGE_START, Examples, text_hash
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.model.layout import make_layout
 from qapla.model.recipe import Recipe
 from qapla.tasks import task_of
 
 # The newest format of each kind. A run record's fields here are the same in all of its formats.
-_VERSIONS = {b"QPRN": 3, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1, b"QPNK": 1}
-_RUN = struct.Struct("<16xI8xII12xI12xIIff80x")
+_VERSIONS = {b"QPRN": 4, b"QPCK": 2, b"QPMD": 1, b"QPHI": 1, b"QPNK": 1}
+_RUN = struct.Struct("<16xI4xIII12xI12xIIff80x")
 _MODEL = struct.Struct("<32xIf8x")
 _CHECKPOINT = struct.Struct("<32x3IffI3IIIfII4Q40x")
 _RECORD = struct.Struct("<I4s")
@@ -54,6 +56,7 @@ class RunRecord(Setup):
     token: int
     text_hash: int
     text_slot: int
+    parent_hash: int
     is_cleared: bool  # the previous run's files are gone
 
 
@@ -77,7 +80,8 @@ def token_of(data: bytes) -> int:
 
 def parse_run(data: bytes) -> RunRecord:
     _check(data, b"QPRN", "run record", _RUN.size)
-    text_hash, flags, text_slot, memory, seed, steps, rate, muon_rate = _RUN.unpack_from(data)
+    text_hash, parent_hash, flags, text_slot, memory, *settings = _RUN.unpack_from(data)
+    seed, steps, rate, muon_rate = settings
     try:
         about = json.loads(data[_RUN.size : -4])
         kind, profile, firmware = (str(about[key]) for key in ("kind", "profile", "firmware"))
@@ -95,6 +99,7 @@ def parse_run(data: bytes) -> RunRecord:
         token=token_of(data),
         text_hash=text_hash,
         text_slot=text_slot,
+        parent_hash=parent_hash,
         is_cleared=not flags & _UNCLEARED,
         kind=kind,
         profile=profile,
@@ -110,6 +115,28 @@ def parse_model(data: bytes) -> BestModel:
     step, val_bpc = _MODEL.unpack_from(data)
     weights = _floats(data, _MODEL.size, "best model")
     return BestModel(weights=weights, best_step=step, val_bpc=finite(val_bpc))
+
+
+def init_hash(init: Init) -> int:
+    """The number by which a board knows these starting weights."""
+    return zlib.crc32(init.to_bytes())
+
+
+def init_file(init: Init) -> bytes:
+    """A file of weights that belongs to no run yet."""
+    data = struct.pack("<4sI20xI16x", b"QPMD", 1, init.weights.size) + init.to_bytes()
+    return data + zlib.crc32(data).to_bytes(4, "little")
+
+
+def find_init(record: RunRecord, files: Iterable[bytes]) -> Init | None:
+    """The run's starting weights, from the first of these files that holds them."""
+    for data in files if record.continued else ():
+        with suppress(Damaged):
+            _check(data, b"QPMD", "starting weights", _MODEL.size)
+            init = Init(_floats(data, _MODEL.size, "starting weights"))
+            if init_hash(init) == record.parent_hash:
+                return init
+    return None
 
 
 def parse_checkpoint(data: bytes) -> Checkpoint:
@@ -236,12 +263,15 @@ def read_stored_run(files: Mapping[str, bytes]) -> BoardRun:
     outcome = checkpoints[0] if checkpoints else Outcome(state="training")
     instructions = outcome.instructions if record.kind == "xtensa" else None
     outcome = replace(outcome, instructions=instructions, notes=tuple(notes))
-    return assemble(record, examples, journal, model, outcome)
+    # Until the previous run's files are cleared, the weights have their earlier name.
+    init = find_init(record, (files.get(name, b"") for name in ("parent", "init", "best")))
+    return assemble(record, examples, init, journal, model, outcome)
 
 
 def assemble(
     record: RunRecord,
     examples: Examples,
+    init: Init | None,
     journal: Journal | None,
     model: BestModel | None,
     outcome: Outcome,
@@ -254,7 +284,9 @@ def assemble(
         for field in fields(kind)
         if part
     }
-    run = BoardRun(examples=examples, **values)
+    run = BoardRun(examples=examples, init=init, **values)
+    if record.continued and not init:
+        run = replace(run, notes=(*run.notes, "Its starting weights could not be read."))
     return replace(run, step=int(run.history.steps.max(initial=run.step)))
 
 

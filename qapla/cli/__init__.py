@@ -37,7 +37,7 @@ def train(original: From = None, **given: Any) -> Result:
 
 
 def _repeat(original: Path, chain: bool, given: dict[str, Any]) -> Output:
-    if inputs := [name for name in INPUTS if name in given]:
+    if inputs := [name for name in (*INPUTS, "init") if name in given]:
         raise QaplaError(
             f"--from repeats a run exactly, so it cannot be combined with {flag_of(inputs[0])}.\n"
             f"To vary it, pass --recipe {original / 'recipe.toml'}, and {original} as --corpus "

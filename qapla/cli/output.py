@@ -55,6 +55,8 @@ def _run_lines(run: Run) -> Iterator[str]:
             f"{manifest['parameters']:,} parameters, {manifest['memory_bytes']:,} bytes of RAM",
         ),
     ]
+    if run.start:
+        rows.append(("start", run.start))
     if kernel := manifest.get("int8_kernels"):
         rows.append(("products", f"8 bits, in {kernel}"))
     for label, key in (("validation", "val_bpc"), ("test", "test_bpc")):

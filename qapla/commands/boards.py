@@ -38,7 +38,7 @@ from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.options import Options, RecipeSource, flag, listed
 from qapla.progress import say, say_notes
-from qapla.runs import Run
+from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
 from qapla.tasks import task_of
 from qapla.tasks.readings.readings import Readings
@@ -140,7 +140,8 @@ def upload(
             say("The board has the text and is learning it. `qapla monitor` watches it.")
             return _status_fields(attached)
         reads = [*input_files(options), *board_files(board)]
-        wanted = Claim(recipe, examples, status.kind, options.overwrite, reads=reads)
+        writes = [names.INIT] if keep_weights else []
+        wanted = Claim(recipe, examples, status.kind, options.overwrite, reads=reads, writes=writes)
         with claim(options.out, wanted) as folder:
             start(attached, recipe, examples, options, keep_weights)
             run = finish(attached, folder)

@@ -36,7 +36,7 @@ def run_request(request: Request) -> Run:
     with claim(options.out, wanted, request.name) as folder:
         say(f"Writing to {folder}")
         say_notes(examples.name, examples.notes)
-        save_inputs(folder, request.recipe, examples)
+        save_inputs(folder, request.recipe, examples, request.init)
         offered, is_trained = request.saved_parameters(folder), is_complete(folder)
         # Nothing is flashed or trained until every derivation has passed its checks.
         stages.execute_stage(before, folder, offered, skip_done=options.resume)
@@ -115,7 +115,7 @@ def repeat(run: Run | str | Path, *, chain: bool = True, **keywords: Any) -> Rep
     examples = original.examples.with_taught(None)  # training does not repeat what followed it
     if examples.outdated:
         examples = original.task.reuse(examples, Options())
-    request = resolve(options, (original.recipe, examples))
+    request = resolve(options, (original.recipe, examples), original.init)
     request = replace(request, name=folder_name(original.name, "repeat"))
     again = run_request(request) if chain else train_request(request)
     return Repetition(again, tuple(_differences(original, history, again)))
@@ -147,7 +147,7 @@ def _refuse_unrepeatable(run: Run, out: str | Path | None) -> None:
             f"The run in {run.path} did not finish, so there is no result to repeat.\n"
             f"To train with its settings, pass {run.path / names.RECIPE} as --recipe."
         )
-    if run.manifest.get("continued"):
+    if run.lacks_init:
         raise QaplaError(
             f"The run in {run.path} began from an earlier model, which its folder does not hold.\n"
             "Repeat the first run on a board, and then `qapla upload --continue`."

@@ -7,11 +7,8 @@ from os.path import lexists
 from pathlib import Path
 from typing import Annotated, Any
 
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 from typer import Argument
 
-import qapla
 from qapla.board import STANDINS, Board
 from qapla.board.client import check_sampling
 from qapla.commands.attach import attach, boot_from_run
@@ -23,6 +20,7 @@ from qapla.model.recipe import Recipe
 from qapla.options import Encoding, Options, flag
 from qapla.progress import say_notes
 from qapla.runs import Run
+from qapla.runs.tensors import model_bytes, opened
 from qapla.tasks.machine import machine_task
 from qapla.tasks.machine.detection import Detection, detect_in
 from qapla.tasks.soil import SoilTask
@@ -148,33 +146,25 @@ def save(
     run, path = Run.of(run), Path(file).expanduser().absolute()
     if path.suffix != ".safetensors":
         raise QaplaError(f"{file} does not end in .safetensors, the one format that is written.")
-    tensors = make_layout(run.recipe).views(run.weights)
-    metadata = {
-        "qapla": qapla.__version__,
-        "recipe": json.dumps(run.recipe.to_dict()),
-        **{key: run.manifest[key] for key in ("weights_sha256", "corpus_sha256")},
-    }
-    if run.recipe.layers:
-        metadata["layers"] = json.dumps(run.manifest["numpy_only"]["layers"])
-    metadata |= run.examples.metadata()
+    data = model_bytes(run.recipe, run.examples, run.weights)
     if lexists(path):
         held = _model_in(path)
         if held is None:
             raise QaplaError(f"{path} is not as qapla saved it.\nMove it, or name another file.")
-        if held != metadata["weights_sha256"] and not overwrite:
+        if held != run.manifest["weights_sha256"] and not overwrite:
             raise QaplaError(
                 f"{path} holds another model.\nPass --overwrite, or name another file."
             )
     # Not through a folder's record: a copy that the user asked for outlasts the run beside it.
     with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(dict(tensors), metadata))
+        scratch.write_bytes(data)
     return path
 
 
 def _model_in(path: Path) -> str | None:
     """The hash of its weights, if `save` wrote the file and they have not changed since."""
     try:
-        with safe_open(path, "numpy") as file:
+        with opened(path) as file:
             said, stored = file.metadata(), file.keys()
             own = {at: Absent(**it) for at, it in json.loads(said.get("layers", "{}")).items()}
             layout = make_layout(with_layers(Recipe.from_dict(json.loads(said["recipe"])), own))
@@ -182,6 +172,6 @@ def _model_in(path: Path) -> str | None:
         is_as_saved = (
             len(stored) == len(layout.tensors) and sha256(weights) == said["weights_sha256"]
         )
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError, QaplaError):
+    except (OSError, LookupError, TypeError, ValueError, QaplaError):
         return None
     return sha256(weights) if is_as_saved and not path.is_symlink() else None

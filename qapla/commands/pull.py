@@ -47,7 +47,9 @@ def pull(
 
     def wanted(run: BoardRun) -> Claim:
         writes = [f"{task_of(run.recipe).folder}/{NODE_FILE}"] if run.examples.taught else []
-        return Claim(run.recipe, run.examples, run.kind, overwrite, not overwrite, reads, writes)
+        return Claim(
+            run.recipe, run.examples, run.kind, overwrite, not overwrite, reads, writes, run.init
+        )
 
     if from_flash or dump is not None:
         image = _read_dump(dump) if dump else read_partition(find_port(str(board)))

@@ -9,8 +9,10 @@ from qapla.board import STANDINS, NoAnswer, connect, find_port
 from qapla.board.chip import Display, Rewiring, Wiring
 from qapla.board.chip.flashing import ASK_SECONDS
 from qapla.board.results import OldFirmware
+from qapla.commands.starting import files_read, start_from
 from qapla.engine.examples import Examples
 from qapla.engine.export import Export, prepare
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.options import DATA, INPUTS, WIRING, Options, flag_of, parse_assignments, sources
@@ -39,6 +41,7 @@ class Request:
     rewiring: Rewiring
     board: Location
     name: str | None = None  # of the folder in results/, if not the usual one
+    init: Init | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -58,6 +61,7 @@ class Request:
             options.resume,
             input_files(options),
             (*flash, *writes),
+            self.init,
         )
 
     def parameters(self, **changes: Any) -> dict[str, object]:
@@ -77,19 +81,33 @@ class Request:
         saved = {name: getattr(Options(), name) for name in INPUTS}
         saved |= {"recipe": str(folder / names.RECIPE), "out": str(folder)}
         saved |= {} if self.examples.is_default else {task.options[0]: str(folder / task.folder)}
-        return self.parameters(**saved)
+        return self.parameters(**saved, init=str(folder / names.INIT) if self.init else None)
 
 
-def resolve(options: Options, inputs: tuple[Recipe, Examples] | None = None) -> Request:
-    """`inputs` stand in for those that the options name, if they have been read already."""
-    recipe, examples = inputs or choose_inputs(options)
+def resolve(
+    options: Options, inputs: tuple[Recipe, Examples] | None = None, init: Init | None = None
+) -> Request:
+    """`inputs` and `init` stand in for those that the options name, if they have been read."""
+    recipe, examples, init = (*inputs, init) if inputs else choose_start(options)
     export = prepare(recipe, examples, options.profile)
-    request = Request(options, export, rewiring_of(options), find_board(options.board))
+    request = Request(options, export, rewiring_of(options), find_board(options.board), init=init)
     former = examples.former_split
     if options.resume and former and replace(request.wanted(), examples=former).find(options.out):
         say("The stored run keeps its split, although training has seen some of its held-out text.")
         return replace(request, export=prepare(request.recipe, former, options.profile))
     return request
+
+
+def choose_start(
+    options: Options, recipe: Recipe | None = None
+) -> tuple[Recipe, Examples, Init | None]:
+    """As `choose_inputs`, with any starting weights. Those may change the other two."""
+    recipe = recipe or choose_recipe(options)
+    if options.init is None:
+        examples = choose_examples(recipe, options)
+        return examples.fit(recipe), examples, None
+    examples = choose_examples(recipe.replace(symbols=None), options)  # the tables may grow
+    return start_from(options.init, recipe, examples)
 
 
 def choose_inputs(options: Options) -> tuple[Recipe, Examples]:
@@ -201,7 +219,8 @@ def input_files(options: Options) -> list[Path]:
     """What the command reads, and so must not change. Of a run's folder, that is its examples."""
     named = options.files()
     runs = filter(None, map(_run_at, named))
-    return [*named, *(run / name for run in runs for name in names.EXAMPLE_FILES)]
+    examples = (run / name for run in runs for name in names.EXAMPLE_FILES)
+    return [*named, *examples, *files_read(options.init)]
 
 
 def rewiring_of(options: Options) -> Rewiring:

@@ -11,6 +11,7 @@ from qapla.commands.request import CHIP, Request, resolve, rewiring_of
 from qapla.commands.watch import showing_transfers, watch
 from qapla.engine.examples import Examples
 from qapla.engine.export import prepare
+from qapla.engine.init import Init
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
 from qapla.options import Options, RecipeSource
@@ -45,9 +46,9 @@ def train_request(request: Request) -> Run:
 def _train(request: Request, folder: Path) -> Run:
     recipe, examples, options = request.recipe, request.examples, request.options
     say_notes(examples.name, examples.notes)
-    save_inputs(folder, recipe, examples)
+    save_inputs(folder, recipe, examples, request.init)
     with _ready_board(request, folder) as board:
-        if start(board, recipe, examples, options):
+        if start(board, recipe, examples, options, init=request.init):
             # A stand-in has just booted from its checkpoint, and is some steps on by now.
             now = board.status()
             step = now.step if request.board.port else now.resumed_from_step or now.step
@@ -56,7 +57,12 @@ def _train(request: Request, folder: Path) -> Run:
 
 
 def start(
-    board: Board, recipe: Recipe, examples: Examples, options: Options, keep_weights: bool = False
+    board: Board,
+    recipe: Recipe,
+    examples: Examples,
+    options: Options,
+    keep_weights: bool = False,
+    init: Init | None = None,
 ) -> bool:
     """Send the run to the board. Returns whether the board had it already, and resumes it."""
     with showing_transfers(board):
@@ -64,6 +70,7 @@ def start(
             recipe,
             examples,
             keep_weights=keep_weights,
+            init=init,
             overwrite=options.overwrite,
             resume=options.resume,
             checkpoint_every=options.checkpoint_every,

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from qapla.board.standin import wait_for_board
 from qapla.engine.examples import Examples
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.files import UNKNOWN, Occupied, Record, numbered
 from qapla.model.recipe import Recipe
@@ -28,7 +29,7 @@ from qapla.runs.manifest import (
     stored_identity,
 )
 from qapla.runs.run import UncheckedRun, is_complete
-from qapla.runs.saving import inputs_in_place, saved_examples
+from qapla.runs.saving import inputs_in_place, saved_examples, saved_init
 from qapla.tasks import task_of
 
 REFERENCE = "reference"
@@ -74,10 +75,12 @@ class Claim:
     resume: bool = False
     reads: Sequence[Path] = ()  # the command's inputs
     writes: Sequence[str] = ()  # its files, beside those that every run has
+    init: Init | None = None
 
     @property
     def identity(self) -> Identity:
-        return Identity(self.examples.fit(self.recipe), self.examples.sha256, self.board_kind)
+        recipe, init = self.examples.fit(self.recipe), self.init.sha256 if self.init else None
+        return Identity(recipe, self.examples.sha256, self.board_kind, init)
 
     @property
     def usual_name(self) -> str:
@@ -205,6 +208,7 @@ def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     in_place = inputs_in_place(folder, wanted.recipe, wanted.examples)
     examples = [f"{task.folder}/{name}" for name in task.files]
     written = [*names.FILES, names.UNFINISHED, *examples, *names.HEADER_FILES]
+    written += [names.INIT] if wanted.init else []
     has_results = any(record.wrote(folder / name) for name in (names.MANIFEST, names.WEIGHTS))
     has_begun, is_same = has_results or has_ended(folder) or bool(flash), wanted.is_of(folder)
     # If the marks are lost, the saved recipe and examples still say which run it is.
@@ -212,6 +216,10 @@ def plan_clearing(folder: Path, wanted: Claim) -> tuple[Record, list[Path]]:
     is_same_unmarked = (
         is_unmarked and len(in_place) > len(examples) and record.is_unchanged(folder / names.RECIPE)
     )
+    if saved_init(folder, wanted.recipe, wanted.init):
+        in_place.add(folder / names.INIT)
+    elif wanted.init or record.wrote(folder / names.INIT):
+        is_same_unmarked = False
     if (wanted.resume and (is_same or is_same_unmarked)) or (is_same and not has_begun):
         # Even a damaged run stays until the files that repair it are at hand.
         stale = [path for path, digest in flash.items() if digest == UNKNOWN]
@@ -235,6 +243,8 @@ def _occupied(folder: Path, wanted: Claim) -> Occupied:
         what += f" with {'; '.join(differences[:3])}"
     if differences == [f"other {task.folder}"] and not has_ended(folder):
         fix = f"--resume with this folder as --{task.options[0]} to finish it, {fix}"
+    elif "other starting weights" in differences and not has_ended(folder):
+        fix = f"--resume with its {names.INIT} as --init to finish it, {fix}"
     elif not (differences or has_ended(folder)):
         fix = f"--resume to finish it, {fix}"
     return Occupied(f"{folder} holds {what}.\nPass {fix}.")

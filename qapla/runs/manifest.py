@@ -77,6 +77,7 @@ def manifest_sha256(manifest: Mapping[str, Any]) -> str:
     """The hash of the recipe and the results. Labels may change, and keys may be added."""
     hashed = {key: manifest.get(key) for key in _HASHED}
     hashed["recipe"] = manifest["recipe"] | {"name": None}
+    hashed |= {"init": manifest["init"]["weights_sha256"]} if "init" in manifest else {}
     # Some tools write 100.0 back as 100.
     numbers_alike = json.loads(json.dumps(hashed), parse_int=float)
     return sha256(json.dumps(numbers_alike, sort_keys=True).encode())
@@ -108,6 +109,7 @@ class Identity(NamedTuple):
     recipe: Recipe
     corpus_sha256: str
     board: str
+    init_sha256: str | None = None
 
     def differences(self, other: "Identity") -> list[str]:
         """In words, how `other` differs. The recipe's name does not count."""
@@ -119,6 +121,8 @@ class Identity(NamedTuple):
         ]
         if self.corpus_sha256 != other.corpus_sha256:
             found.insert(0, f"other {task_of(self.recipe).folder}")
+        if self.init_sha256 != other.init_sha256:
+            found.insert(0, "other starting weights" if self.init_sha256 else "a random start")
         if self.board != other.board:
             found.insert(0, f"board {self.board}, not {other.board}")
         return found
@@ -134,11 +138,11 @@ def stored_identity(folder: Path) -> Identity | None:
     try:
         if (folder / names.MANIFEST).exists():
             fields = read_manifest(folder)
-            board = fields["board"]["kind"]
+            board, init = fields["board"]["kind"], fields.get("init", {}).get("weights_sha256")
         else:
             fields = json.loads((folder / names.UNFINISHED).read_bytes())
-            board = fields["board"]
-        return Identity(Recipe.from_dict(fields["recipe"]), fields["corpus_sha256"], board)
+            board, init = fields["board"], fields.get("init_sha256")
+        return Identity(Recipe.from_dict(fields["recipe"]), fields["corpus_sha256"], board, init)
     except (OSError, ValueError, KeyError, TypeError, QaplaError):
         return None
 
@@ -174,7 +178,7 @@ def flash_files(folder: Path) -> dict[Path, str]:
 
 def run_files(folder: Path) -> list[Path]:
     """Every file that a run may have written, except its stand-in's. The manifest is first."""
-    fixed = (*names.FILES, names.UNFINISHED, *names.EXAMPLE_FILES, *names.HEADER_FILES)
+    fixed = (*names.FILES, names.INIT, names.UNFINISHED, *names.EXAMPLE_FILES, *names.HEADER_FILES)
     return [
         *(folder / name for name in fixed),
         *folder.glob(f"{names.NOTEBOOKS}/[0-9][0-9]*.ipynb"),
@@ -188,10 +192,11 @@ def run_record(folder: Path) -> Record:
     """
     record = Record(folder)
     marks = (folder / name for name in (names.MANIFEST, names.UNFINISHED))
-    if not any(map(record.wrote, marks)) and is_run_folder(folder):
+    if not any(map(record.wrote, marks)) and (identity := stored_identity(folder)):
         record.adopt(
             path
             for path in run_files(folder)
-            if path.suffix != ".ipynb" or (notebooks_dir() / path.name).exists()
+            if (path.suffix != ".ipynb" or (notebooks_dir() / path.name).exists())
+            and (path.name != names.INIT or identity.init_sha256)
         )
     return record

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qapla.engine.examples import Examples
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.files import sha256, write_bytes
 from qapla.model.own_layers import Absent, Layer, lacks_layers, layer_shapes, with_layers
@@ -17,6 +19,7 @@ from qapla.model.recipe import Recipe
 from qapla.runs import names
 from qapla.runs.curves import Curve, curve_from_csv, curve_to_csv
 from qapla.runs.manifest import has_ended, read_manifest, reading, run_record
+from qapla.runs.tensors import read_init
 from qapla.tasks import task_of
 from qapla.tasks.task import Task
 
@@ -120,6 +123,30 @@ class Run:
             return np.frombuffer(self._checked(file), "<f4")
 
     @cached_property
+    def init(self) -> Init | None:
+        """The weights that it started from; None if they were random, or are not kept."""
+        if "init" not in self.manifest:
+            return None
+        with reading(self.path / names.INIT) as file:
+            init = read_init(file, self.recipe)
+            if init.sha256 != self.manifest["init"]["weights_sha256"]:
+                raise ValueError("its hash is not the one in the manifest")
+        return replace(init, source=self.manifest["init"]["source"])
+
+    @property
+    def lacks_init(self) -> bool:
+        """It began from a model that an earlier release did not keep, so it cannot be repeated."""
+        return bool(self.manifest.get("continued")) and "init" not in self.manifest
+
+    @property
+    def start(self) -> str | None:
+        """In words, what it started from, unless that was random weights."""
+        if not self.manifest.get("continued"):
+            return None
+        source = self.manifest.get("init", {}).get("source") or "an earlier model"
+        return f"not from scratch, but from the weights of {source}"
+
+    @cached_property
     def samples(self) -> list[str]:
         """What the board generated with its best model."""
         with reading(self.path / names.SAMPLES) as file:
@@ -181,7 +208,7 @@ class UncheckedRun(Run):
         """What is wrong with the first of its files that cannot be read, if any."""
         try:
             _ = self.manifest["weights_sha256"] and self.weights
-            _ = self.examples, self.samples, self.stages, self.screen, self.curve()
+            _ = self.examples, self.samples, self.stages, self.screen, self.curve(), self.init
         except QaplaError as error:
             return str(error).partition("\n")[0]
         return None
@@ -204,7 +231,7 @@ def is_complete(folder: Path) -> bool:
         return False
     run = UncheckedRun(folder)
     # Training again would not bring back the model that a continued run began from.
-    return bool(run.manifest.get("continued")) or not run.damage()
+    return run.lacks_init or not run.damage()
 
 
 def _curve_file(source: str) -> str:

@@ -16,6 +16,7 @@ import tomli_w
 import qapla
 from qapla.board import BoardRun
 from qapla.engine.examples import Examples
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.files import Record, sha256, write_bytes, write_text
 from qapla.model.layout import make_layout
@@ -25,6 +26,7 @@ from qapla.resources import source_revision
 from qapla.runs import Run, names
 from qapla.runs.curves import Curve, curve_to_csv
 from qapla.runs.manifest import Identity, manifest_sha256, mark_unfinished, warnings
+from qapla.runs.tensors import model_bytes, read_init
 from qapla.tasks import RECIPE_FORMAT, load_recipe, task_of
 
 
@@ -33,8 +35,10 @@ def save_recipe(recipe: Recipe, path: Path) -> None:
     write_text(path, tomli_w.dumps({"format": oldest, **recipe.to_dict()}))
 
 
-def save_inputs(folder: Path, recipe: Recipe, examples: Examples) -> None:
+def save_inputs(folder: Path, recipe: Recipe, examples: Examples, init: Init | None = None) -> None:
     task, in_place = task_of(recipe), inputs_in_place(folder, recipe, examples)
+    if init and not saved_init(folder, recipe, init):
+        write_bytes(folder / names.INIT, model_bytes(recipe, examples, init.weights, init.source))
     if folder / names.RECIPE not in in_place:
         save_recipe(recipe, folder / names.RECIPE)
     if not in_place - {folder / names.RECIPE}:
@@ -63,6 +67,14 @@ def inputs_in_place(folder: Path, recipe: Recipe, examples: Examples) -> set[Pat
     return found
 
 
+def saved_init(folder: Path, recipe: Recipe, init: Init | None) -> Init | None:
+    """The folder's starting weights, if they are these."""
+    with suppress(OSError, ValueError):
+        if init and (saved := read_init(folder / names.INIT, recipe)).sha256 == init.sha256:
+            return saved
+    return None
+
+
 def saved_examples(folder: Path, recipe: Recipe) -> Examples | None:
     """None if they are missing or damaged."""
     task = task_of(recipe)
@@ -81,19 +93,25 @@ def save_run(
     """
     # Firmware built to mix in headwords does without them on uploaded text.
     pulled = replace(pulled, recipe=pulled.examples.fit(pulled.recipe))
-    mark_unfinished(folder, Identity(pulled.recipe, pulled.examples.sha256, pulled.kind))
+    init = pulled.init
+    digest = init.sha256 if init else None
+    mark_unfinished(folder, Identity(pulled.recipe, pulled.examples.sha256, pulled.kind, digest))
     earlier_pull = (folder / name for name in names.FILES if name != names.RECIPE)
     Record(folder).remove(earlier_pull)
-    save_inputs(folder, pulled.recipe, pulled.examples)
+    save_inputs(folder, pulled.recipe, pulled.examples, init)
     is_numpy = pulled.kind == names.NUMPY_ONLY
     manifest = _manifest(pulled)
     # A board does not give back how its examples were read.
     manifest |= (saved_examples(folder, pulled.recipe) or pulled.examples).manifest_notes()
     if is_numpy:
-        manifest |= {"format": names.NUMPY_FORMAT, "memory_bytes": None, "firmware_hash": None}
+        oldest = names.NUMPY_FORMATS[pulled.examples.format]
+        manifest |= {"format": oldest, "memory_bytes": None, "firmware_hash": None}
         manifest["numpy_only"] = own
     if pulled.recipe.bits:
         manifest |= {"format": names.INT8_FORMAT, "int8_kernels": pulled.int8_kernels}
+    if saved := saved_init(folder, pulled.recipe, init):  # a board does not give back their name
+        kept = {"source": (init and init.source) or saved.source, "weights_sha256": saved.sha256}
+        manifest |= {"format": names.INIT_FORMAT, "continued": True, "init": kept}
     end = names.SAMPLE_ENDS[manifest["format"]]
     contents = {
         names.CURVES["numpy" if is_numpy else "board"]: curve_to_csv(_curve(pulled)).encode(),

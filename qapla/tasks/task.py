@@ -1,6 +1,7 @@
 """The interface behind which text, machines and soil differ. docs/tasks.md explains it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from qapla.engine.engine import Engine
 from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
+from qapla.model.arrays import Tensors
 from qapla.model.recipe import Recipe
 from qapla.options import Options, flag_of
 
@@ -23,6 +25,16 @@ class Baseline(NamedTuple):
 
     name: str
     bits: float
+
+
+class Earlier(NamedTuple):
+    """A model that a run is to start from. A file may not say what it was trained with."""
+
+    name: str
+    tensors: Tensors
+    metadata: Mapping[str, str]
+    recipe: Recipe | None
+    examples: Examples | None = None
 
 
 class Trained(Protocol):
@@ -81,6 +93,10 @@ class Task(ABC, Generic[E]):
             f"The board's model learns from {self.folder}, and `upload` sends text.\n"
             "Use `qapla train --board`, with the recipe and its files."
         )
+
+    def adapt(self, earlier: Earlier, recipe: Recipe, examples: E) -> tuple[Recipe, E, Tensors]:
+        """For `init`: the fitted recipe, the examples and the tensors, made to suit each other."""
+        return examples.fit(recipe), examples, earlier.tensors
 
     def collection(self, options: Options) -> E | None:
         """What a board is to collect from its own sensor; None if the task has no sensor."""

@@ -5,7 +5,7 @@
 
 enum { MOST_BYTES = 65536 };
 
-typedef enum { RUN, TEXT, HISTORY, BEST, CHECKPOINT, SCREEN, RECIPE, MODEL, NODE } readable;
+typedef enum { RUN, TEXT, HISTORY, BEST, CHECKPOINT, SCREEN, RECIPE, MODEL, NODE, PARENT } readable;
 
 /* From flash where possible, since the CRC of weights in RAM is worked out for every request. */
 static void open_best(qp_run *run, qp_content *content, qp_weights_header *header) {
@@ -52,6 +52,9 @@ static void open_readable(qp_app *app, qp_content *content, qp_weights_header *h
     case NODE:
         qp_store_open(store, content, QP_NODE_FILE, UINT32_MAX);
         break;
+    case PARENT:
+        qp_store_open(store, content, QP_PARENT_FILE, UINT32_MAX);
+        break;
     case SCREEN:
         qp_content_add(content, qp_display_frame(app, at == 0), QP_SCREEN_BYTES);
         break;
@@ -89,7 +92,7 @@ static void send_range(qp_run *run, const qp_content *content, uint32_t at, uint
 
 void qp_command_read(qp_app *app, qp_request *request) {
     static const char *const names[] = {"run",    "text",   "history", "best", "checkpoint",
-                                        "screen", "recipe", "model",   "node"};
+                                        "screen", "recipe", "model",   "node", "parent"};
     qp_require(request, "name");
     readable name = (readable)qp_take_choice(request, "name", names, QP_COUNT_OF(names));
     uint32_t at = qp_take_number(request, "at", 0, 0, UINT32_MAX);

@@ -9,7 +9,7 @@ typedef enum { BUILTIN, STORED, UPLOAD } text_choice;
 
 typedef struct {
     qp_run_record record;
-    uint32_t replaces;
+    uint32_t replaces, parameters;
     text_choice text;
     bool has_model, resume, overwrite;
 } order;
@@ -20,8 +20,9 @@ static bool refuse_stale(qp_link *link) {
 }
 
 /* The model named, by default the one in use. Its settings are the order's defaults. */
-static bool choose_model(qp_app *app, qp_run_record *record, qp_request *request) {
+static bool choose_model(qp_app *app, order *wanted, qp_request *request) {
     const qp_run *run = &app->run;
+    qp_run_record *record = &wanted->record;
     const qp_input *upload = qp_upload_find(app, QP_MODEL);
     uint32_t hash =
         qp_has_field(request, "model") ? qp_take_hash(request, "model") : run->model_hash;
@@ -41,6 +42,7 @@ static bool choose_model(qp_app *app, qp_run_record *record, qp_request *request
     qp_record_init(record, &model);
     record->model_hash = input.hash;
     record->model_slot = input.slot;
+    wanted->parameters = model.parameters;
     return true;
 }
 
@@ -49,7 +51,7 @@ static bool read_order(qp_app *app, order *wanted, qp_request *request) {
     qp_run_record *record = &wanted->record;
     qp_settings *settings = &record->settings.values;
     *record = (qp_run_record){0};
-    wanted->has_model = choose_model(app, record, request);
+    wanted->has_model = choose_model(app, wanted, request);
     record->token = qp_take_hash(request, "run");
     wanted->replaces = qp_take_hash(request, "replaces");
     wanted->resume = qp_take_flag(request, "resume");
@@ -57,6 +59,11 @@ static bool read_order(qp_app *app, order *wanted, qp_request *request) {
     wanted->text = (text_choice)qp_take_choice(request, "text", texts, QP_COUNT_OF(texts));
     if (qp_take_flag(request, "continue"))
         record->flags |= QP_CONTINUED;
+    if (qp_has_field(request, "weights")) {
+        record->flags |= QP_CONTINUED | QP_GIVEN;
+        record->version = 4;
+        record->identity.parent = qp_take_hash(request, "weights");
+    }
     record->checkpoint_every = qp_take_number(request, "checkpoint_every", 0, 0, UINT32_MAX);
     record->samples = qp_take_number(request, "samples", record->samples, 0, QP_MOST_SAMPLES);
     settings->seed = qp_take_number(request, "seed", settings->seed, 0, UINT32_MAX);
@@ -95,7 +102,8 @@ static bool is_stored_run(const qp_run *run, const qp_run_record *record) {
     return run->is_loaded && stored->identity.layout == record->identity.layout &&
            stored->identity.data == record->identity.data &&
            stored->identity.settings == record->identity.settings &&
-           !((stored->flags ^ record->flags) & QP_CONTINUED);
+           !((stored->flags ^ record->flags) & QP_CONTINUED) &&
+           (!(record->flags & QP_GIVEN) || stored->identity.parent == record->identity.parent);
 }
 
 /* From now on the run is the host's, and is protected as such. */
@@ -136,8 +144,21 @@ static qp_problem choose_parent(qp_run *run, qp_run_record *record) {
     return problem;
 }
 
-static bool begin(qp_app *app, qp_run_record *record) {
-    if (record->flags & QP_CONTINUED && !qp_accept(&app->link, choose_parent(&app->run, record)))
+static qp_problem check_given(const qp_app *app, const order *wanted) {
+    const qp_input *upload = qp_upload_find(app, QP_INIT);
+    if (!upload || upload->hash != wanted->record.identity.parent)
+        return qp_problem_of("missing", "The board has no such weights. Upload them.", 0);
+    uint32_t size = sizeof(qp_weights_header) + wanted->parameters * sizeof(float) + QP_CRC_BYTES;
+    if (app->uploads[QP_INIT].size != size)
+        return qp_problem_of("bad-weights", "The model needs # weights.", wanted->parameters);
+    return QP_NO_PROBLEM;
+}
+
+static bool begin(qp_app *app, order *wanted) {
+    qp_run_record *record = &wanted->record;
+    if (record->flags & QP_CONTINUED &&
+        !qp_accept(&app->link, record->flags & QP_GIVEN ? check_given(app, wanted)
+                                                        : choose_parent(&app->run, record)))
         return false;
     qp_upload_forget(app);
     return qp_accept(&app->link, qp_run_replace(&app->run, record));
@@ -156,7 +177,7 @@ void qp_command_start(qp_app *app, qp_request *request) {
         resumed = wanted.resume && is_stored_run(run, &wanted.record);
         if (resumed)
             adopt(run, &wanted.record);
-        else if (!may_replace(app, &wanted) || !begin(app, &wanted.record))
+        else if (!may_replace(app, &wanted) || !begin(app, &wanted))
             return;
     }
     if (run->state == QP_PAUSED)

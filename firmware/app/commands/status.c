@@ -115,6 +115,8 @@ static void send_settings(qp_run *run) {
     qp_put_float(link, "muon_rate", record.settings.values.muon_rate);
     qp_put_number(link, "checkpoint_every", record.checkpoint_every);
     qp_put_number(link, "samples", record.samples);
+    if (record.flags & QP_CONTINUED)
+        qp_put_hash(link, "weights", record.identity.parent);
     qp_send(link);
 }
 

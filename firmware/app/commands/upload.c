@@ -53,6 +53,8 @@ static bool refuse_storage(qp_app *app, qp_upload *upload) {
 }
 
 static uint32_t free_slot(const qp_run *run, qp_input_kind kind) {
+    if (kind == QP_INIT)
+        return 0;
     if (qp_run_has_record(run))
         return !qp_input_of(&run->record, kind).slot;
     return run->record.token == QP_UNKNOWN_TOKEN &&
@@ -105,9 +107,11 @@ static void send_progress(qp_link *link, qp_upload *upload) {
 }
 
 static qp_input take_input(qp_request *request) {
-    bool is_model = qp_has_field(request, "model");
-    return (qp_input){is_model ? QP_MODEL : QP_DATA,
-                      qp_take_hash(request, is_model ? "model" : "text"), 0};
+    static const char *const fields[QP_INPUT_COUNT] = {"text", "model", "weights"};
+    qp_input_kind kind = qp_has_field(request, fields[QP_MODEL])  ? QP_MODEL
+                         : qp_has_field(request, fields[QP_INIT]) ? QP_INIT
+                                                                  : QP_DATA;
+    return (qp_input){kind, qp_take_hash(request, fields[kind]), 0};
 }
 
 void qp_command_upload(qp_app *app, qp_request *request) {

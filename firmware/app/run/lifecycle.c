@@ -65,7 +65,7 @@ static qp_problem adopt_record(qp_run *run, qp_run_record *record) {
         return problem;
 
     int from_image = qp_input_is_builtin(model) + qp_input_is_builtin(data);
-    bool needs_flash = record->flags & QP_CONTINUED || from_image < QP_INPUT_COUNT;
+    bool needs_flash = record->flags & QP_CONTINUED || from_image < 2;
     record->flags |= QP_UNCLEARED | (from_image ? QP_FROM_IMAGE : 0);
     record->memory_bytes = qp_memory_used(&run->memory);
     if (run->record.token)
@@ -101,7 +101,8 @@ bool qp_run_supply_model(qp_run *run, qp_input model) {
     qp_load_model(run, model);
     bool suits = run->model && qp_record_suits(&run->record, run->model);
     if (suits) {
-        run->record.version = QP_RUN_FORMAT_FOR(run->model);
+        if (!(run->record.flags & QP_GIVEN))
+            run->record.version = QP_RUN_FORMAT_FOR(run->model);
         run->record.model_hash = model.hash;
         run->record.model_slot = model.slot;
         qp_record_amend(run->store, &run->record);

@@ -7,6 +7,8 @@ static qp_problem refuse_model(const char *why) {
 }
 
 static qp_problem damaged(qp_input_kind kind) {
+    if (kind == QP_INIT)
+        return qp_problem_of("bad-weights", "The weights are damaged. Send them again.", 0);
     return kind == QP_MODEL
                ? refuse_model("it is damaged")
                : qp_problem_of("bad-text", "The data's image is damaged. Send it again.", 0);
@@ -36,9 +38,16 @@ static const qp_task *find_task(const qp_run *run, const qp_content *image, uint
 qp_problem qp_check_input(const qp_run *run, qp_input input) {
     qp_content content;
     qp_input_open(run->store, &content, input);
-    bool intact = qp_input_intact(&content, input) &&
-                  (input.kind == QP_MODEL ? content.size >= sizeof(qp_model)
-                                          : find_task(run, &content, input.hash) != NULL);
+    qp_weights_header header;
+    bool intact = qp_input_intact(&content, input);
+    if (input.kind == QP_DATA)
+        intact = intact && find_task(run, &content, input.hash);
+    else if (input.kind == QP_MODEL)
+        intact = intact && content.size >= sizeof(qp_model);
+    else
+        intact =
+            intact && qp_store_inspect(run->store, QP_INIT_FILE, QP_MAGIC_WEIGHTS,
+                                       QP_WEIGHTS_FORMAT, &header, sizeof header) == QP_FOUND_OURS;
     qp_problem problem = intact ? QP_NO_PROBLEM : damaged(input.kind);
     /* With no RAM to spare for a second descriptor, the verdict waits for qp_load_model. */
     qp_model *room =

@@ -5,7 +5,7 @@
 #include "../base/utf8.h"
 #include "font.h"
 
-enum { SPACE_WIDTH = 3, LINE_PITCH = 11, REPLACEMENT_CHARACTER = 0xFFFD };
+enum { SPACE_WIDTH = 3, REPLACEMENT_CHARACTER = 0xFFFD };
 
 /* A glyph with its accents, and which of its columns hold ink. */
 typedef struct {
@@ -93,7 +93,7 @@ static const char *line_end(const char *text) {
 }
 
 void qp_canvas_paragraph(uint8_t *frame, int y, const char *text) {
-    for (; *text && y + QP_FONT_CAP_HEIGHT <= QP_SCREEN_HEIGHT; y += LINE_PITCH) {
+    for (; *text && y + QP_FONT_CAP_HEIGHT <= QP_SCREEN_HEIGHT; y += QP_LINE_PITCH) {
         const char *end = line_end(text);
         draw_span(frame, 0, y, text, end, true);
         text = *end == ' ' || *end == '\n' ? end + 1 : end;

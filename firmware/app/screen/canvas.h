@@ -8,6 +8,7 @@
 enum {
     QP_SCREEN_WIDTH = 128,
     QP_SCREEN_HEIGHT = 64,
+    QP_LINE_PITCH = 11,
     /* Page order: byte page * 128 + x holds rows 8 * page onwards, lowest bit on top. */
     QP_SCREEN_BYTES = QP_SCREEN_WIDTH * QP_SCREEN_HEIGHT / 8
 };

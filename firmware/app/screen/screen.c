@@ -39,6 +39,12 @@ static int32_t thousandths(float loss) {
     return (int32_t)(loss * 1000.0f);
 }
 
+static void draw_badge(uint8_t *frame, int left, int top, const char *words) {
+    int right = left + qp_canvas_width(words) + 1;
+    qp_canvas_fill(frame, left, top, right, top + QP_FONT_CAP_HEIGHT + QP_FONT_DESCENT, true);
+    qp_canvas_text(frame, left + 1, top + 1, words, false);
+}
+
 static void draw_heading(uint8_t *frame, const qp_screen_view *view) {
     int notice_left = QP_SCREEN_WIDTH;
     if (view->notice)
@@ -63,11 +69,8 @@ static void draw_heading(uint8_t *frame, const qp_screen_view *view) {
     if (qp_canvas_width(shown) < notice_left)
         qp_canvas_text(frame, 0, 1, shown, true);
 
-    if (view->notice) {
-        int bottom = QP_FONT_CAP_HEIGHT + QP_FONT_DESCENT;
-        qp_canvas_fill(frame, notice_left, 0, QP_SCREEN_WIDTH - 1, bottom, true);
-        qp_canvas_text(frame, notice_left + 1, 1, view->notice, false);
-    }
+    if (view->notice)
+        draw_badge(frame, notice_left, 0, view->notice);
 }
 
 static void draw_loss(uint8_t *frame, float loss) {
@@ -138,13 +141,18 @@ void qp_screen_draw(uint8_t *frame, const qp_screen_view *view) {
     for (int i = 0; i < QP_SCREEN_BYTES; i++)
         frame[i] = 0;
     draw_heading(frame, view);
+    int text_y = LOSS_Y + 2; /* with no run to show, advice gets the room */
     if (view->steps) {
         if (view->step)
             draw_loss(frame, view->loss);
         if (view->seconds_left)
             draw_time_left(frame, view->seconds_left);
         draw_curve(frame, view->curve, view->curve_points);
+        text_y = TEXT_Y;
+        if (view->is_continued) {
+            draw_badge(frame, 0, TEXT_Y - 2, "not from scratch");
+            text_y += QP_LINE_PITCH;
+        }
     }
-    /* With no run to show, advice gets the room. */
-    qp_canvas_paragraph(frame, view->steps ? TEXT_Y : LOSS_Y + 2, view->text);
+    qp_canvas_paragraph(frame, text_y, view->text);
 }

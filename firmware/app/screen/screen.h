@@ -9,6 +9,7 @@ enum { QP_SCREEN_CURVE_POINTS = 48, QP_SCREEN_TEXT_BYTES = 128 };
 typedef struct {
     const char *notice;    /* a few words ("finished", "flash full"), or NULL in plain training */
     uint32_t step, steps;  /* steps is 0 where there is no run */
+    bool is_continued;     /* the run did not start from random weights */
     float loss;            /* recent training loss in nats; means nothing at step 0 */
     uint32_t seconds_left; /* 0 when unknown or done */
     const float *curve;    /* loss at equal spaces of the run's steps */

@@ -11,8 +11,8 @@
 #define QP_MAGIC_HISTORY QP_MAGIC('Q', 'P', 'H', 'I')
 
 /* The newest versions. Every earlier one is still read. */
-enum { QP_RUN_FORMAT = 3, QP_CHECKPOINT_FORMAT = 2, QP_WEIGHTS_FORMAT = 1, QP_HISTORY_FORMAT = 1 };
-/* A run record is written in the oldest version that can hold its recipe. */
+enum { QP_RUN_FORMAT = 4, QP_CHECKPOINT_FORMAT = 2, QP_WEIGHTS_FORMAT = 1, QP_HISTORY_FORMAT = 1 };
+/* A run record is written in the oldest version that can hold it. QP_GIVEN needs version 4. */
 #define QP_RUN_FORMAT_FOR(model) (2u + (uint32_t)(model)->products)
 
 enum { QP_MOST_STEPS = 10000000, QP_MOST_SAMPLES = 1000 };
@@ -20,6 +20,7 @@ enum { QP_MOST_STEPS = 10000000, QP_MOST_SAMPLES = 1000 };
 #define QP_RUN_FILE "run"
 #define QP_BEST_FILE "best"
 #define QP_PARENT_FILE "parent"
+#define QP_INIT_FILE "init"
 #define QP_HISTORY_FILE "history"
 #define QP_COLLECTED_FILE "collected"
 #define QP_NODE_FILE "node"
@@ -43,7 +44,8 @@ enum {
     QP_PULLED = 2,
     QP_CONTINUED = 4,
     QP_UNCLEARED = 8,
-    QP_FROM_IMAGE = 16 /* an input was the firmware image's own */
+    QP_FROM_IMAGE = 16, /* an input was the firmware image's own */
+    QP_GIVEN = 32       /* the parent was uploaded, and is not the previous run's best */
 };
 
 typedef struct {

@@ -11,8 +11,8 @@ qp_input qp_input_of(const qp_run_record *record, qp_input_kind kind) {
 }
 
 const char *qp_input_file(qp_input_kind kind, uint32_t slot) {
-    static const char names[QP_INPUT_COUNT][2][7] = {{"text0", "text1"}, {"model0", "model1"}};
-    return names[kind][slot];
+    static const char names[][2][7] = {{"text0", "text1"}, {"model0", "model1"}};
+    return kind == QP_INIT ? QP_INIT_FILE : names[kind][slot];
 }
 
 qp_input qp_input_builtin(qp_input_kind kind) {
@@ -44,9 +44,11 @@ void qp_input_open(const qp_store *store, qp_content *content, qp_input input) {
 }
 
 bool qp_input_intact(const qp_content *content, qp_input input) {
-    uint32_t crc = 0;
-    return content->size > HASHED_FROM && content->size <= LARGEST_INPUT &&
-           qp_content_crc(content, &crc, HASHED_FROM, content->size) && crc == input.hash;
+    uint32_t crc = 0, from = HASHED_FROM, unhashed = 0;
+    if (input.kind == QP_INIT)
+        from = sizeof(qp_weights_header), unhashed = QP_CRC_BYTES;
+    return content->size > from + unhashed && content->size <= LARGEST_INPUT &&
+           qp_content_crc(content, &crc, from, content->size - unhashed) && crc == input.hash;
 }
 
 bool qp_input_store(qp_store *store, qp_input input) {

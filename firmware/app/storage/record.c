@@ -74,7 +74,8 @@ static bool remove_results(qp_store *store) {
 
 static bool remove_inputs(qp_store *store, uint32_t data_slot, uint32_t model_slot) {
     return qp_store_remove(store, qp_input_file(QP_DATA, data_slot)) &&
-           qp_store_remove(store, qp_input_file(QP_MODEL, model_slot));
+           qp_store_remove(store, qp_input_file(QP_MODEL, model_slot)) &&
+           qp_store_remove(store, QP_INIT_FILE);
 }
 
 bool qp_record_clear_uploads(qp_store *store, const qp_run_record *record) {
@@ -84,11 +85,11 @@ bool qp_record_clear_uploads(qp_store *store, const qp_run_record *record) {
 bool qp_record_clear_previous(qp_store *store, qp_run_record *record) {
     if (!(record->flags & QP_UNCLEARED))
         return true;
-    bool parent_ready =
-        record->flags & QP_CONTINUED
-            ? !qp_store_has(store, QP_BEST_FILE) ||
-                  qp_store_check(store, qp_port_rename(QP_BEST_FILE, QP_PARENT_FILE))
-            : qp_store_remove(store, QP_PARENT_FILE);
+    const char *parent = record->flags & QP_GIVEN ? QP_INIT_FILE : QP_BEST_FILE;
+    bool parent_ready = record->flags & QP_CONTINUED
+                            ? !qp_store_has(store, parent) ||
+                                  qp_store_check(store, qp_port_rename(parent, QP_PARENT_FILE))
+                            : qp_store_remove(store, QP_PARENT_FILE);
     record->flags &= ~(uint32_t)QP_UNCLEARED;
     return parent_ready && remove_results(store) && qp_record_clear_uploads(store, record) &&
            qp_record_amend(store, record);

@@ -6,16 +6,18 @@ from typing import Any
 
 from qapla.engine.export import prepare, trained_header
 from qapla.errors import QaplaError
+from qapla.model.arrays import Tensors
 from qapla.model.presets import PRESETS, QUICK
 from qapla.model.recipe import SYMBOL_HEADS, Recipe
 from qapla.options import Options, listed
 from qapla.progress import say
-from qapla.tasks.task import Baseline, Task, Trained
+from qapla.tasks.task import Baseline, Earlier, Task, Trained
 from qapla.tasks.text.alphabet import MAX_SYMBOLS
 from qapla.tasks.text.baselines import strongest
 from qapla.tasks.text.corpus import PARTS, Corpus
 from qapla.tasks.text.engine import HostEngine
 from qapla.tasks.text.formats import DESCRIPTION, corpus_from_image, load_saved_corpus, save_corpus
+from qapla.tasks.text.growing import grow
 from qapla.tasks.text.klingon import klingon_corpus
 from qapla.tasks.text.load import load_corpus
 from qapla.tasks.text.overlap import without_overlap
@@ -59,6 +61,11 @@ class TextTask(Task[Corpus]):
             )
             recipe = recipe.replace(symbols=None)
         return corpus.fit(recipe), corpus
+
+    def adapt(
+        self, earlier: Earlier, recipe: Recipe, examples: Corpus
+    ) -> tuple[Recipe, Corpus, Tensors]:
+        return grow(earlier, recipe, examples)
 
     def _reading(self, options: Options) -> dict[str, Any]:
         return {name: getattr(options, name) for name in self.options[1:]}

@@ -61,17 +61,21 @@ class TrainingText:
         return seen
 
 
-def without_overlap(corpus: Corpus) -> Corpus:
-    """Leaves out of each held-out part what training has seen, if that is over a twentieth."""
-    training = TrainingText(corpus.train + corpus.extra, corpus.is_stream)
+def without_overlap(corpus: Corpus, learned: str = "", learner: str = "") -> Corpus:
+    """Leaves out of each held-out part what training has seen, if that is over a twentieth.
+
+    That is the corpus's own training, or else the text `learned` by the model named `learner`.
+    """
+    training = TrainingText(learned or corpus.train + corpus.extra, corpus.is_stream)
+    whose = f" of {learner}" if learner else ""
     parts, notes = {"validation": corpus.validation, "test": corpus.test}, list(corpus.notes)
     for part, text in parts.items():
         seen = training.seen(text)
         share = seen.sum() / max(len(text), 1)
-        found = f"{share:.1%} of the {part} text is in the training text too"
+        found = f"{share:.1%} of the {part} text is in the training text{whose} too"
         found += f", such as {text[seen.argmax() :][:PASSAGE]!r}" if share else ""
         if share <= TOLERATED:
-            notes += [found] if part in corpus.own_parts else []
+            notes += [found] if part in corpus.own_parts and not learner else []
             continue
         parts[part] = kept = _cut(text, seen) if corpus.is_stream else _cut_lines(text, seen)
         if len(kept.strip()) < TOLERATED * len(text):

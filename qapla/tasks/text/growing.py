@@ -1,0 +1,90 @@
+"""Fitting an earlier model to a new text, whose alphabet may be larger."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from qapla.errors import QaplaError
+from qapla.model.arrays import Floats, Tensors
+from qapla.model.initialise import initial_weights
+from qapla.model.input.embedding import bigram_index
+from qapla.model.layout import make_layout
+from qapla.model.recipe import TILE, Recipe
+from qapla.progress import say
+from qapla.tasks.task import Earlier
+from qapla.tasks.text.alphabet import Alphabet, find_alphabet, name_characters
+from qapla.tasks.text.cleaning import apostrophes, respell_apostrophes
+from qapla.tasks.text.corpus import PARTS, Corpus
+from qapla.tasks.text.overlap import without_overlap
+
+_TABLES = ("embedding", "head")  # these have a row for each symbol
+_SEED = 0  # of new rows, so that runs of any seed start alike
+
+
+def grow(earlier: Earlier, recipe: Recipe, corpus: Corpus) -> tuple[Recipe, Corpus, Tensors]:
+    """The model's characters keep their rows, and each new one gets a row as at a random start."""
+    tensors = dict(earlier.tensors)
+    if "alphabet" not in earlier.metadata:
+        say(
+            f"{earlier.name} names no alphabet, so its rows are taken to be this text's characters."
+        )
+        return corpus.fit(recipe), corpus, tensors
+    try:
+        known = Alphabet(tuple(earlier.metadata["alphabet"]))
+    except QaplaError as error:
+        raise QaplaError(f"The `alphabet` of {earlier.name} is not valid. {error}") from None
+    corpus = _in_alphabet(corpus, known)
+    if earlier.recipe and isinstance(earlier.examples, Corpus) and earlier.examples != corpus:
+        corpus = without_overlap(corpus, earlier.examples.learned(earlier.recipe), earlier.name)
+    corpus = replace(corpus, former_split=None)
+    rows = len(np.atleast_1d(tensors.get("embedding", ())))
+    if rows < len(known) or rows % TILE:
+        return corpus.fit(recipe.replace(symbols=None)), corpus, tensors  # refused by its shape
+    needed = math.ceil(len(corpus.alphabet) / TILE) * TILE
+    recipe = corpus.fit(recipe.replace(symbols=max(rows, needed, recipe.symbols or 0)))
+
+    layout, new = make_layout(recipe), slice(len(known), len(corpus.alphabet))
+    fresh = layout.views(initial_weights(layout, _SEED).astype(np.float64))
+    for name in tensors.keys() & fresh.keys() & set(_TABLES):
+        if tensors[name].shape == (rows, recipe.width):
+            table = np.concatenate([tensors[name], fresh[name][rows:]])
+            table[new] = fresh[name][new]  # a spare row has learned that it never comes
+            tensors[name] = table
+    bigram = tensors.get("bigram", np.zeros(0))
+    if rows != recipe.vocabulary and bigram.shape == (recipe.bigram_rows, recipe.width):
+        tensors["bigram"] = _rehashed(bigram, rows, recipe.vocabulary, corpus, len(known))
+    if added := corpus.alphabet.characters[new]:
+        say(f"The model gains the characters {name_characters(added)}.")
+    return recipe, corpus, tensors
+
+
+def _in_alphabet(corpus: Corpus, known: Alphabet) -> Corpus:
+    """The same text, in an alphabet that begins with `known`."""
+    parts = [getattr(corpus, part) for part in PARTS]
+    notes: list[str] = []
+    characters = "".join(corpus.alphabet.characters)
+    if len(apostrophes(characters)) == 1:
+        characters = respell_apostrophes(characters, known.characters, [])
+        parts = respell_apostrophes("\f".join(parts), known.characters, notes).split("\f")
+    return replace(
+        corpus,
+        **dict(zip(PARTS, parts, strict=True)),
+        alphabet=find_alphabet(characters, base=known),
+        notes=(*corpus.notes, *notes),
+    )
+
+
+def _rehashed(bigram: Floats, before: int, after: int, corpus: Corpus, known: int) -> Floats:
+    """A pair's row depends on the number of symbols, so other pairs now share each row.
+
+    The row becomes the mean of their old ones, weighted by how often the text has each pair.
+    """
+    symbols = corpus.alphabet.encode(corpus.train).astype(np.int64)
+    pairs, counts = np.unique(symbols[:-1] * after + symbols[1:], return_counts=True)
+    pairs = np.stack(np.divmod(pairs, after), axis=-1)
+    counts = counts * (pairs.max(axis=-1) < known)
+    old, new = (bigram_index(pairs, size, len(bigram))[:, 1] for size in (before, after))
+    sums = np.zeros(bigram.shape)
+    np.add.at(sums, new, counts[:, None] * bigram[old].astype(np.float64))
+    return sums / np.maximum(np.bincount(new, counts, len(bigram)), 1)[:, None]
