@@ -9,7 +9,6 @@ from .commands.boards import upload as upload
 from .commands.build import export_headers as export_headers
 from .commands.build import flash as flash
 from .commands.build import setup as setup
-from .commands.chain import analyse as analyse
 from .commands.chain import repeat as repeat
 from .commands.chain import run as run
 from .commands.copies import init as init
@@ -20,6 +19,7 @@ from .commands.models import generate as generate
 from .commands.models import save as save
 from .commands.models import score as score
 from .commands.pull import pull as pull
+from .commands.reporting import analyse as analyse
 from .commands.sweep import sweep as sweep
 from .commands.train import train as train
 from .commands.train_numpy import train_numpy as train_numpy

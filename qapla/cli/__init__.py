@@ -71,7 +71,10 @@ command(interrupted="The board keeps training.")(qapla.monitor)
 command(options="upload", interrupted="`qapla status` shows whether the board has the text.")(
     qapla.upload
 )
-command(options="sense")(qapla.sense)
+command(
+    options="sense",
+    interrupted="A real board carries on by itself. For a replay, repeat the command.",
+)(qapla.sense)
 
 
 @command(qapla.accept)

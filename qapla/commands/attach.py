@@ -59,8 +59,8 @@ def boot_from_run(run: Run, kind: str) -> Iterator[Board]:
     flash = run.path / names.BOARD_FLASH
     if not flash.is_dir():
         raise QaplaError(
-            f"{run.path} holds no stand-in's flash, and weights are never sent to a board.\n"
-            f"Name a real board, or make a run that has one: qapla train --from {run.path}"
+            f"{run.path} holds no stand-in's flash, so no board can boot from it.\n"
+            f"Its model needs no board: use it with {run.examples.commands}, without --board."
         )
     export = prepare(run.recipe, run.examples)
     with tempfile.TemporaryDirectory(prefix="qapla-") as scratch:

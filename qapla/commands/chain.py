@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from qapla.board import STANDINS
+from qapla.commands.reporting import analyse
 from qapla.commands.request import Request, resolve
 from qapla.commands.train import train_request
 from qapla.errors import QaplaError
@@ -17,7 +18,6 @@ from qapla.progress import say, say_notes
 from qapla.runs import Run, names
 from qapla.runs.claim import claim, folder_name, locked
 from qapla.runs.curves import Curve
-from qapla.runs.manifest import run_record
 from qapla.runs.run import is_complete
 from qapla.runs.saving import save_inputs
 
@@ -64,30 +64,6 @@ def _is_reported(folder: Path) -> bool:
     return files[0].exists() and all(map(record.is_unchanged, filter(record.wrote, files)))
 
 
-def analyse(run: Run | str | Path) -> Run:
-    """Execute the notebooks that follow training on a run's folder, and write its report."""
-    from qapla.analysis.report import render_report
-    from qapla.chain import sources, stages
-
-    run = Run.of(run)
-    _, training, after = stages.notebooks_for(run.recipe)
-    _ = sources.Notebook(training.folder, sources.COMPARING).document  # it writes the report
-    written = (
-        names.CURVES["host"],
-        names.CURVES["numpy"],
-        names.REPORT,
-        *stages.executed_names(after),
-    )
-    record = run_record(run.path)
-    record.refuse_collisions(run.path / name for name in written)
-    with locked(run.path):
-        record.save()
-        stages.execute_stage(after, run.path, {"run": str(run.path)}, skip_done=False)
-        if run.recipe.layers:  # the notebooks' kernels did not have their code
-            run.write_file(names.REPORT, render_report(run))
-    return run
-
-
 @dataclass(frozen=True)
 class Repetition:
     """The new run, and in words each way in which it differs from the original."""
@@ -100,7 +76,9 @@ class Repetition:
         return not self.differences
 
 
-def repeat(run: Run | str | Path, *, chain: bool = True, **keywords: Any) -> Repetition:
+def repeat(
+    run: Run | str | Path, *, chain: bool = True, report: bool = False, **keywords: Any
+) -> Repetition:
     """Train again with a run's recipe, examples and seed: through the notebooks if `chain`.
 
     The board is the same stand-in by default, and `virtual` for a run that came from a chip.
@@ -118,6 +96,8 @@ def repeat(run: Run | str | Path, *, chain: bool = True, **keywords: Any) -> Rep
     request = resolve(options, (original.recipe, examples), original.init)
     request = replace(request, name=folder_name(original.name, "repeat"))
     again = run_request(request) if chain else train_request(request)
+    if report and not chain:
+        analyse(again)
     return Repetition(again, tuple(_differences(original, history, again)))
 
 
@@ -150,7 +130,7 @@ def _refuse_unrepeatable(run: Run, out: str | Path | None) -> None:
     if run.lacks_init:
         raise QaplaError(
             f"The run in {run.path} began from an earlier model, which its folder does not hold.\n"
-            "Repeat the first run on a board, and then `qapla upload --continue`."
+            f"Train again from that model's run, with it as --init and {run.path} as --corpus."
         )
     if out is not None and Path(out).expanduser().resolve() == run.path:
         raise QaplaError("A run cannot be repeated into its own folder.\nChoose another --out.")

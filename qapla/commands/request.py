@@ -62,6 +62,7 @@ class Request:
             input_files(options),
             (*flash, *writes),
             self.init,
+            can_resume=True,
         )
 
     def parameters(self, **changes: Any) -> dict[str, object]:

@@ -3,10 +3,11 @@
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from qapla.board import Board, Diverged, connect, start_standin
 from qapla.board.chip import Installed, install
+from qapla.commands.reporting import analyse
 from qapla.commands.request import CHIP, Request, resolve, rewiring_of
 from qapla.commands.watch import showing_transfers, watch
 from qapla.engine.examples import Examples
@@ -14,7 +15,7 @@ from qapla.engine.export import prepare
 from qapla.engine.init import Init
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
-from qapla.options import Options, RecipeSource
+from qapla.options import Options, RecipeSource, check_flag, flag
 from qapla.progress import say, say_notes
 from qapla.runs import Run, names
 from qapla.runs.claim import claim, shown
@@ -22,9 +23,18 @@ from qapla.runs.run import is_complete
 from qapla.runs.saving import save_inputs, save_run
 
 
-def train(recipe: RecipeSource = DEFAULT, **keywords: Any) -> Run:
+def train(
+    recipe: RecipeSource = DEFAULT,
+    *,
+    report: Annotated[
+        bool, flag(None, "Then compare with the host and write report.html.")
+    ] = False,
+    **keywords: Any,
+) -> Run:
     """Export, build, train on the board and pull the results."""
-    return train_request(resolve(Options.of("train", recipe=recipe, **keywords)))
+    check_flag("report", report)
+    run = train_request(resolve(Options.of("train", recipe=recipe, **keywords)))
+    return analyse(run) if report else run
 
 
 def train_request(request: Request) -> Run:

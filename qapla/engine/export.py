@@ -99,7 +99,7 @@ def model_header(descriptor: Descriptor, profile: str) -> str:
 
 
 def trained_header(name: str, descriptor: Descriptor, **values: object) -> dict[str, str]:
-    """Its text by name, for a program of the user's. Our own firmware is never given weights."""
+    """Its text by name, for a program of the user's."""
     return {name: _render(name, model_header=model_header(descriptor, DEFAULT_PROFILE), **values)}
 
 

@@ -76,6 +76,7 @@ class Claim:
     reads: Sequence[Path] = ()  # the command's inputs
     writes: Sequence[str] = ()  # its files, beside those that every run has
     init: Init | None = None
+    can_resume: bool = False  # the command has that option, so advice may name it
 
     @property
     def identity(self) -> Identity:
@@ -134,7 +135,7 @@ def claim(out: str | Path | None, wanted: Claim, name: str | None = None) -> Ite
                         _claim(candidate, replace(wanted, overwrite=False, resume=False))
                     )
                     break
-        if earlier and not has_ended(earlier):
+        if wanted.can_resume and earlier and not has_ended(earlier):
             say(
                 f"results/{earlier.name} holds this run, unfinished, and --resume would finish it. "
                 f"Starting again in results/{folder.name}."
@@ -241,12 +242,13 @@ def _occupied(folder: Path, wanted: Claim) -> Occupied:
     task, differences = task_of(wanted.recipe), wanted.differences(folder)
     if differences:
         what += f" with {'; '.join(differences[:3])}"
-    if differences == [f"other {task.folder}"] and not has_ended(folder):
-        fix = f"--resume with this folder as --{task.options[0]} to finish it, {fix}"
-    elif "other starting weights" in differences and not has_ended(folder):
-        fix = f"--resume with its {names.INIT} as --init to finish it, {fix}"
-    elif not (differences or has_ended(folder)):
-        fix = f"--resume to finish it, {fix}"
+    resumes = {
+        (): "",
+        (f"other {task.folder}",): f" with this folder as --{task.options[0]}",
+        ("other starting weights",): f" with its {names.INIT} as --init",
+    }
+    if wanted.can_resume and not has_ended(folder) and tuple(differences) in resumes:
+        fix = f"--resume{resumes[tuple(differences)]} to finish it, {fix}"
     return Occupied(f"{folder} holds {what}.\nPass {fix}.")
 
 

@@ -36,13 +36,20 @@ def reading(file: Path) -> Iterator[Path]:
         yield file
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        is_compared = file.name in (names.CURVES["host"], names.CURVES["numpy"])
-        flag = "--overwrite" if file.name == names.MANIFEST else "--resume"
         raise QaplaError(
-            f"{file} is missing or damaged: {cause}.\nRestore it from a copy, "
-            + ("remove it" if is_compared else "pull the run again")
-            + f", or repeat the run's command with {flag}."
+            f"{file} is missing or damaged: {cause}.\nRestore it from a copy, or {_repair(file)}."
         ) from None
+
+
+def _repair(file: Path) -> str:
+    again = "repeat the run's command with --overwrite"
+    # Reading a damaged manifest again would end here again.
+    stored = None if file.name == names.MANIFEST else stored_identity(file.parent)
+    if stored is None or stored.board == names.NUMPY_ONLY:
+        return again
+    if file.name in (names.CURVES["host"], names.CURVES["numpy"]):
+        return "remove it"
+    return f"{again}. `train` and `run` can repair it with --resume, and `pull` with no option"
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from qapla.model.own_layers import Absent, Layer, lacks_layers, layer_shapes, wi
 from qapla.model.recipe import Recipe
 from qapla.runs import names
 from qapla.runs.curves import Curve, curve_from_csv, curve_to_csv
-from qapla.runs.manifest import has_ended, read_manifest, reading, run_record
+from qapla.runs.manifest import has_ended, read_manifest, reading, run_record, stored_identity
 from qapla.runs.tensors import read_init
 from qapla.tasks import task_of
 from qapla.tasks.task import Task
@@ -220,7 +220,7 @@ def read_examples(run: Path, task: Task[Examples], digest: str) -> Examples:
     if examples.sha256 != digest:
         raise QaplaError(
             f"The {task.folder} that this run learned from cannot be found in {run / task.folder}."
-            "\nRestore that folder from a copy, or pull the run again."
+            "\nRestore that folder from a copy, or repeat the run's command with --overwrite."
         )
     return examples
 
@@ -242,7 +242,11 @@ def _curve_file(source: str) -> str:
 
 def _why_no_run(given: Path, folder: Path) -> str:
     if (folder / names.UNFINISHED).exists():
-        return f"The run in {given} has not finished.\nTo finish it, train it again with --resume."
+        stored = stored_identity(folder)
+        fix = "To finish it, train it again with --resume. If a board still has it, `qapla pull`."
+        if stored and stored.board == names.NUMPY_ONLY:
+            fix = "numpy saves no checkpoints, so call qapla.train_numpy or qapla.sweep again."
+        return f"The run in {given} has not finished.\n{fix}"
     cause = "it is a file" if folder.is_file() else "there is no such folder"
     if folder.is_dir():
         cause = f"it has no {names.MANIFEST}"

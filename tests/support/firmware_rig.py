@@ -183,9 +183,9 @@ class Rig:
             data += b"".join(line.binary("bytes") for line in lines)
         return data
 
-    def upload(self, content, kind="text"):
+    def upload(self, content, kind="text", known_as=None):
         """The last line of the board's last answer."""
-        name = {kind: input_hash(content)}
+        name = {kind: known_as or input_hash(content)}
         last = self.ask("upload", size=len(content), **name)[-1]
         while last.word == "ok" and (at := last.integer("have")) < len(content):
             last = self.ask("put", at=at, bytes=content[at : at + 324], **name)[-1]
