@@ -2,9 +2,12 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, NoReturn
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from tqdm.std import tqdm
 
@@ -15,8 +18,12 @@ if TYPE_CHECKING:
 else:
     Bar = tqdm
 
+T = TypeVar("T")
 
 NOTEBOOK_BAR = "qapla_progress"  # marks a cell's output, so that the chain can show it too
+UNWATCHED = "QAPLA_UNWATCHED"  # set in a kernel whose pictures nobody sees until it has ended
+_NOTICED_SECONDS = 1.0
+_doing: ContextVar[list[str] | None] = ContextVar("doing", default=None)
 
 # Control characters but for newline and tab, those that reorder text, and lone surrogates.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -39,25 +46,39 @@ def in_notebook() -> bool:
     return type(sys.stdout).__module__.startswith("ipykernel")
 
 
-class _NotebookLine:
+class InPlace:
+    """One output of a cell, which appears when it is first shown and is replaced after that."""
+
+    def __init__(self) -> None:
+        self._handle: Any = None
+
+    def show(
+        self, data: Mapping[str, object], metadata: Mapping[str, object] | None = None
+    ) -> None:
+        from IPython.display import DisplayHandle
+
+        if self._handle:
+            self._handle.update(data, metadata=metadata, raw=True)
+        else:
+            self._handle = DisplayHandle()  # first, so that it can be cleared if interrupted here
+            self._handle.display(data, metadata=metadata, raw=True)
+
+    def clear(self) -> None:
+        if self._handle:
+            self.show({"text/plain": ""})
+
+
+class _NotebookLine(InPlace):
     """A file whose last line shows in one output of a cell, which is emptied when done."""
 
     encoding = "utf-8"
 
-    def __init__(self) -> None:
-        from IPython.display import display
-
-        self._output = display({"text/plain": ""}, raw=True, display_id=True)
-
     def write(self, text: str) -> None:
         if line := text.strip():
-            self._output.update({"text/plain": line}, metadata={NOTEBOOK_BAR: True}, raw=True)
+            self.show({"text/plain": line}, {NOTEBOOK_BAR: True})
 
     def flush(self) -> None:
         pass
-
-    def clear(self) -> None:
-        self._output.update({"text/plain": ""}, raw=True)
 
 
 @contextmanager
@@ -80,6 +101,51 @@ def progress(total: int, description: str, unit: str = "step", initial: int = 0)
     finally:
         if line:
             line.clear()
+
+
+def tracked(items: Iterable[T], total: int, description: str, unit: str = "step") -> Iterator[T]:
+    """The items, with a bar that counts them."""
+    with progress(total, description, unit) as bar:
+        for item in items:
+            yield item
+            bar.update()
+
+
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """For work that cannot be counted: in a notebook, a line with a clock once it proves slow.
+
+    It is a decorator too. Blocks within a block share its line.
+    """
+    doing = _doing.get()
+    with ExitStack() as stack:
+        if doing is None:
+            stack.callback(_doing.reset, _doing.set(doing := []))
+            if in_notebook():
+                stack.enter_context(_clock(doing))
+        doing.append(description)
+        stack.callback(doing.pop)
+        yield
+
+
+@contextmanager
+def _clock(doing: list[str]) -> Iterator[None]:
+    line, done, began = _NotebookLine(), threading.Event(), time.monotonic()
+
+    def tick() -> None:
+        while not done.wait(_NOTICED_SECONDS):
+            for description in doing[-1:]:
+                line.write(f"{description} [{tqdm.format_interval(time.monotonic() - began)}]")
+
+    # The context tells the kernel whose output this is.
+    thread = threading.Thread(target=copy_context().run, args=(tick,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        line.clear()
 
 
 def say_notes(name: str, notes: Iterable[str]) -> None:

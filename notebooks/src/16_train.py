@@ -10,9 +10,10 @@
 # # 16 · Training on the board
 #
 # The headers of [notebook 15](15_export.ipynb) hold shapes, settings and text, and not one weight.
-# From here on Python only watches. The firmware draws its own random weights from the seed,
-# tokenises the text, and repeats forward, loss, backward and update. From time to time it measures
-# the validation loss, keeps the best model so far, saves a checkpoint and writes a line of text.
+# From here on Python only watches. The firmware draws its own random weights from the seed, unless
+# `init` gives it [weights to start from](../docs/weights.md). It tokenises the text, and repeats
+# forward, loss, backward and update. From time to time it measures the validation loss, keeps the
+# best model so far, saves a checkpoint and writes a line of text.
 #
 # There is one firmware, and three boards that run it:
 #
@@ -62,77 +63,65 @@ display_offset = None  # in columns, if its picture is off to one side
 import math
 
 import qapla
-from qapla.course import (
-    Paragraph,
-    check_parameters,
-    facts,
-    options_in,
-    plot_learning,
-    plot_screen,
-    stage_samples,
-)
+from qapla.course import Paragraph, check_parameters, facts, live_view, options_in, stage_samples
 
 check_parameters()
 
 # %% [markdown]
 # ## Train
 #
-# This one call is the command `qapla train`, given the parameters above. It exports the headers,
+# `qapla.train` is the command `qapla train`, given the parameters above. It exports the headers,
 # sends the model, starts the run, follows it, and pulls the loss history, the samples and the
-# best weights into a folder.
+# best weights into a folder. `live_view` draws the run as it goes, and the last picture stays. The
+# default run is over in a moment on the virtual board, so to watch one, set `recipe = "classic"`.
+#
+# - **The curve** is the board's own record. It appends each step's loss to a file in its flash, and
+#   the host reads that file when it likes, so a loose cable loses nothing. Validation is measured
+#   on data that is never trained on. The model that is kept is the one with the lowest validation
+#   loss, which need not be the last.
+# - **The display** is the buffer that the firmware draws into, whether or not an OLED is wired to
+#   it. These are the very pixels that an OLED is sent. Its loss is in nats, and a nat is 1.44 bits.
+# - **The line below** is the newest that the board has written, if it learns text.
 #
 # It is safe to interrupt. A checkpoint holds everything that the next step depends on, so with
 # `resume = True` the run ends exactly as it would have. A real board does not even notice: it
 # trains on, and `qapla pull` collects its run whenever you like.
 
 # %%
-result = qapla.train(**options_in(globals()))
+with live_view() as view:
+    result = qapla.train(**options_in(globals()))
+view.show(result)
+
+# %%
 facts(result)
 
 # %% [markdown]
 # ## The first loss
 #
-# The network begins by knowing nothing. On text it gives each of the $V$ symbols a probability
-# near $1/V$, which costs about $\log_2 V$ bits. A [blend](09b_blend.ipynb) starts lower, because it
-# mixes that guess with counts of the training text, which need no training. On readings it begins
-# by predicting their usual level and spread.
+# With random weights the network knows nothing. On text it gives each of the $V$ symbols a
+# probability near $1/V$, which costs about $\log_2 V$ bits. A [blend](09b_blend.ipynb) starts
+# lower, because it mixes that guess with counts of the training text, which need no training. On
+# readings it begins by predicting their usual level and spread. With `init`, the first loss instead
+# shows how well the given weights suit this data, which can be better or worse than guessing.
 
 # %%
 first_loss = result.curve("board")["loss"][0] / math.log(2)
 guess = result.task.guessing_bits(result.recipe, result.examples)
+start = "the weights that it was given" if result.manifest.get("continued") else "random weights"
 Paragraph(
-    f"The board's first loss was {first_loss:.3f} {result.task.loss_unit}. "
+    f"From {start}, the board's first loss was {first_loss:.3f} {result.task.loss_unit}. "
     f"On the validation data, guessing costs {guess:.3f}."
 )
-
-# %% [markdown]
-# ## The loss, as the board recorded it
-#
-# The board appends each step's loss to a file in its flash, and the host reads that file when it
-# likes, so a loose cable loses nothing. Validation is measured on data that is never trained on.
-# The model that is kept is the one with the lowest validation loss, which need not be the last.
-
-# %%
-plot_learning(result)
 
 # %% [markdown]
 # ## What it wrote on the way
 #
 # A board that learns text generates a line now and then, with its weights as they are. A network
 # learns common letters first, then syllables, then whole words. A blend's counts give it words from
-# the start.
+# the start, and so may the weights of `init`.
 
 # %%
 stage_samples(result) if result.samples else Paragraph("This model writes no text.")
-
-# %% [markdown]
-# ## Its screen
-#
-# The firmware draws into a buffer whether or not an OLED is wired to it, and the host can read that
-# buffer. These are the very pixels that the display is sent.
-
-# %%
-plot_screen(result.screen, result.board_kind) if result.screen else Paragraph("It was not read.")
 
 # %% [markdown]
 # ## Using the model

@@ -32,6 +32,7 @@ from qapla.course import (
     parses,
     style,
     syllable_count,
+    tracked,
 )
 from qapla.model.trunk.softmax import softmax_forward
 
@@ -42,7 +43,9 @@ rng = np.random.default_rng(21)
 klingon, program = load_corpus(), load_program()
 alphabet = klingon.alphabet
 w = program.initial_weights(len(alphabet), rng)
-losses = list(program.train(w, alphabet.encode(klingon.train), 3000, rng))
+STEPS = 3000
+training = program.train(w, alphabet.encode(klingon.train), STEPS, rng)
+losses = list(tracked(training, STEPS, "training"))
 
 # %% [markdown]
 # ## Drawing a symbol
@@ -118,7 +121,10 @@ def evaluate(lines):
 
 temperatures = [0.2, 0.4, 0.6, 0.8, 1.0, 1.4, 2.0]
 parse, differ = np.transpose(
-    [evaluate(program.write_line(w, alphabet, rng, t) for _ in range(2000)) for t in temperatures]
+    [
+        evaluate(program.write_line(w, alphabet, rng, t) for _ in range(2000))
+        for t in tracked(temperatures, len(temperatures), "writing", "temperature")
+    ]
 )
 real = evaluate(klingon.validation.splitlines())
 assert parse[0] > parse[4] > parse[-1] and differ.max() > max(differ[0], differ[-1])

@@ -11,6 +11,7 @@ from qapla import style
 from qapla.analysis.comparison import EARLY_STEPS, EARLY_TOLERANCE, paired, replays, verdicts
 from qapla.model.arrays import BITS_PER_NAT
 from qapla.model.layout import multiply_adds_per_step
+from qapla.progress import printable
 from qapla.runs import Run
 from qapla.runs.curves import Curve, evaluations, training_bits
 from qapla.style import Plot, literal
@@ -123,11 +124,30 @@ def screen_pixels(frame: bytes) -> NDArray[np.uint8]:
     return np.unpackbits(pages, axis=1, bitorder="little").reshape(HEIGHT, WIDTH)
 
 
+def _glass(frame: bytes, dot: np.ndarray) -> NDArray[np.uint8]:
+    """The display in colour, with `dot` for each lit pixel."""
+    light = np.kron(np.pad(screen_pixels(frame), _MARGIN), dot)[..., None]
+    return np.asarray(np.array(_DARK) + light * np.subtract(_LIT, _DARK), np.uint8)
+
+
+def plot_training(title: str, unit: str, steps: int, curve: Curve, frame: bytes | None) -> Plot:
+    """The loss so far in a run of `steps`, beside the display."""
+    figure = Plot(2.9, description=f"The loss curve and the display. {printable(title)}")
+    figure.set_layout_engine("none")  # so that it is quick, and nothing moves between pictures
+    axes = figure.add_axes((0.085, 0.16, 0.49, 0.7), xlim=(0, steps * 1.02), ylabel=unit)
+    _draw_losses(axes, curve, curve["step"], "step")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.legend(loc="upper right")
+    figure.text(0.012, 0.93, literal(title), size=11)
+    if frame:
+        figure.figimage(_glass(frame, np.ones((2, 2))), xo=440, yo=80, origin="upper")
+        figure.text(0.8, 0.23, f"its {WIDTH} × {HEIGHT} display", ha="center")
+    return figure
+
+
 def plot_screen(frame: bytes, board_kind: str) -> Plot:
     """Pixel for pixel, with a fine dark grid as on the glass."""
-    dot = np.pad(np.ones((_SCALE - 1, _SCALE - 1)), (0, 1), constant_values=0.6)
-    light = np.kron(np.pad(screen_pixels(frame), _MARGIN), dot)[..., None]
-    picture = (np.array(_DARK) + light * np.subtract(_LIT, _DARK)).astype(np.uint8)
+    picture = _glass(frame, np.pad(np.ones((_SCALE - 1, _SCALE - 1)), (0, 1), constant_values=0.6))
     height, width = picture.shape[:2]
     figure = Plot(
         height=(height + _CAPTION) / style.DPI,

@@ -29,7 +29,7 @@ from qapla.board.standin import OWNER_FILE, wait_for_board
 from qapla.chain.sources import EXERCISE, TRAINING, Notebook
 from qapla.errors import QaplaError
 from qapla.files import write_bytes
-from qapla.progress import NOTEBOOK_BAR, Bar, printable, say
+from qapla.progress import NOTEBOOK_BAR, UNWATCHED, Bar, printable, say
 
 # Starting is much of a notebook's time. Nobody debugs or completes code in this kernel, and the
 # garbage collector would search the imports again and again.
@@ -43,6 +43,7 @@ _ENVIRONMENT = {
     # The matrices are small and notebooks run side by side, so more threads would only compete.
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
+    UNWATCHED: "1",
 }
 _LONGEST_SOCKET_FOLDER = 80  # macOS allows 104 bytes for a socket's whole path
 _BAR = "{desc:<28} {percentage:3.0f}%|{bar:20}| {n_fmt}/{total_fmt} cells [{elapsed}]{postfix}"

@@ -4,21 +4,29 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
-from qapla.board import Board, Status
+from qapla.board import Board, Diverged, Progress, Status
+from qapla.model.recipe import Recipe
 from qapla.progress import Bar, in_notebook, progress, say
 from qapla.tasks import task_of
 
 _WORTH_A_BAR = 16 * 1024  # bytes, which take the UART two seconds
 
+Redraw = Callable[[bool], None]  # it is told whether the run has diverged
+# A notebook's live view sets this, so that no command has to pass one on, or import matplotlib.
+drawing: ContextVar[Callable[[Board, Status, Recipe], Redraw] | None] = ContextVar(
+    "drawing", default=None
+)
+
 
 def watch(board: Board, samples: bool = False) -> None:
     """Follow a board until its run ends: a bar, and outside a notebook a line an evaluation."""
-    status = board.status()
-    unit = task_of(board.recipe()).loss_unit
+    status, recipe = board.status(), board.recipe()
+    unit = task_of(recipe).loss_unit
     shown = {None, status.val_bpc}
     with progress(status.steps, f"{status.kind} board", initial=status.step) as bar:
-        for report in board.follow():
+        for report in _drawn_reports(board, status, recipe):
             if report.loss is not None:
                 bar.set_postfix_str(f"loss {report.loss:.3f}", refresh=False)
             bar.update(report.step - bar.n)
@@ -32,6 +40,18 @@ def watch(board: Board, samples: bool = False) -> None:
                 )
             if samples and report.sample:
                 say(textwrap.indent(report.sample, "    "))
+
+
+def _drawn_reports(board: Board, status: Status, recipe: Recipe) -> Iterator[Progress]:
+    follow = drawing.get()
+    redraw = follow(board, status, recipe) if follow else lambda has_diverged: None
+    try:
+        for report in board.follow():
+            yield report
+            redraw(False)
+    except Diverged:
+        redraw(True)
+        raise
 
 
 def show_verdicts(board: Board, until: Callable[[Status], bool] = lambda status: False) -> None:

@@ -17,6 +17,7 @@ from qapla.analysis.report import render_report as render_report
 from qapla.analysis.report import stage_samples as stage_samples
 from qapla.bench.tables import benchmark_tables as benchmark_tables
 from qapla.commands.attach import diagnose as diagnose
+from qapla.commands.live_view import live_view as live_view
 from qapla.course.checks import MismatchError as MismatchError
 from qapla.course.checks import all_checks as all_checks
 from qapla.course.checks import blank_like as blank_like
@@ -74,6 +75,7 @@ from qapla.engine.memory import PROFILES as PROFILES
 from qapla.engine.memory import find_profile as find_profile
 from qapla.engine.memory import plan_memory as plan_memory
 from qapla.progress import progress as progress
+from qapla.progress import tracked as tracked
 from qapla.tables import Paragraph as Paragraph
 from qapla.tables import Table as Table
 from qapla.tasks.machine.simulated import simulated_machine as simulated_machine

@@ -21,7 +21,7 @@ from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.options import PATHS, Options
-from qapla.progress import printable, say
+from qapla.progress import printable, say, working
 from qapla.resources import workspace_folder
 from qapla.runs import Run
 from qapla.runs.claim import results_folder, shown, stored_runs
@@ -133,6 +133,7 @@ def open_runs(runs: Sequence[str] | str | None) -> list[Run]:
     return [train()]
 
 
+@working("opening the runs")
 def _stored_runs() -> list[Run]:
     found = []
     for folder in stored_runs():

@@ -11,6 +11,7 @@ from pathlib import Path
 import qapla
 from qapla.engine import descriptor_header
 from qapla.errors import QaplaError
+from qapla.progress import working
 from qapla.resources import firmware_dir
 
 _BUILD = """
@@ -59,6 +60,7 @@ class ScratchCopy:
         """Rewrite the C's list of recipe fields and choices from the copy's Python."""
         self.run(descriptor_header.__name__)
 
+    @working("compiling the copy's C")
     def build_engine(self) -> None:
         """Compile and load the copy's C, so that a typo is not taken for a wrong gradient."""
         done = self._python("-c", _BUILD)
@@ -67,6 +69,7 @@ class ScratchCopy:
             message = done.stderr.partition("\nSet QAPLA_CC")[0].rstrip()
             raise CopyError(f"The C does not build, so no gradient was checked.\n{message}")
 
+    @working("running the copy")
     def run(self, module: str, *arguments: str) -> str:
         """`python -m` in the copy. Returns what it prints; a refusal is raised as a QaplaError."""
         done = self._python("-m", module, *arguments)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qapla.errors import QaplaError
+from qapla.progress import working
 from qapla.resources import firmware_dir
 from qapla.toolchain.cache import cached, compile_all
 from qapla.toolchain.process import output_of
@@ -81,6 +82,7 @@ def build_host(
     def compile_one(source: Path, target: Path) -> None:
         _run([*command, *(f"-I{folder}" for folder in folders), "-c", source, "-o", target])
 
+    @working("linking the firmware")
     def link(target: Path) -> None:
         _run([*command, *(["-shared"] if shared else []), *objects, "-lm", "-o", target])
 
@@ -90,6 +92,7 @@ def build_host(
 
 
 @functools.cache
+@working("trying the C compiler")
 def _find_compiler(asked: str, search_path: str) -> Compiler:
     if asked:
         candidates = [_ZIG if asked == "zig" else tuple(shlex.split(asked, posix=not _WINDOWS))]

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qapla.model.arrays import Floats
 from qapla.model.head.gaussian import gaussian_forward
+from qapla.progress import working
 from qapla.tables import Table, percent
 from qapla.tasks.machine.node import THRESHOLD, Node, Verdicts
 from qapla.tasks.machine.readings import MachineReadings
@@ -163,6 +164,7 @@ class Evaluation:
         return said
 
 
+@working("evaluating the alarm")
 def evaluate(run: Trained) -> Evaluation:
     """Two faults are made from the held-out running, so that any recording has something to find.
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qapla.model.arrays import Floats, Integers
+from qapla.progress import working
 from qapla.tables import Table
 from qapla.tasks.readings.readings import Recording
 from qapla.tasks.soil.baselines import LAST_FALL, NO_CHANGE, baseline_changes, last_fall
@@ -90,6 +91,7 @@ def band(spreads: Floats) -> Floats:
     return spreads * np.float64(np.log(5))
 
 
+@working("evaluating the forecasts")
 def evaluate(run: Trained) -> Evaluation:
     """The node learns its lesson, and then takes the later hours one by one, as a board would."""
     readings = trained = SoilReadings.of(run.examples)

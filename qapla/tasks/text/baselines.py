@@ -12,6 +12,7 @@ from qapla.model.arrays import BITS_PER_NAT, Floats
 from qapla.model.counts import counts_for
 from qapla.model.inference import symbol_losses
 from qapla.model.recipe import Recipe
+from qapla.progress import working
 from qapla.tables import MISSING, Table
 from qapla.tasks.task import Trained
 from qapla.tasks.text.corpus import Corpus
@@ -73,6 +74,7 @@ def scores_table(scores: Sequence[Score]) -> Table:
     return Table(["model", "validation bpc (95% interval)", "test bpc (95% interval)"], rows)
 
 
+@working("scoring the baselines")
 def baselines(corpus: Corpus, *, headwords: bool = False) -> list[Score]:
     """Uniform, unigram, 5-gram and 10-gram models. With `headwords`, two more: a 10-gram that has
     the headwords too, and the two 10-grams mixed.
@@ -136,6 +138,7 @@ class Standing:
         )
 
 
+@working("scoring the model")
 def standing(run: Trained) -> Standing:
     """The best model, computed by numpy from the board's weights, against the baselines."""
     whole = Corpus.of(run.examples)

@@ -12,6 +12,7 @@ from qapla.model.counts import counts_for
 from qapla.model.inference import next_logits
 from qapla.model.layout import make_layout
 from qapla.model.trunk.softmax import softmax_forward
+from qapla.progress import working
 from qapla.tables import MISSING, Table, percent
 from qapla.tasks.task import Trained
 from qapla.tasks.text import grammar
@@ -34,6 +35,7 @@ _POSITIONS_PER_PASS = 2048
 _CODE_POINTS = 0x110000
 
 
+@working("writing lines to compare")
 def texts_to_compare(run: Trained) -> dict[str, list[str]]:
     """Real held-out lines, the model's and an n-gram's, in that order."""
     corpus = Corpus.of(run.examples)
@@ -49,6 +51,7 @@ def texts_to_compare(run: Trained) -> dict[str, list[str]]:
     return {name: list(filter(None, lines)) for name, lines in texts.items()}
 
 
+@working("measuring the lines")
 def measure_texts(run: Trained, texts: Texts) -> Table:
     """A column for each text. Syllables and parsing are measured only for Klingon."""
     corpus = Corpus.of(run.examples)
@@ -75,6 +78,7 @@ def measure_lines(lines: Sequence[str], learned: str, is_klingon: bool) -> dict[
     return measures
 
 
+@working("looking for copied spans")
 def copied_spans(run: Trained, texts: Texts) -> Table:
     learned = Corpus.of(run.examples).learned(run.recipe)
     rows = [[name, longest_copied_span(lines, learned)] for name, lines in texts.items()]
