@@ -13,6 +13,7 @@ from qapla.commands.starting import files_read, start_from
 from qapla.engine.examples import Examples
 from qapla.engine.export import Export, prepare
 from qapla.engine.init import Init
+from qapla.engine.memory import require_room_for_init
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.options import DATA, INPUTS, WIRING, Options, flag_of, parse_assignments, sources
@@ -91,6 +92,8 @@ def resolve(
     """`inputs` and `init` stand in for those that the options name, if they have been read."""
     recipe, examples, init = (*inputs, init) if inputs else choose_start(options)
     export = prepare(recipe, examples, options.profile)
+    if init:
+        require_room_for_init(export.plan, export.profile)
     request = Request(options, export, rewiring_of(options), find_board(options.board), init=init)
     former = examples.former_split
     if options.resume and former and replace(request.wanted(), examples=former).find(options.out):

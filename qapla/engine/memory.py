@@ -119,6 +119,17 @@ def plan_memory(
     return plan
 
 
+def require_room_for_init(plan: MemoryPlan, board: Profile) -> None:
+    """A board keeps a run's starting weights in flash, beside all that the plan has."""
+    needed = plan.flash_bytes + _file_bytes(plan["weights"].bytes)
+    if needed > board.storage_bytes:
+        raise QaplaError(
+            f"With its starting weights the run needs {needed:,} bytes of flash, and an "
+            f"{board.name} has {board.storage_bytes:,}.\n"
+            "Use a smaller model, less data or a board with more flash."
+        )
+
+
 def _plan(recipe: Recipe, examples: Examples, board: Profile) -> MemoryPlan:
     library = load_library()
     data = examples.ram_bytes(recipe)
@@ -156,8 +167,12 @@ def _flash_bytes(recipe: Recipe, examples: Examples, sizes: dict[str, int]) -> i
         sizes["descriptor"],
         min(8 * recipe.steps, MOST_HISTORY_BYTES),
     ]
-    # LittleFS spends a few bytes of every block on pointers, and some blocks on its directory.
-    return _FLASH_BLOCK * (8 + sum(size // (_FLASH_BLOCK - 8) + 2 for size in files))
+    return 8 * _FLASH_BLOCK + sum(map(_file_bytes, files))  # some blocks hold the directory
+
+
+def _file_bytes(size: int) -> int:
+    """LittleFS spends a few bytes of every block on pointers."""
+    return _FLASH_BLOCK * (size // (_FLASH_BLOCK - 8) + 2)
 
 
 def _shortage(plan: MemoryPlan, examples: Examples, board: Profile) -> str | None:

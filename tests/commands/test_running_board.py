@@ -139,7 +139,8 @@ def test_a_runs_folder_stands_in_for_its_board_and_is_left_as_it_was(trained, ne
     host = HostEngine(tuned.recipe, tuned.examples)
     host.reset(trained.weights)
     assert tuned.curve()["loss"].tolist() == [host.step() for _ in range(tuned.recipe.steps)]
-    assert "earlier model" in refusal("run", "--from", "tuned")
+    assert np.array_equal(tuned.init.weights, trained.weights)
+    assert qapla("train", "--from", "tuned", "--json").json["bits_match"]
     assert contents(trained.path) == before
 
 

@@ -32,8 +32,9 @@ def random_request(dice, token, image):
     start |= {"text": dice.choice(["builtin", "stored", "upload"]), "samples": dice.randrange(3)}
     start |= {flag: dice.randrange(2) for flag in ("overwrite", "resume", "continue")}
     start |= {"learning_rate": 10.0 ** dice.randint(-40, 38), "checkpoint_every": number()}
+    start |= {"weights": text} if dice.random() < 0.1 else {}
     name = dice.choice(
-        ["run", "text", "history", "best", "checkpoint", "screen", "recipe", "model"]
+        ["run", "text", "history", "best", "checkpoint", "screen", "recipe", "model", "parent"]
     )
     generate = {"prompt": dice.choice(["", 'ok "q" %中', "𝔸" * 100]), "length": dice.randrange(9)}
     requests = [

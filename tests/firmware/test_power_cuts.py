@@ -5,11 +5,13 @@ import functools
 import random
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from qapla.board.exchanges import input_hash
-from qapla.board.stored import read_stored_run
+from qapla.board.stored import init_file, init_hash, read_stored_run
 from qapla.engine.export import prepare
+from qapla.engine.init import Init
 from qapla.tasks.text.engine import HostEngine
 from support.firmware_rig import MINIATURE, NO_RUN, TEARS, Flash, PowerCut, Rig
 
@@ -181,3 +183,32 @@ def test_cut_after_cut(program, tmp_path, undisturbed, runs):
         assert flash.outcome() == undisturbed, seed
     print(f"{cuts} cuts")
     assert cuts >= 5 * runs
+
+
+@every_tear
+def test_uploaded_weights_leave_the_old_run_or_the_new(boot, flash, undisturbed, export, tear):
+    init = Init(np.random.default_rng(1).normal(0, 0.1, export.layout.parameters).astype("f4"))
+    named = f"{init_hash(init):08x}"
+
+    def replace(board):
+        board.ok("pulled", run=board.status()["run"])
+        assert board.upload(init_file(init), "weights", named).word == "ok"
+        board.start(weights=named, steps=8, checkpoint_every=4, samples=2)
+        board.run()
+
+    finish_alone(boot)
+    before = flash.image
+    with boot() as board:
+        replace(board)
+    given = flash.outcome()
+    flash.image = before
+
+    replaced = []
+    for operation in each_cut(boot, flash, replace, tear):
+        in_dump = read_stored_run(flash.files() | {"text0": export.examples.image()}).init
+        replaced.append(finish_alone(boot)["continued"] == "1")
+        assert flash.outcome() == (given if replaced[-1] else undisturbed), operation
+        assert (in_dump and in_dump.sha256) == (init.sha256 if replaced[-1] else None)
+        assert "init" not in flash.files()
+    assert replaced == sorted(replaced)
+    assert set(replaced) == {False, True}

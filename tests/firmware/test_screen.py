@@ -242,3 +242,16 @@ def test_the_screen_the_serial_line_and_the_packet_give_one_advice(probe, bare_p
         assert float(now) == pytest.approx(decoded["data"]["now"], abs=0.006)
         assert np.array_equal(picture[TEXT], draw(probe, text=text.encode())[TEXT])
     assert any(re.search(r"in about \d+ hours \(\d+ to \d+\)", text) for text, _ in said.values())
+
+
+def test_a_run_says_whether_it_started_from_scratch(boot, probe):
+    def says_so(board):
+        board.run()
+        band = pixels(board.read("screen"))[31:41]
+        return shows(~band & band[0], probe, "not from scratch")  # dark words on a lit ground
+
+    with boot(wait=True) as board:
+        board.start()
+        assert not says_so(board)
+        board.start("0000000b", overwrite=1, **{"continue": 1})
+        assert says_so(board)
