@@ -7,7 +7,7 @@ PY := $(BIN)/python
 C_FILES = $(shell find firmware tests -name '*.[ch]' -not -path '*/build/*' \
 	-not -path '*/managed_components/*')
 
-.PHONY: run lab test lint test-long format docs notebooks measurements
+.PHONY: run lab test lint test-long format docs notebooks reproduce measurements
 
 # The whole chain of notebooks, on the virtual board
 run: .venv/installed
@@ -46,6 +46,10 @@ docs: .venv/installed-docs
 # Execute the notebooks and keep their outputs: all, with results/reference, or ARGS="05 06"
 notebooks: .venv/installed
 	$(PY) -m tools.renew_notebooks $(ARGS)
+
+# Check the README's table against new runs: all its rows, or ARGS="fast" or ARGS="quick best-int8"
+reproduce: .venv/installed
+	$(PY) -m tools.reproduce $(ARGS)
 
 # Measure again for docs/measurements.md, on a quiet machine: all of it, or ARGS="host chain"
 measurements: .venv/installed-bench

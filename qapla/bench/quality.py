@@ -1,14 +1,14 @@
 """The presets' held-out loss, their ablations, and the quality of a blend's samples.
 
-All are trained by the host engine, which gives the same bits as a board.
+The host engine trains them, unless another trainer is given. It gives the same bits as a board.
 """
 
 import os
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from qapla.bench.recipes import MEASURED
 from qapla.model.layout import make_layout, multiply_adds_per_step
@@ -18,7 +18,7 @@ from qapla.progress import progress
 from qapla.tasks.text import grammar
 from qapla.tasks.text.baselines import baselines
 from qapla.tasks.text.corpus import Corpus
-from qapla.tasks.text.engine import HostEngine, HostRun
+from qapla.tasks.text.engine import HostEngine
 from qapla.tasks.text.samples import words
 
 # The presets were tuned on seeds from 11 up.
@@ -49,23 +49,54 @@ _ABLATIONS: dict[str, dict[str, dict[str, Any]]] = {
 }
 _LINES_PER_SEED = 400
 
+
+class Scores(NamedTuple):
+    """One seed's bits per character."""
+
+    val_bpc: Mapping[int, float]  # by step
+    best_step: int
+    test_bpc: float | None
+
+
 _MakeEngine = Callable[..., HostEngine]
+_Trainer = Callable[[Recipe, Corpus, Sequence[int]], list[Scores]]
 
 
-def measure_quality(corpus: Corpus) -> dict[str, Any]:
+def train_seeds(
+    recipe: Recipe, corpus: Corpus, seeds: Sequence[int], make_engine: _MakeEngine = HostEngine
+) -> list[Scores]:
+    """Trains the seeds in parallel threads, since the engine releases the GIL."""
+    with progress(len(seeds) * recipe.steps, recipe.name) as bar:
+
+        def train(seed: int) -> Scores:
+            engine = make_engine(recipe.replace(seed=seed), corpus, threads=1)
+            run = engine.train(lambda step, loss: bar.update())
+            return Scores(run.val_bpc, run.best_step, run.test_bpc)
+
+        pool = ThreadPoolExecutor(os.cpu_count())
+        try:
+            return list(pool.map(train, seeds))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def measure_quality(corpus: Corpus, train: _Trainer = train_seeds) -> dict[str, Any]:
     trained = {
-        key: {name: _quality(corpus.fit(recipe), corpus) for name, recipe in recipes.items()}
+        key: {name: preset_quality(recipe, corpus, train) for name, recipe in recipes.items()}
         for key, recipes in MEASURED.items()
     }
-    ngrams = {
+    return trained | {"ngrams": ngram_quality(corpus)}
+
+
+def ngram_quality(corpus: Corpus) -> dict[str, Any]:
+    return {
         score.name: {"val_bpc": score.validation.mean, "test_bpc": score.test and score.test.mean}
         for score in baselines(corpus, headwords=True)
     }
-    return trained | {"ngrams": ngrams}
 
 
-def _quality(recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
-    runs = train_seeds(recipe, corpus, SEEDS[recipe.name])
+def preset_quality(preset: Recipe, corpus: Corpus, train: _Trainer) -> dict[str, Any]:
+    runs, recipe = train(preset, corpus, SEEDS[preset.name]), corpus.fit(preset)
     return {
         "parameters": make_layout(recipe).parameters,
         "steps": recipe.steps,
@@ -111,24 +142,7 @@ def measure_blend(corpus: Corpus) -> dict[str, Any]:
     return {"ablation": ablation, "samples": samples}
 
 
-def train_seeds(
-    recipe: Recipe, corpus: Corpus, seeds: Sequence[int], make_engine: _MakeEngine = HostEngine
-) -> list[HostRun]:
-    """Trains the seeds in parallel threads, since the engine releases the GIL."""
-    with progress(len(seeds) * recipe.steps, recipe.name) as bar:
-
-        def train(seed: int) -> HostRun:
-            engine = make_engine(recipe.replace(seed=seed), corpus, threads=1)
-            return engine.train(lambda step, loss: bar.update())
-
-        pool = ThreadPoolExecutor(os.cpu_count())
-        try:
-            return list(pool.map(train, seeds))
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-def summarise(runs: Sequence[HostRun]) -> dict[str, Any]:
+def summarise(runs: Sequence[Scores]) -> dict[str, Any]:
     scores = [run.val_bpc[run.best_step] for run in runs]
     return {
         "seeds": len(runs),
@@ -137,7 +151,7 @@ def summarise(runs: Sequence[HostRun]) -> dict[str, Any]:
     }
 
 
-def _mean_test_bpc(runs: Sequence[HostRun]) -> float:
+def _mean_test_bpc(runs: Sequence[Scores]) -> float:
     return statistics.fmean(run.test_bpc for run in runs if run.test_bpc)
 
 

@@ -22,7 +22,8 @@ from qapla.model.presets import PRESETS
 from qapla.model.recipe import Recipe
 from qapla.progress import progress
 from qapla.tasks.text.corpus import Corpus
-from qapla.toolchain.xtensa import INSTALL_COMMAND, missing_tools
+from qapla.toolchain.process import output_of
+from qapla.toolchain.xtensa import CLANG, INSTALL_COMMAND, missing_tools
 
 # Emulating the whole of a larger preset would take hours.
 _MOST_EMULATED_MULTIPLY_ADDS = 10e9
@@ -56,29 +57,38 @@ def measure_memory(corpus: Corpus) -> dict[str, Any]:
     """`memory_bytes` is what the firmware allocated. The regions come from the memory plan."""
     results = {}
     for name, recipe in PRESETS.items():
-        short = recipe.replace(steps=1)
-        int8 = short.replace(products="int8")
-        plan = plan_memory(short, corpus)
+        plan = plan_memory(recipe.replace(steps=1), corpus)
         results[name] = {
-            "memory_bytes": finished_run("virtual", short, corpus).memory_bytes,
-            "int8_memory_bytes": finished_run("virtual", int8, corpus).memory_bytes,
+            "memory_bytes": allocated_bytes(recipe, corpus),
+            "int8_memory_bytes": allocated_bytes(MEASURED["int8"][name], corpus),
             "internal_bytes": plan.internal_bytes,
             "regions": {region.name: region.bytes for region in plan.regions},
-            "profiles": [profile for profile in PROFILES if _fits(recipe, corpus, profile)],
+            "profiles": [profile for profile in PROFILES if fits(recipe, corpus, profile)],
         }
     return results
+
+
+def allocated_bytes(recipe: Recipe, corpus: Corpus) -> int:
+    return finished_run("virtual", recipe.replace(steps=1), corpus).memory_bytes
 
 
 def measure_instructions(corpus: Corpus) -> dict[str, Any]:
     if missing_tools():
         return {"skipped": f"The xtensa board's tools are missing: {INSTALL_COMMAND}"}
-    return {
-        key: {name: _projected(corpus.fit(recipe), corpus) for name, recipe in recipes.items()}
+    return {"compiler": xtensa_compiler()} | {
+        key: {name: preset_instructions(recipe, corpus) for name, recipe in recipes.items()}
         for key, recipes in MEASURED.items()
     }
 
 
-def _projected(recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
+def xtensa_compiler() -> str:
+    """Another version may compile the C to other instructions."""
+    return f"clang {output_of([CLANG, '-dumpversion']).strip()}"
+
+
+def preset_instructions(preset: Recipe, corpus: Corpus) -> dict[str, Any]:
+    """The counts of a whole run, and the times that are projected from them."""
+    recipe = corpus.fit(preset)
     whole = recipe.steps * multiply_adds_per_step(recipe) <= _MOST_EMULATED_MULTIPLY_ADDS
     counts = count_instructions(recipe, corpus, recipe.steps if whole else _FEW_STEPS)
     return counts | {
@@ -155,7 +165,7 @@ def _counted(run: BoardRun) -> Instructions:
     return run.instructions
 
 
-def _fits(recipe: Recipe, corpus: Corpus, profile: str) -> bool:
+def fits(recipe: Recipe, corpus: Corpus, profile: str) -> bool:
     try:
         plan_memory(recipe, corpus, profile)
     except QaplaError:
