@@ -1,13 +1,14 @@
-# Every target first makes .venv if it is missing. To pass options on:
+# Every target first gives .venv the versions in constraints.txt. To pass options on:
 #   make run ARGS="--recipe classic"        make test ARGS="-k sweep"
 
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 PY := $(BIN)/python
+INSTALL := $(PY) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 C_FILES = $(shell find firmware tests -name '*.[ch]' -not -path '*/build/*' \
 	-not -path '*/managed_components/*')
 
-.PHONY: run lab test lint test-long format docs notebooks reproduce measurements
+.PHONY: run lab test lint test-long format docs notebooks reproduce measurements pins
 
 # The whole chain of notebooks, on the virtual board
 run: .venv/installed
@@ -55,13 +56,26 @@ reproduce: .venv/installed
 measurements: .venv/installed-bench
 	$(PY) -m tools.record_measurements $(ARGS)
 
-.venv/installed: pyproject.toml | .venv/created
-	$(PY) -m pip install --quiet --disable-pip-version-check --editable .
+# Renew constraints.txt, which environment.yml reads too: all of it, or ARGS="--upgrade-package numpy"
+# It does not install qapla, whose ranges the old pins may no longer satisfy.
+pins: | .venv/created
+	$(INSTALL) uv
+	$(PY) -m uv pip compile pyproject.toml --all-extras --group build --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make pins" \
+		--quiet --output-file constraints.txt $(or $(ARGS),--upgrade)
+
+.venv/installed: pyproject.toml .venv/pinned-pip
+	$(INSTALL) --build-constraint constraints.txt --editable .
 	@touch $@
 
-.venv/installed-%: pyproject.toml | .venv/created
-	$(PY) -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+.venv/installed-%: pyproject.toml .venv/pinned-pip
+	$(INSTALL) --build-constraint constraints.txt --editable ".[$*]"
 	@touch .venv/installed $@
+
+# The pip that comes with Python may be too old for --build-constraint.
+.venv/pinned-pip: constraints.txt | .venv/created
+	$(INSTALL) pip
+	@touch $@
 
 .venv/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -11,7 +11,7 @@ permissions:
   contents: read
 
 jobs:
-  # As a new user would: nothing but Python, and `qapla` fetches the rest.
+  # As a new user would: nothing but Python and no pins, and `qapla` fetches the rest.
   install:
     strategy:
       fail-fast: false
@@ -35,7 +35,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install --editable ".[test]"
+      - run: pip install --constraint constraints.txt pip
+      - run: pip install --constraint constraints.txt --build-constraint constraints.txt --editable ".[test]"
       - run: python -m tools.release site
       - name: Check warnings, library calls and free RAM under Espressif's compiler
         run: pytest -m slow tests/toolchain/test_real_build.py
