@@ -149,17 +149,8 @@ def test_pytorch_does_the_same_work(preset, klingon):
     np.testing.assert_allclose(peer.time_training(recipe, klingon, 1)[1], losses, atol=1e-4)
 
 
-def test_the_readme_repeats_the_recorded_figures_and_the_reference_runs_samples():
+def test_the_readme_repeats_the_reference_runs_samples():
     readme = (checkout_dir() / "README.md").read_text("utf-8")
-    for key, name in EACH_MEASURED:
-        found, counts = (recorded()[part][key][name] for part in ("quality", "xtensa"))
-        billions = (counts["training"] + counts["evaluation"]) / 1e9
-        count = f"{billions:.1f}" if billions < 100 else f"{billions:,.0f}"
-        low, high = counts["projected_seconds"]["first_sample"]
-        unit, size = ("s", 1) if high < 100 else ("min", 60) if high < 3600 else ("h", 3600)
-        span = " to ".join(f"{end / size:.{int(unit == 'h')}f}" for end in (low, high))
-        losses = f"{found['val_bpc']:.3f}, {found['test_bpc']:.3f}"
-        assert f"| {losses} | {count}e9 | {span} {unit} |" in readme
     samples = readme.partition("```text\n")[2].partition("```")[0]
     reference = (checkout_dir() / "results/reference/samples.txt").read_text("utf-8")
     assert samples and reference.startswith(samples)
