@@ -40,10 +40,14 @@ results = open_runs(runs)
 # %% [markdown]
 # ## Means and spread
 #
-# Runs that differ only in their seed form a group, named by what sets it apart. Text, vibration,
-# signals and soil each get a table, in their own unit. It gives the mean ± the standard deviation
-# over seeds, best first for each data set, beside a baseline that needs no network. Runs that
-# diverged or are still training are counted in the last column and left out of the means.
+# Runs that [differ only in their seed](../docs/experiments.md#which-runs-are-pooled) form a group.
+# Its label is the recipe's `name`, and then whatever sets it apart from others of that name. Your
+# own layers and optimisers are told apart by a fingerprint of their code and settings.
+#
+# Text, vibration, signals and soil each get a table, in their own unit. It gives the mean ± the
+# standard deviation over seeds, best first for each data set, beside a baseline that needs no
+# network. Runs that diverged or are still training are counted in the last column and left out of
+# the means.
 #
 # Choose by the validation column, and only quote the test column. Losses on different data cannot
 # be compared, and nor can seconds on different boards. For a run's alarms or forecasts, open it in
@@ -66,7 +70,8 @@ display(*map(plot_spread, by_task))
 #
 # A step of a large model costs far more than a step of a small one, so validation is drawn against
 # arithmetic done: on a microcontroller, that is what takes the time. The best recipe for a budget
-# is the lowest curve at that point. The shading runs from the lowest seed to the highest.
+# is the lowest curve at that point. The shading runs from the lowest seed to the highest. The
+# arithmetic of your own code is not counted, so if a group has any, the axis shows steps instead.
 
 # %%
 display(*map(plot_group_curves, by_task))
@@ -74,11 +79,12 @@ display(*map(plot_group_curves, by_task))
 # %% [markdown]
 # ## Every run
 #
-# With the same recipe, seed and data, any two boards must end with the same weights, to the bit.
-# If they do not, [notebook 17](17_compare.ipynb) finds which one left the host's curve, and where.
+# With the same recipe, seed, data and start, any two boards must end with the same weights, to the
+# bit. If they do not, [notebook 17](17_compare.ipynb) finds which one left the host's curve, and
+# where.
 
 # %%
-findings = agreement(results) or ["No two of these runs share a recipe, a seed and their data."]
+findings = agreement(results) or ["No two runs on boards share a recipe, seed, data and start."]
 display(runs_table(results), *map(Paragraph, findings))
 
 # %% [markdown]

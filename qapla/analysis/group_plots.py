@@ -18,7 +18,8 @@ from qapla.runs.curves import training_bits
 from qapla.style import Plot, literal
 
 FORMATS = ("pdf", "svg")
-_COLUMN_INCHES = 3.4
+VARIANT = "variant"  # the key whose values are labels
+_COLUMN_INCHES, _COLUMN_CHARACTERS = 3.4, 45
 _MARKERS = "osD^v"  # coprime with the palette's length, so that 35 lines all differ
 
 
@@ -54,9 +55,12 @@ def plot_group_curves(groups: Sequence[Group]) -> Plot:
     shown = drawable[: len(style.PALETTE)]
     figure = Plot(height=3.6 + 0.2 * len(shown))
     training, validation = figure.subplots(1, 2)
+    is_counted = all(group.is_counted for group in shown)
     for index, group in enumerate(shown):
         losses, scores = group.curves(lambda c: (c["step"], training_bits(c))), group.curves()
-        cost = scores.index * float(multiply_adds_per_step(group.runs[0].recipe))
+        cost = scores.index * float(
+            multiply_adds_per_step(group.runs[0].recipe) if is_counted else 1
+        )
         for axes, x, y, more in (
             (training, losses.index, losses, {"markevery": 0.2}),
             (validation, cost, scores, {"label": _name(group)}),
@@ -64,8 +68,12 @@ def plot_group_curves(groups: Sequence[Group]) -> Plot:
             [line] = axes.plot(x, y.mean(axis=1), **_look(index), **more)
             axes.fill_between(x, y.min(axis=1), y.max(axis=1), fc=line.get_color(), alpha=0.2)
     training.set(title="training (smoothed)", xlabel="step", ylabel=_units(groups))
-    validation.set(title="validation", xlabel="multiply-adds so far", ylabel=_units(groups))
-    _cost_scale(validation)
+    validation.set(title="validation", xlabel="step", ylabel=_units(groups))
+    if is_counted:
+        validation.set_xlabel("multiply-adds so far")
+        _cost_scale(validation)
+    else:
+        validation.set_xlim(training.get_xlim())
     if shown:
         note = f"the first {len(shown)} of {len(drawable)} groups"
         figure.legend(loc="outside lower left", title=note if shown != drawable else None)
@@ -80,7 +88,10 @@ def loss_by_value(groups: Sequence[Group], key: str) -> Drawn:
     lines: dict[str, list[Group]] = {}
     for group in groups:
         lines.setdefault(_settings(group, but=key), []).append(group)
-    figure, axes = _blank(len(lines))
+    words = [f"{tick:g}" if is_number else fill(literal(str(tick)), 14) for tick in ticks]
+    widest = max(len(line) for word in words for line in word.split("\n"))
+    is_slanted = len(ticks) > 5 or widest * len(ticks) > _COLUMN_CHARACTERS
+    figure, axes = _blank(len(lines) + 2 * (is_slanted and not is_number))
     tables = []
     for index, (label, members) in enumerate(lines.items()):
         members.sort(key=lambda group: place[group.key[key]])
@@ -100,19 +111,23 @@ def loss_by_value(groups: Sequence[Group], key: str) -> Drawn:
     if not is_number:
         axes.set_xlim(-0.5, len(ticks) - 0.5)
     if len(ticks) <= 7 or not is_number:
-        words = [f"{tick:g}" if is_number else fill(literal(str(tick)), 14) for tick in ticks]
-        axes.set_xticks(list(place.values()), words, rotation=0 if len(ticks) <= 5 else 45)
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+        axes.set_xticks(list(place.values()), words, minor=False, **slant)
     return _finish(figure, axes, key.replace("_", " "), pd.concat(tables), groups)
 
 
 def loss_by_cost(
-    groups: Sequence[Group], per_step: Callable[[Run], float], column: str, label: str
+    groups: Sequence[Group], per_step: Callable[[Run], float] | None, column: str, label: str
 ) -> Drawn:
-    """Validation loss at each evaluation, against what the steps so far have cost."""
+    """Validation loss at each evaluation, against the steps so far, or what they have cost."""
     figure, axes = _blank(len(groups))
     tables = []
     for index, group in enumerate(groups):
-        scores, cost, look = group.curves(), per_step(group.runs[0]), _look(index)
+        scores, cost, look = (
+            group.curves(),
+            per_step(group.runs[0]) if per_step else 1,
+            _look(index),
+        )
         table = _statistics(
             [{**group.key, "step": s, column: round(s * cost)} for s in scores.index], scores
         )
@@ -121,7 +136,10 @@ def loss_by_cost(
         axes.plot(x, mean, label=_settings(group), **look)
         axes.fill_between(x, mean - deviation, mean + deviation, fc=look["color"], alpha=0.2)
         tables.append(table)
-    _cost_scale(axes)
+    if per_step:
+        _cost_scale(axes)
+    else:
+        axes.set_xlim(0, 1.05 * max(table[column].max() for table in tables))
     return _finish(figure, axes, label, pd.concat(tables), groups)
 
 
@@ -145,7 +163,11 @@ def _name(group: Group) -> str:
 
 
 def _settings(group: Group, but: str | None = None) -> str:
-    named = (f"{key} = {value}" for key, value in group.key.items() if key != but)
+    named = (
+        value if key == VARIANT else f"{key} = {value}"
+        for key, value in group.key.items()
+        if key != but
+    )
     return fill(literal(", ".join(named)), 50)
 
 

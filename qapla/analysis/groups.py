@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qapla.analysis.likeness import code_names, identity, labels, start
 from qapla.runs import Run
 from qapla.runs.curves import Curve, evaluations
 from qapla.tables import MISSING, Table, number
@@ -23,9 +24,14 @@ class Group:
 
     @cached_property
     def finished(self) -> list[Run]:
-        """One run for each seed that finished: a repeat has the same bits, and is no evidence."""
+        """One run for each seed that finished: a repeat is no evidence, whatever its bits."""
         done = [run for run in self.runs if run.manifest["state"] == "finished"]
-        return list({(r.recipe.seed, r.manifest["weights_sha256"]): r for r in done}.values())
+        return list({run.recipe.seed: run for run in done}.values())
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its arithmetic is known. Nothing counts that of a user's own code."""
+        return not code_names(self.runs[0])
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -54,10 +60,9 @@ def grouped(keyed: Iterable[tuple[Mapping[str, Any], Run]]) -> list[Group]:
 def group_runs(runs: Sequence[Run]) -> list[list[Group]]:
     """A list for each task, since their losses cannot be compared. The best group is first."""
     by_task: dict[str, list[Group]] = {}
-    for group in grouped(
-        ({"data": _data_label(run, runs), "model": _model_label(run, runs)}, run) for run in runs
-    ):
-        by_task.setdefault(group.runs[0].task.name, []).append(group)
+    alike = [group.runs for group in grouped((identity(run), run) for run in runs)]
+    for key, members in zip(labels([members[0] for members in alike]), alike, strict=True):
+        by_task.setdefault(members[0].task.name, []).append(Group(key, members))
 
     def rank(group: Group) -> tuple[str, float]:
         return group.key["data"], np.nan_to_num(group.values("val_bpc").mean(), nan=np.inf)
@@ -105,12 +110,12 @@ def runs_table(runs: Sequence[Run]) -> Table:
 
 
 def agreement(runs: Sequence[Run]) -> list[str]:
-    """For finished runs with the same recipe, seed and data: whether their weights are the same."""
+    """For finished runs of one recipe, seed, data and start: whether their weights are the same."""
     repeats: dict[Any, list[Run]] = {}
     for run in runs:
-        is_repeatable = not run.manifest.get("continued") and not run.is_numpy_only
-        if run.manifest["state"] == "finished" and is_repeatable:
-            key = run.recipe.replace(name="any"), run.manifest["corpus_sha256"]
+        if run.manifest["state"] == "finished" and not run.is_numpy_only:
+            data = run.manifest["corpus_sha256"], run.examples.outdated
+            key = run.recipe.replace(name="any"), data, start(run)
             repeats.setdefault(key, []).append(run)
     findings = []
     for alike in repeats.values():
@@ -119,29 +124,6 @@ def agreement(runs: Sequence[Run]) -> list[str]:
             listed = ", ".join(f"{run.name} ({run.board_name})" for run in alike)
             findings.append(f"{'Same' if is_same else 'DIFFERENT'} bits: {listed}")
     return findings
-
-
-def _data_label(run: Run, runs: Sequence[Run]) -> str:
-    """With the start of the hash only if nothing else tells the examples from another run's."""
-    label = run.examples.label
-    hashes = {other.examples.sha256 for other in runs if other.examples.label == label}
-    return label if len(hashes) == 1 else f"{label} {run.examples.sha256[:6]}"
-
-
-def _model_label(run: Run, runs: Sequence[Run]) -> str:
-    # Only among runs of the same data: `symbols` and `headwords` follow the data by themselves.
-    namesakes = [
-        other.recipe
-        for other in runs
-        if (other.recipe.name, other.examples.sha256) == (run.recipe.name, run.examples.sha256)
-    ]
-    words = [run.recipe.name]
-    for key, value in run.recipe.in_full().items():
-        if key != "seed" and any(getattr(other, key) != value for other in namesakes):
-            words.append(f"{key}={value}")
-    if run.manifest.get("continued"):
-        words.append("continued")
-    return ", ".join([*words, run.board_name])
 
 
 def _mean_and_spread(values: "pd.Series[float]", form: str) -> str:

@@ -9,23 +9,25 @@ import numpy as np
 from qapla.board import BoardRun, Diverged
 from qapla.board.results import Evaluation, History, Sample
 from qapla.commands.request import choose_inputs, input_files
+from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import check_gradients
 from qapla.model.layer_check import check_layer
-from qapla.model.own_layers import Layer, layer_shapes, with_layers
+from qapla.model.own_code import OwnCode
+from qapla.model.own_layers import Layer, with_layers
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
 from qapla.model.training import Hook, Trainer, run_to_end
 from qapla.model.update import OwnUpdate
-from qapla.options import Options, RecipeSource
-from qapla.progress import progress, say_notes
+from qapla.options import Options, RecipeSource, listed, parse_assignments
+from qapla.progress import progress, say, say_notes
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim, claim
 from qapla.runs.saving import save_run
-from qapla.tasks.text.corpus import Corpus
-from qapla.tasks.text.engine import NumpyTextModel
+from qapla.tasks import ALL_PRESETS, load_recipe, task_of
 
 _SAMPLES = 8
+_left_by_runs: set[str] = set()  # digests of code whose state a run in this process has changed
 
 
 def train_numpy(
@@ -37,70 +39,89 @@ def train_numpy(
     **keywords: Any,
 ) -> Run:
     """Train with no C and no board, and return the run. See docs/experiments.md."""
-    for keyword, function in {"optimiser": optimiser, "on_step": on_step}.items():
-        if function is not None and (isinstance(function, type) or not callable(function)):
-            raise QaplaError(f"`{keyword}` must be a function, or an object that can be called.")
     options = Options.of("train_numpy", recipe=recipe, **keywords)
     chosen, examples = choose_inputs(options)
-    corpus = Corpus.of(examples)
-    if chosen.bits not in (None, Recipe.integer_bits):
+    chosen = with_layers(chosen, chosen.layers if layers is None else layers)
+    if not _is_named(options):
+        chosen = chosen.replace(
+            name="+".join([chosen.name, *OwnCode(chosen, optimiser).names])[:64]
+        )
+    code = OwnCode(chosen, optimiser, on_step)
+    before = code.survey()
+    warn_if_used(chosen.name, before.digest)
+    if before.doubt:
+        say(f"{chosen.name} will not be pooled with other seeds, because {before.doubt}.")
+    try:
+        return train_code(code, None if before.doubt else before.digest, examples, options)
+    finally:
+        _left_by_runs.update({code.survey().digest} - {before.digest})
+
+
+def warn_if_used(name: str, digest: str) -> None:
+    if digest in _left_by_runs:
+        say(f"Warning: {name} starts with the state that an earlier run left. Create it anew.")
+
+
+def _is_named(options: Options) -> bool:
+    """Whether the user has chosen the recipe's name."""
+    changes = options.set or {}
+    keys = changes if isinstance(changes, Mapping) else parse_assignments(listed(changes))
+    return "name" in keys or load_recipe(options.recipe).name not in ALL_PRESETS
+
+
+def train_code(code: OwnCode, fingerprint: str | None, examples: Examples, options: Options) -> Run:
+    """Check the code, and train it into the folder that `options` name."""
+    recipe = code.recipe
+    if recipe.bits not in (None, Recipe.integer_bits):
         raise QaplaError(
-            f"A run's folder cannot hold products of {chosen.bits} bits.\n"
+            f"A run's folder cannot hold products of {recipe.bits} bits.\n"
             "Train that recipe with qapla.model.training.Trainer."
         )
-    chosen = with_layers(chosen, chosen.layers if layers is None else layers)
-    update = optimiser and _name(optimiser)
-    own = [*map(_name, chosen.layers.values()), *([update] if update else [])]
-    added = [name for name in own if name not in chosen.name.split("+")]
-    chosen = chosen.replace(name="+".join([chosen.name, *added])[:64])
+    check_gradients(with_layers(recipe, {}))
+    for place in recipe.layers:
+        check_layer(recipe, place)
+    if not recipe.layers:
+        examples.verify(recipe)
 
-    check_gradients(with_layers(chosen, {}))
-    for place in chosen.layers:
-        check_layer(chosen, place)
-
-    wanted = Claim(chosen, corpus, names.NUMPY_ONLY, options.overwrite, reads=input_files(options))
+    wanted = Claim(
+        recipe, examples, names.NUMPY_ONLY, options.overwrite, reads=input_files(options)
+    )
     with claim(options.out, wanted) as folder:
-        say_notes(corpus.name, corpus.notes)
-        trainer = Trainer(chosen, corpus, own_update=optimiser, hook=on_step)
-        code = {"layers": layer_shapes(chosen), "optimiser": update}
-        manifest = save_run(folder, _train(trainer, corpus), None, code).manifest
+        say_notes(examples.name, examples.notes)
+        trainer = Trainer(recipe, examples, own_update=code.optimiser, hook=code.on_step)
+        own = code.record(fingerprint)
+        manifest = save_run(folder, _train(trainer, examples), None, own).manifest
     if manifest["state"] == "diverged":
         raise Diverged(
             f"The run diverged at step {manifest['diverged_step']:,}. Lower the learning rate, or "
             f"set `clip`.\nIts history and last good model are in {folder}"
         )
-    return Run(folder, layers=chosen.layers)
+    return Run(folder, layers=recipe.layers)
 
 
-def _name(thing: object) -> str:
-    return str(getattr(thing, "__name__", type(thing).__name__))
-
-
-def _train(trainer: Trainer, corpus: Corpus) -> BoardRun:
+def _train(trainer: Trainer, examples: Examples) -> BoardRun:
     """The whole run, reported as a board would report it."""
-    recipe, encode = trainer.recipe, corpus.alphabet.encode
-    model, start = NumpyTextModel(recipe, corpus), time.monotonic()
-    evaluations, stage_samples = [], []
+    recipe = trainer.recipe
+    examiner, start = task_of(recipe).examiner(recipe, examples), time.monotonic()
+    evaluations: list[Evaluation] = []
+    stage_samples: list[Sample] = []
 
     def validate() -> float:
         step, weights = trainer.steps_done, trainer.model_weights
         score = trainer.validation_bits()
         evaluations.append(Evaluation(step, score, time.monotonic() - start))
         if np.isfinite(score):
-            stage_samples.append(Sample(step, *model.sample(seed=step, weights=weights)))
+            stage_samples.extend(Sample(step, text) for text in examiner.samples(weights, 1, step))
         return score
 
-    with progress(recipe.steps, "numpy") as bar:
+    with progress(recipe.steps, f"{recipe.name} in numpy") as bar:
         done = run_to_end(trainer, validate, lambda step, loss: bar.update())
     best = done.best_weights.astype(np.float32) if done.best_step else None
-    samples, test_bpc = [], None
-    if best is not None:
-        samples = model.sample(_SAMPLES, seed=recipe.seed, weights=best)
-        test_bpc = model.bits_per_char(encode(corpus.test), best) if corpus.test else None
+    samples = [] if best is None else examiner.samples(best, _SAMPLES, recipe.seed)
     return BoardRun(
         kind=names.NUMPY_ONLY,
         recipe=recipe,
-        examples=corpus,
+        examples=examples,
         state="diverged" if trainer.diverged else "finished",
         step=trainer.steps_done,
         history=History(np.arange(1, trainer.steps_done + 1), done.losses.astype(np.float32)),
@@ -110,7 +131,7 @@ def _train(trainer: Trainer, corpus: Corpus) -> BoardRun:
         weights=best,
         best_step=done.best_step or None,
         val_bpc=done.val_bpc.get(done.best_step),
-        test_bpc=test_bpc,
+        test_bpc=None if best is None else examiner.test_bits(best),
         diverged_step=done.diverged_at,
         seconds=time.monotonic() - start,
     )

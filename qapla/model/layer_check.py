@@ -15,7 +15,7 @@ import numpy as np
 from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Tensors
 from qapla.model.gradient_check import TOLERANCE, central_differences, relative_error
-from qapla.model.own_layers import Layer, first_weights
+from qapla.model.own_layers import Layer, first_weights, is_surrogate
 from qapla.model.recipe import Recipe
 
 EXACT = 1e-10  # the relative difference allowed between two float64 routes to one formula
@@ -167,7 +167,7 @@ def _stopped(backward: Callable[..., Any], error: Exception, output: str) -> Ver
 
 
 def check_layer(recipe: Recipe, place: str) -> None:
-    """Raises unless the layer at `place` has the right gradients and cannot see ahead."""
+    """Raises unless the layer at `place` cannot see ahead, and has right or declared gradients."""
     layer, name = recipe.layers[place], type(recipe.layers[place]).__name__
     small = _small(recipe)
     width = small.feed_forward if place == "activation" else small.width
@@ -179,6 +179,9 @@ def check_layer(recipe: Recipe, place: str) -> None:
         start = first_weights(small, place, 0)
         w: Tensors = {key: np.array(rng.normal(start[key], 0.2)) for key in start}
         _check_results(layer, name, x, w)
+        if is_surrogate(layer):
+            _check_surrogate(layer, name, x, w, rng.normal(size=x.shape))
+            break
         forward, backward = partial(_forward, layer, w), partial(_backward, layer, w)
         inputs = {"x": x} | {f"w[{key!r}]": w[key] for key in w}
         verdicts = compare_gradients(backward, forward, inputs)
@@ -186,7 +189,10 @@ def check_layer(recipe: Recipe, place: str) -> None:
         if not wrong:
             break
     else:
-        raise QaplaError("\n".join([f"{name}.backward does not match {name}.forward.", *wrong]))
+        fix = f"If it is a deliberate surrogate, declare `surrogate = True` in the class {name}."
+        raise QaplaError(
+            "\n".join([f"{name}.backward does not match {name}.forward.", *wrong, fix])
+        )
 
     y = layer.forward(x.copy(), w)[0]
     for t in range(1, small.context):
@@ -217,11 +223,30 @@ def _check_results(layer: Layer, name: str, x: Floats, w: Tensors) -> None:
     result = layer.forward(x.copy(), w)
     if not is_pair(result) or np.shape(result[0]) != x.shape:
         raise QaplaError(f"{name}.forward must return `y, saved`, with y of x's shape.")
-    if not np.array_equal(result[0], layer.forward(x.copy(), w)[0]):
+    y = np.array(result[0])  # a layer may reuse its output's memory
+    if not (np.isfinite(y).all() and np.array_equal(y, layer.forward(x.copy(), w)[0])):
         raise QaplaError(f"{name}.forward must give the same finite y each time for one x and w.")
     result = layer.backward(np.ones_like(x), result[1], w)
     if not is_pair(result) or not isinstance(result[1], dict) or result[1].keys() != w.keys():
         raise QaplaError(f"{name}.backward must return `dx, dw`, where dw has the keys {list(w)}.")
+
+
+def _check_surrogate(layer: Layer, name: str, x: Floats, w: Tensors, dy: Floats) -> None:
+    """All that can be asked of gradients that no nudge measures."""
+    first, second = (
+        copy.deepcopy(_backward(layer, w, dy.copy(), layer.forward(x.copy(), w)[1]))
+        for _ in range(2)
+    )
+    inputs = {"dx": x} | {f"dw[{key!r}]": w[key] for key in w}
+    for (output, value), given, again in zip(inputs.items(), first, second, strict=True):
+        gradient = _as_numbers(given)
+        if gradient is None or gradient.shape != value.shape or not np.isfinite(gradient).all():
+            raise QaplaError(
+                f"{name}.backward must give {output} as finite numbers in the shape "
+                f"{list(value.shape)}, even as a surrogate."
+            )
+        if not np.array_equal(given, again):
+            raise QaplaError(f"{name}.backward must give the same {output} each time.")
 
 
 def _forward(layer: Layer, w: Tensors, x: Floats, *values: Floats) -> tuple[Floats, Any]:

@@ -49,6 +49,11 @@ class OwnLayer:
         return dx, {self.prefix + name: gradient for name, gradient in dw.items()}
 
 
+def is_surrogate(layer: Layer) -> bool:
+    """Whether it declares that `backward` is, on purpose, not the derivative of `forward`."""
+    return getattr(layer, "surrogate", None) is True
+
+
 def own_layer(recipe: Recipe, place: str) -> OwnLayer | None:
     return OwnLayer(recipe.layers[place], f"{place}.") if place in recipe.layers else None
 

@@ -98,7 +98,7 @@ class Trainer:
             self.diverged = not math.isfinite(loss + self.gradient_norm)
             if not self.diverged:
                 self.steps_done += 1
-                if self._hook:
+                if self._hook is not None:
                     flat = (np.broadcast_to(a, a.shape) for a in (self.weights, self.gradients))
                     self._hook(self.steps_done, loss, *map(self.layout.views, flat))
                 self._optimiser.update(self.gradients, self.steps_done)

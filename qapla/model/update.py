@@ -37,7 +37,7 @@ class Optimiser:
         if recipe.clip:
             clip(gradients, gradient_norm(gradients), recipe.clip)
         share = rate_share(recipe, step)
-        if self._own:
+        if self._own is not None:
             self._by_own_rule(self._own, gradients, step, share * recipe.learning_rate)
         else:
             self._by_the_layouts_rules(gradients, step, share)

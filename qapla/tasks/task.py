@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from qapla.engine.engine import Engine
 from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
-from qapla.model.arrays import Tensors
+from qapla.model.arrays import Floats, Tensors
 from qapla.model.recipe import Recipe
 from qapla.options import Options, flag_of
 
@@ -59,6 +59,16 @@ class Trained(Protocol):
 
     @property
     def title(self) -> str: ...
+
+
+class Examiner:
+    """What a board reports of a model beside its validation loss, here from numpy."""
+
+    def samples(self, weights: Floats, count: int, seed: int) -> list[str]:
+        return []
+
+    def test_bits(self, weights: Floats) -> float | None:
+        return None
 
 
 class Task(ABC, Generic[E]):
@@ -116,6 +126,10 @@ class Task(ABC, Generic[E]):
     @abstractmethod
     def engine(self, recipe: Recipe, examples: E) -> Engine:
         """The C engine, set to train on them."""
+
+    def examiner(self, recipe: Recipe, examples: E) -> Examiner:
+        """For a run in numpy alone, whose recipe may have layers of the user's."""
+        return Examiner()
 
     @abstractmethod
     def guessing_bits(self, recipe: Recipe, examples: E) -> float:

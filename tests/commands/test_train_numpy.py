@@ -9,9 +9,14 @@ import pytest
 import qapla
 from qapla import QaplaError
 from qapla.analysis.comparison import verdicts
-from qapla.analysis.groups import agreement
+from qapla.analysis.groups import agreement, group_runs, groups_table
+from qapla.analysis.report import render_report
 from qapla.chain.stages import run_notebook
-from support.own_layers import Bilinear, Mixer, Swish, sign_descent
+from qapla.tasks.machine.simulated import simulated_machine
+from qapla.tasks.soil import simulated_field
+from qapla.tasks.soil.forecaster import Forecaster
+from support.own_layers import Bilinear, Mixer, Step, Swish, sign_descent
+from support.readings import write_csv
 
 SHORT = {"steps": 20, "set": {"evaluations": 2, "batch": 8}}
 
@@ -72,7 +77,7 @@ def test_the_hook_sees_what_the_optimiser_is_given_and_cannot_change_it():
     assert losses == pytest.approx(run.curve()["loss"], rel=1e-6)
     assert rates[0] == run.recipe.learning_rate > rates[-1]
     np.testing.assert_allclose(w[1:], (w - np.array(rates)[:, None, None] * np.sign(g))[:-1])
-    assert run.manifest["numpy_only"] == {"layers": {}, "optimiser": "optimiser"}
+    assert run.manifest["numpy_only"].items() >= {"layers": {}, "optimiser": "optimiser"}.items()
 
 
 def test_the_model_runs_only_with_its_layers(own, tmp_path):
@@ -123,6 +128,10 @@ def forgets_beta(self, dy, saved, w):  # right at the first values, which are 1
     return Swish.backward(self, dy, saved, {"beta": 1})
 
 
+def surrogate(dx):
+    return changed(Step, backward=lambda self, dy, saved, w: (dx(dy), {}))
+
+
 class Backwards:
     def forward(self, x, w):
         return x[:, ::-1], None
@@ -136,6 +145,13 @@ class Backwards:
     [
         ({"activation": changed(Swish, backward=wrong_sign)}, r"(?s)dw\['beta'\].*wrong sign"),
         ({"activation": changed(Swish, backward=forgets_beta)}, "dx: entry"),
+        ({"activation": changed(Step, surrogate=False)}, "declare `surrogate = True`"),
+        ({"activation": changed(Step, surrogate=lambda self, x: x)}, "does not match"),
+        ({"activation": surrogate(lambda dy: dy[0])}, "dx as finite numbers in the shape"),
+        ({"activation": surrogate(lambda dy: dy * np.nan)}, "dx as finite"),
+        ({"activation": surrogate(lambda dy: dy * np.random.rand())}, "same dx each time"),
+        ({"activation": changed(Step, forward=lambda s, x, w: (x + np.inf, x))}, "same finite y"),
+        ({"attention": changed(Backwards, surrogate=True)}, "depend on a later one"),
         ({"activation": changed(Swish, backward=lambda self, dy, s, w: (dy, {}))}, "'beta'"),
         ({"activation": changed(Swish, forward=lambda self, x, w: x)}, "`y, saved`"),
         ({"activation": changed(Swish, weights={"beta": 1})}, "must be a method"),
@@ -186,3 +202,47 @@ def test_a_blend_trains_and_writes_with_a_layer_of_ones_own():
     run = qapla.train_numpy("blend", layers={"activation": Swish()}, steps=3)
     assert run.manifest["val_bpc"] < 3.5  # which after three steps only its counts can do
     assert qapla.generate(run, count=1, seed=run.recipe.seed) == run.samples[:1]
+
+
+def test_a_declared_surrogate_is_trained_recorded_and_shown(own):
+    run = qapla.train_numpy(layers={"activation": Step()}, **SHORT)
+    assert run.manifest["numpy_only"]["surrogates"] == ["activation"]
+    assert run.manifest["numpy_only"]["layers"] == {"activation": {"name": "Step", "shapes": {}}}
+    assert qapla.Run(run.path, layers={"activation": Step()}).has_model
+    rows = groups_table(group_runs([qapla.Run(run.path), own])[0]).rows
+    assert {"Step" in row[1]: "surrogate" in row[1] for row in rows} == {True: True, False: False}
+
+
+def test_a_name_that_the_user_gives_is_kept():
+    for given in (
+        {"set": {"name": "quick"}},
+        {"set": "name=quick"},
+        {"recipe": qapla.load_recipe().replace(name="my idea")},
+    ):
+        run = qapla.train_numpy(optimiser=sign_descent, steps=1, **given)
+        assert run.recipe.name == ("quick" if "set" in given else "my idea")
+
+
+@pytest.mark.parametrize("recipe", ["vibration", "signals", "soil"])
+def test_on_readings_it_is_the_boards_run_up_to_rounding(recipe):
+    ours, boards = qapla.train_numpy(recipe, steps=10), qapla.train(recipe, steps=10)
+    assert ours.curve()["loss"] == pytest.approx(boards.curve()["loss"], abs=1e-4)
+    assert ours.manifest["val_bpc"] == pytest.approx(boards.manifest["val_bpc"], abs=1e-3)
+    assert (ours.manifest["test_bpc"], ours.samples) == (boards.manifest["test_bpc"], [])
+
+
+@pytest.mark.parametrize(("recipe", "use"), [("vibration", qapla.detect), ("soil", qapla.forecast)])
+def test_the_node_runs_a_model_of_readings_unless_it_has_layers_of_its_own(recipe, use):
+    recording = simulated_field(40) if recipe == "soil" else simulated_machine(100)
+    file = write_csv(Path("log.csv"), recording)
+    given = {"readings": file, "steps": 5} | ({} if recipe == "soil" else {"rate": recording.rate})
+    run = qapla.train_numpy(recipe, optimiser=sign_descent, **given)
+    node = Forecaster.of(run) if recipe == "soil" else run.examples.node(run)
+    assert run.weights.tobytes() in node.save() and use(run.path, file).read
+    assert "optimiser of its own" in render_report(run)
+
+    run = qapla.train_numpy(recipe, layers={"activation": Swish()}, **given)
+    for opened in (run, run.path):
+        with pytest.raises(QaplaError, match="cannot run this model's own layers"):
+            use(opened, file)
+    assert "cannot run this model" in render_report(run)

@@ -53,6 +53,30 @@ class Bilinear:
         return dy + du @ w["w"].T, {"w": np.einsum("bti,bto->io", x, du)}
 
 
+class Step:
+    """A threshold, with the straight-through estimator."""
+
+    surrogate = True
+
+    def forward(self, x, w):
+        return (x > 0) * 1.0, x
+
+    def backward(self, dy, x, w):
+        return dy * (np.abs(x) < 1), {}
+
+
+class Signum:
+    """An optimiser with a hyperparameter and state."""
+
+    def __init__(self, beta):
+        self.beta, self.m = beta, {}
+
+    def __call__(self, weights, gradients, step, rate):
+        for name, g in gradients.items():
+            self.m[name] = self.beta * self.m.get(name, 0) + (1 - self.beta) * g
+            weights[name] -= rate * np.sign(self.m[name])
+
+
 def sign_descent(weights, gradients, step, rate):
     for name, g in gradients.items():
         weights[name] = weights[name] - rate * np.sign(g)

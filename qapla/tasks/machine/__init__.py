@@ -94,7 +94,7 @@ class MachineTask(ReadingsTask[MachineReadings]):
         except CannotLearn as error:  # a board that failed is still pulled
             return str(error).splitlines()
 
-    def sections(self, run: Trained) -> list[object]:
+    def node_sections(self, run: Trained) -> list[object]:
         from qapla.tasks.machine.report import machine_sections  # matplotlib is slow to import
 
         return machine_sections(run)

@@ -10,6 +10,11 @@ from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.tasks.readings.readings import Readings
 
+NEEDS_C = (
+    "Alarms and forecasts come from the firmware's node, which cannot run this model's own layers."
+    "\nCompare its loss in notebook 19, or add the layers in C as the notebook 22_capstone does."
+)
+
 
 class CannotLearn(QaplaError):
     """The node has refused its lesson, or what was saved of it."""
@@ -19,6 +24,8 @@ class ReadingsNode:
     """A node for the sensor of `readings`, with the model and the settings of `recipe`."""
 
     def __init__(self, recipe: Recipe, readings: Readings) -> None:
+        if recipe.layers:
+            raise QaplaError(NEEDS_C)
         library = load_library()
         self.ffi, self.c, self.readings = library.ffi, library.c, readings
         self.descriptor = Descriptor(recipe, 1)

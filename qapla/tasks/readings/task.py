@@ -13,10 +13,13 @@ import numpy as np
 
 from qapla.errors import QaplaError
 from qapla.files import sha256, write_bytes, write_text
+from qapla.model.own_layers import with_layers
 from qapla.model.recipe import Recipe
 from qapla.options import CHOICES, Options, flag_of, sources
 from qapla.progress import say_notes
+from qapla.tables import Finding
 from qapla.tasks.readings.engine import ReadingsEngine
+from qapla.tasks.readings.node import NEEDS_C
 from qapla.tasks.readings.readings import Pace, Readings, Recording
 from qapla.tasks.task import Task, Trained
 
@@ -24,6 +27,10 @@ R = TypeVar("R", bound=Readings)
 FORMAT = 4  # docs/run-folder.md says what the earlier ones lack
 DESCRIPTION = "readings.json"
 FRAMES_FILE, NODE_FILE = "frames.bin", "node.bin"
+_NODES_OPTIMISER = (
+    "This run had an optimiser of its own, which the firmware's node lacks. Wherever the node "
+    "trains a network again below, as in a trial on part of the readings, it uses the recipe's."
+)
 
 
 class ReadingsTask(Task[R]):
@@ -47,6 +54,10 @@ class ReadingsTask(Task[R]):
     @abstractmethod
     def sensor(self, rate: float | None) -> R:
         """No readings, but the rate and channels of a board's own sensor."""
+
+    @abstractmethod
+    def node_sections(self, run: Trained) -> list[object]:
+        """The report on how the firmware's node does its job with the run's model."""
 
     def checked(self, recording: Recording) -> Recording:
         """With the sensor's faults as missing values, where making frames does not find them."""
@@ -157,7 +168,13 @@ class ReadingsTask(Task[R]):
 
     def guessing_bits(self, recipe: Recipe, examples: R) -> float:
         """Readings have no uniform guess, so this is the model before its first step."""
-        return self.engine(recipe, examples).validation_bits()
+        return self.engine(with_layers(recipe, {}), examples).validation_bits()
+
+    def sections(self, run: Trained) -> list[object]:
+        if run.recipe.layers:
+            return [Finding(NEEDS_C)]
+        has_own_optimiser = run.manifest.get("numpy_only", {}).get("optimiser")
+        return [Finding(_NODES_OPTIMISER)] * bool(has_own_optimiser) + self.node_sections(run)
 
     def _fitting(self, readings: R, most: int) -> R:
         """Without the early readings, if more than `most` would be learned."""

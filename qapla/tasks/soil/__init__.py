@@ -74,7 +74,7 @@ class SoilTask(ReadingsTask[SoilReadings]):
         found = evaluate(run)
         return [*found.summary(), *found.advice()]
 
-    def sections(self, run: Trained) -> list[object]:
+    def node_sections(self, run: Trained) -> list[object]:
         from qapla.tasks.soil.report import soil_sections  # matplotlib is slow to import
 
         return soil_sections(run)

@@ -15,7 +15,7 @@ from qapla.tasks.task import Baseline, Earlier, Task, Trained
 from qapla.tasks.text.alphabet import MAX_SYMBOLS
 from qapla.tasks.text.baselines import strongest
 from qapla.tasks.text.corpus import PARTS, Corpus
-from qapla.tasks.text.engine import HostEngine
+from qapla.tasks.text.engine import HostEngine, NumpyTextModel
 from qapla.tasks.text.formats import DESCRIPTION, corpus_from_image, load_saved_corpus, save_corpus
 from qapla.tasks.text.growing import grow
 from qapla.tasks.text.klingon import klingon_corpus
@@ -91,6 +91,9 @@ class TextTask(Task[Corpus]):
 
     def engine(self, recipe: Recipe, examples: Corpus) -> HostEngine:
         return HostEngine(recipe, examples)
+
+    def examiner(self, recipe: Recipe, examples: Corpus) -> NumpyTextModel:
+        return NumpyTextModel(recipe, examples)
 
     def guessing_bits(self, recipe: Recipe, examples: Corpus) -> float:
         return math.log2(recipe.vocabulary)

@@ -16,6 +16,7 @@ from qapla.model.inference import bits_per_char, sample_symbols
 from qapla.model.random import random_bits
 from qapla.model.recipe import Recipe
 from qapla.model.training import Training, run_to_end
+from qapla.tasks.task import Examiner
 from qapla.tasks.text.corpus import Corpus
 
 
@@ -97,10 +98,17 @@ class HostEngine(Engine):
         return lines
 
 
-class NumpyTextModel:
+class NumpyTextModel(Examiner):
     def __init__(self, recipe: Recipe, corpus: Corpus) -> None:
         self._recipe, self._corpus = recipe, corpus
         self._counts = counts_for(recipe, corpus)
+
+    def samples(self, weights: Floats, count: int, seed: int) -> list[str]:
+        return self.sample(count, seed=seed, weights=weights)
+
+    def test_bits(self, weights: Floats) -> float | None:
+        test = self._corpus.test
+        return self.bits_per_char(self._corpus.alphabet.encode(test), weights) if test else None
 
     def bits_per_char(self, symbols: Integers, weights: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):  # a diverging run scores NaN
