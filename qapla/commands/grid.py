@@ -8,20 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from qapla.commands.request import Request, changed, choose_examples, resolve
+from qapla.commands.train import refuse_diverged
 from qapla.decoding import read_settings
 from qapla.engine.examples import Examples
 from qapla.errors import QaplaError
+from qapla.model.own_code import OwnCode
 from qapla.model.own_layers import refuse_own_layers
 from qapla.model.presets import DEFAULT
 from qapla.model.recipe import Recipe
 from qapla.options import CHOICES, TABLES, Options, is_table, listed, parse_assignments, sources
 from qapla.progress import say, say_notes
+from qapla.runs.claim import folder_name
+from qapla.runs.manifest import has_ended
+from qapla.runs.run import UncheckedRun
 from qapla.tasks import ALL_PRESETS, load_recipe, refuse_options, task_of
 from qapla.tasks.text import KLINGON
 
 SOURCES = ("recipe", "corpus", "readings")
 READING = ("split", "shares", "validation", "test", *CHOICES)
-_NOT_FIELDS = SOURCES + READING  # a grid's other keys are the recipe's
+NOT_FIELDS = SOURCES + READING  # a grid's other keys are the recipe's
 MAX_POINTS = 10_000
 
 Grid = dict[str, list[Any]]
@@ -33,10 +38,24 @@ class Point:
 
     values: Mapping[str, Any]
     options: Options  # the sweep's, with this point's files
-    request: Request | None = None
+    inputs: tuple[Recipe, Examples] | None = None
+    request: Request | None = None  # if a board is to train it
     name: str = ""
     status: str = "waiting"  # then finished, skipped or failed
     error: str = ""
+    # The rest are a variant's.
+    variant: str | None = None
+    code: OwnCode | None = None
+    digest: str = ""  # of the code as it was passed in
+    fingerprint: str = ""  # as its manifest will have it
+
+    @property
+    def stem(self) -> str:
+        """How its folder's name begins."""
+        assert self.inputs, "it has failed"
+        recipe, examples = self.inputs
+        data = () if examples.is_default else (examples.name,)
+        return folder_name(*data, self.variant or recipe.name, f"seed{recipe.seed}")
 
     @property
     def resolved(self) -> Request:
@@ -45,7 +64,17 @@ class Point:
 
     def fail(self, error: object) -> None:
         self.status, self.error = "failed", str(error)
-        say(f"Failed: {' '.join(f'{key}={value}' for key, value in self.values.items())}\n{error}")
+        settings = " ".join(f"{key}={value}" for key, value in self.values.items())
+        say(f"Failed: {f'{self.variant}, ' if self.variant else ''}{settings}\n{error}")
+
+    def skip_if_done(self, place: Path) -> None:
+        """`place` holds its run. One that diverged would again, and a damaged one is redone."""
+        if has_ended(place):
+            try:
+                refuse_diverged(run := UncheckedRun(place))
+                self.status = "waiting" if run.damage() else "skipped"
+            except QaplaError as error:
+                self.fail(error)
 
 
 def read_grid(path: str | Path) -> Grid:
@@ -71,7 +100,12 @@ def as_grid(values: Mapping[str, Any]) -> Grid:
     for key, choices in grid.items():
         if key == "base":
             raise QaplaError("A grid has no key 'base'.\nName its recipes with `recipe`.")
-        if key not in _NOT_FIELDS:
+        if key == "layers" or (key == "optimiser" and any(map(callable, choices))):
+            raise QaplaError(
+                "A grid holds no code of your own.\nFrom Python, pass it beside the grid: "
+                f'qapla.sweep(grid, variants={{"my label": {{"{key}": ...}}}}).'
+            )
+        if key not in NOT_FIELDS:
             refuse_options([key])
             Recipe().replace(**{key: getattr(Recipe(), key, None)})  # refuses a misspelt key
         if not choices:
@@ -84,7 +118,7 @@ def _sources(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else sources(value)
 
 
-def points_of(grid: Grid, options: Options) -> list[Point]:
+def points_of(grid: Grid, options: Options, for_board: bool = True) -> list[Point]:
     """Every combination, resolved or with its error. The seeds of a setting stay together."""
     grid = {"corpus": [KLINGON], "recipe": [DEFAULT], **grid}
     if math.prod(map(len, grid.values())) > MAX_POINTS:
@@ -103,8 +137,12 @@ def points_of(grid: Grid, options: Options) -> list[Point]:
             if (key := repr((_identities(data), task_of(recipe).name, recipe.symbols))) not in read:
                 read[key] = choose_examples(recipe, point.options)
                 say_notes(read[key].name, read[key].notes)
-            # The board is looked for only once some run can start.
-            point.request = resolve(replace(point.options, board="virtual"), (recipe, read[key]))
+            inputs = read[key].fit(recipe), read[key]
+            if for_board:  # which is looked for only once some run can start
+                point.request = resolve(
+                    replace(point.options, board="virtual"), (recipe, read[key])
+                )
+            point.inputs = inputs
         except QaplaError as error:
             point.error = str(error)
         points.append(point)
@@ -132,7 +170,7 @@ def _recipe_of(values: Mapping[str, Any]) -> Recipe:
     source = values["recipe"]
     base = load_recipe(source if isinstance(source, Recipe) else str(source))
     refuse_own_layers(base)  # it travels as TOML, which would drop them
-    return changed(base, {key: values[key] for key in values if key not in _NOT_FIELDS})
+    return changed(base, {key: values[key] for key in values if key not in NOT_FIELDS})
 
 
 def grid_of_flags(assignments: Iterable[str], **files: list[str] | None) -> Grid:

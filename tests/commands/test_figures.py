@@ -46,7 +46,7 @@ def test_without_an_emulator_the_axis_says_multiply_adds(tiny, workspace, monkey
     def missing():
         raise QaplaError("No QEMU.")
 
-    monkeypatch.setattr("qapla.commands.sweep.require_tools", missing)
+    monkeypatch.setattr("qapla.commands.sweep_results.require_tools", missing)
     toy_notebooks(workspace)
     sweep = api.sweep({"recipe": tiny, "norm": ["rms", "layer"]}, out="s")
     assert [row["deviation"] for row in numbers(sweep, "norm")] == ["", ""]
