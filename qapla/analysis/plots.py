@@ -130,12 +130,14 @@ def _glass(frame: bytes, dot: np.ndarray) -> NDArray[np.uint8]:
     return np.asarray(np.array(_DARK) + light * np.subtract(_LIT, _DARK), np.uint8)
 
 
-def plot_training(title: str, unit: str, steps: int, curve: Curve, frame: bytes | None) -> Plot:
-    """The loss so far in a run of `steps`, beside the display."""
+def plot_training(title: str, unit: str, curve: Curve, frame: bytes | None) -> Plot:
+    """The loss so far, beside the display."""
     figure = Plot(2.9, description=f"The loss curve and the display. {printable(title)}")
     figure.set_layout_engine("none")  # so that it is quick, and nothing moves between pictures
-    axes = figure.add_axes((0.085, 0.16, 0.49, 0.7), xlim=(0, steps * 1.02), ylabel=unit)
+    axes = figure.add_axes((0.085, 0.16, 0.49, 0.7), ylabel=unit)
     _draw_losses(axes, curve, curve["step"], "step")
+    axes.plot(curve["step"][-1:], training_bits(curve)[-1:], ".", color=style.BLUE)  # a lone step
+    axes.set_xlim(0, 1.03 * curve["step"].max(initial=1))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.legend(loc="upper right")
     figure.text(0.012, 0.93, literal(title), size=11)

@@ -39,20 +39,22 @@ class LiveView:
         state = _state(step, run.recipe.steps, run.manifest.get("diverged_step"))
         self._draw(run.recipe, run.board_kind, state, run.curve("board"), run.screen)
         if run.samples:
-            self._quote(run.board_kind, "with its best model", run.samples[0])
+            self._quote(run.board_kind, "with its best model", run.samples[-1])
 
     def follow(self, board: Board, status: Status, recipe: Recipe) -> watch.Redraw:
         tail, due = HistoryTail(board.link), 0.0
         least = _STANDIN_SECONDS if status.kind in STANDINS else _CHIP_SECONDS
 
-        def redraw(has_diverged: bool) -> None:
+        def redraw(stage: str) -> None:
             nonlocal due
-            if not has_diverged and (time.monotonic() < due or os.environ.get(UNWATCHED)):
+            if stage == "training" and time.monotonic() < due:
+                return
+            if stage != "diverged" and os.environ.get(UNWATCHED):  # `show` will draw the end
                 return
             rest = least
             with suppress(Refused, Damaged):  # failing flash must not end the watch
                 journal, screen = tail.read(), board.screen()
-                diverged_step = board.status().diverged_step if has_diverged else None
+                diverged_step = board.status().diverged_step if stage == "diverged" else None
                 began, steps = time.monotonic(), journal.history.steps
                 val_bpc = np.full(len(steps), np.nan)
                 for evaluation in journal.evaluations:
@@ -72,7 +74,7 @@ class LiveView:
     ) -> None:
         caveat = " (not a chip)" if kind in STANDINS else ""
         title = f"The {kind} board{caveat}, {state}: {recipe.name}"
-        figure = plot_training(title, task_of(recipe).loss_unit, recipe.steps, curve, screen)
+        figure = plot_training(title, task_of(recipe).loss_unit, curve, screen)
         self._picture.show(
             {"image/png": png_bytes(figure), "text/plain": figure.description},
             {"image/png": {"alt": figure.description}},

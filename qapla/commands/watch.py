@@ -13,7 +13,7 @@ from qapla.tasks import task_of
 
 _WORTH_A_BAR = 16 * 1024  # bytes, which take the UART two seconds
 
-Redraw = Callable[[bool], None]  # it is told whether the run has diverged
+Redraw = Callable[[str], None]  # it is told the run's stage: training, finished or diverged
 # A notebook's live view sets this, so that no command has to pass one on, or import matplotlib.
 drawing: ContextVar[Callable[[Board, Status, Recipe], Redraw] | None] = ContextVar(
     "drawing", default=None
@@ -44,14 +44,15 @@ def watch(board: Board, samples: bool = False) -> None:
 
 def _drawn_reports(board: Board, status: Status, recipe: Recipe) -> Iterator[Progress]:
     follow = drawing.get()
-    redraw = follow(board, status, recipe) if follow else lambda has_diverged: None
+    redraw = follow(board, status, recipe) if follow else lambda stage: None
     try:
         for report in board.follow():
             yield report
-            redraw(False)
+            redraw("training")
     except Diverged:
-        redraw(True)
+        redraw("diverged")
         raise
+    redraw("finished")
 
 
 def show_verdicts(board: Board, until: Callable[[Status], bool] = lambda status: False) -> None:

@@ -132,7 +132,7 @@ def test_an_interrupted_run_says_how_to_resume(lab):
     assert "results/tiny-virtual-seed1701 holds this run, unfinished" in lab.train(**long)[0]
     for name in ("18_what_it_learned", "19_side_by_side"):
         assert "tiny-virtual-seed1701 has not finished" in lab.open(name)[0]
-    shown, _ = lab.train(resume=True, **long)
+    shown = lab.train(resume=True, **long)[0] + lab.shown_by("facts(result)")
     steps = re.findall(r"from step +([\d,]+)", shown)
     assert steps == [f"{qapla.Run(folder).manifest['resumed_from_step']:,}"] * 2
 

@@ -1,6 +1,7 @@
 """What a reader sees while a cell runs, and what is left when it ends."""
 
 import base64
+import math
 import re
 import sys
 from dataclasses import dataclass, field
@@ -122,7 +123,7 @@ def test_watching_changes_no_bit_and_the_last_picture_is_always_the_same(kernel,
     assert first.left == second.left == ended.left and len(first.captions) > 1
     assert first.captions[-1].endswith("The virtual board (not a chip), step 40 of 40: tiny")
     run = qapla.Run(tmp_path / "a")
-    assert run.samples[0] in first.left[1]["text/plain"]
+    assert run.samples[-1] in first.left[1]["text/plain"]
     assert run.weights.tobytes() == trained.weights.tobytes()
     assert run.curve()["loss"].tolist() == trained.curve()["loss"].tolist()
 
@@ -156,9 +157,9 @@ def drawn(monkeypatch):
     """The curve of each picture, as if this were a notebook that draws as often as it can."""
     curves, plot = [], live_view.plot_training
 
-    def plot_training(title, unit, steps, curve, screen):
+    def plot_training(title, unit, curve, screen):
         curves.append(curve)
-        return plot(title, unit, steps, curve, screen)
+        return plot(title, unit, curve, screen)
 
     monkeypatch.setattr(live_view, "plot_training", plot_training)
     monkeypatch.setattr(live_view, "in_notebook", lambda: True)
@@ -172,6 +173,14 @@ def test_the_curve_read_from_the_board_is_the_one_that_is_saved(drawn, tiny, tmp
         run = qapla.train(tiny, out=tmp_path)
     for column, values in run.curve().items():
         assert drawn[-1][column] == pytest.approx(values, rel=0, abs=0, nan_ok=True)
+
+
+def test_pictures_are_spaced_out_but_the_end_is_not_missed(drawn, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(live_view, "_STANDIN_SECONDS", math.inf)
+    with live_view.live_view():
+        qapla.train(tiny, steps=3000, out=tmp_path)
+    _, last = drawn
+    assert last["step"][-1] == 3000
 
 
 def test_nothing_is_drawn_outside_the_block_or_for_nobody(drawn, tiny, tmp_path, monkeypatch):
