@@ -195,7 +195,7 @@ def explain_open_error(port: str, error: BaseException | str) -> CannotOpen:
         others = ", ".join(board.device for board in attached_boards()) or "none"
         return CannotOpen(
             f"There is no serial port called {port}. Boards attached: {others}.\n"
-            "Plug the board in and use --board auto, or do without one: --board virtual or xtensa."
+            "Plug the board in and use --board auto. To train without one, use --board virtual."
         )
     return CannotOpen(
         f"Could not open {port}: {text.strip()}\nUnplug the board, plug it in again and retry."

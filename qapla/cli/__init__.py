@@ -40,8 +40,7 @@ def _repeat(original: Path, chain: bool, given: dict[str, Any]) -> Output:
     if inputs := [name for name in (*INPUTS, "init") if name in given]:
         raise QaplaError(
             f"--from repeats a run exactly, so it cannot be combined with {flag_of(inputs[0])}.\n"
-            f"To vary it, pass --recipe {original / 'recipe.toml'}, and {original} as --corpus "
-            "or --readings."
+            f"To vary it, {qapla.Run(original).how_to_vary}."
         )
     again = qapla.repeat(original, chain=chain, **given)
     verdict = f"The bits match those of {original}."

@@ -67,10 +67,9 @@ def erase(
     overwrite: Annotated[bool, flag(None, "Erase a run that has not been pulled.")] = False,
 ) -> dict[str, Any]:
     """Clear a board's stored run, once it has been pulled. Its firmware stays."""
-    if is_folder(board):
-        raise QaplaError(
-            f"{board} is a folder, not a board.\nTo remove its run, delete the folder."
-        )
+    if board in STANDINS or is_folder(board):
+        what = "is a folder, not a board" if is_folder(board) else "keeps no run of its own"
+        raise QaplaError(f"{board} {what}.\nTo remove a stand-in's run, delete that run's folder.")
     with attach(board) as attached:
         attached.erase(overwrite=overwrite)
         return _status_fields(attached)

@@ -125,7 +125,7 @@ def _refuse_unrepeatable(run: Run, out: str | Path | None) -> None:
     if run.manifest["state"] != "finished":
         raise QaplaError(
             f"The run in {run.path} did not finish, so there is no result to repeat.\n"
-            f"To train with its settings, pass {run.path / names.RECIPE} as --recipe."
+            f"To train with its settings, {run.how_to_vary}."
         )
     if run.lacks_init:
         raise QaplaError(

@@ -82,7 +82,8 @@ class Request:
         task = task_of(self.recipe)
         saved = {name: getattr(Options(), name) for name in INPUTS}
         saved |= {"recipe": str(folder / names.RECIPE), "out": str(folder)}
-        saved |= {} if self.examples.is_default else {task.options[0]: str(folder / task.folder)}
+        if self.init or not self.examples.is_default:  # `init` may have changed the default ones
+            saved[task.options[0]] = str(folder / task.folder)
         return self.parameters(**saved, init=str(folder / names.INIT) if self.init else None)
 
 
@@ -106,17 +107,16 @@ def choose_start(
     options: Options, recipe: Recipe | None = None
 ) -> tuple[Recipe, Examples, Init | None]:
     """As `choose_inputs`, with any starting weights. Those may change the other two."""
-    recipe = recipe or choose_recipe(options)
     if options.init is None:
-        examples = choose_examples(recipe, options)
-        return examples.fit(recipe), examples, None
+        return *choose_inputs(options, recipe), None
+    recipe = recipe or choose_recipe(options)
     examples = choose_examples(recipe.replace(symbols=None), options)  # the tables may grow
-    return start_from(options.init, recipe, examples)
+    return start_from(options, recipe, examples)
 
 
-def choose_inputs(options: Options) -> tuple[Recipe, Examples]:
+def choose_inputs(options: Options, recipe: Recipe | None = None) -> tuple[Recipe, Examples]:
     """The recipe, with any new settings and fitted to its examples, and those."""
-    recipe = choose_recipe(options)
+    recipe = recipe or choose_recipe(options)
     examples = choose_examples(recipe, options)
     return examples.fit(recipe), examples
 

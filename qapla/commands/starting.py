@@ -14,9 +14,10 @@ from qapla.errors import QaplaError
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import own_tensors, with_layers
 from qapla.model.recipe import Architecture, Recipe
+from qapla.options import Options
 from qapla.progress import printable, say
 from qapla.runs import Run, names
-from qapla.runs.tensors import opened
+from qapla.runs.tensors import metadata_of, opened
 from qapla.tasks import task_of
 from qapla.tasks.task import Earlier
 
@@ -35,17 +36,19 @@ def files_read(source: Any) -> list[Path]:
     return [path / names.WEIGHTS] if path.is_dir() else [path]
 
 
-def start_from(source: Any, recipe: Recipe, examples: Examples) -> tuple[Recipe, Examples, Init]:
+def start_from(
+    options: Options, recipe: Recipe, examples: Examples
+) -> tuple[Recipe, Examples, Init]:
     """The fitted recipe and the examples, as the earlier model changes them, and its weights."""
-    path = _path(source)
+    path = _path(options.init)
     earlier = _of_run(Run(path)) if path.is_dir() else _of_file(path)
     task = task_of(recipe)
-    if earlier.recipe and (own := task_of(earlier.recipe)) is not task:
+    if earlier.recipe and (its := task_of(earlier.recipe)) is not task:
         raise QaplaError(
-            f"{earlier.name} is a model of {own.name}, and this recipe is for {task.name}.\n"
-            f"Use a recipe such as {own.presets[0].name}, or start from another model."
+            f"{earlier.name} is a model of {its.name}, and this recipe is for {task.name}.\n"
+            f"Use a recipe such as {its.presets[0].name}, or start from another model."
         )
-    recipe, examples, tensors = task.adapt(earlier, recipe, examples)
+    recipe, examples, tensors = task.adapt(earlier, recipe, examples, options)
     layout = make_layout(recipe)
     # A user's own layers may join a model, in place of some of its tensors.
     tensors = own_tensors(recipe) | tensors
@@ -62,17 +65,15 @@ def start_from(source: Any, recipe: Recipe, examples: Examples) -> tuple[Recipe,
     changes = _changes(earlier.recipe, recipe)
     if wrong:
         more = f"; and {len(wrong) - _NAMED} more" if wrong[_NAMED:] else ""
-        fix = (
-            f"Use its own recipe, which has {changes}" if changes else "Use a recipe that has them"
-        )
+        fix = "Use a recipe that has them"
+        if changes:
+            own = f"Pass {path / names.RECIPE} as --recipe" if path.is_dir() else "Use its recipe"
+            fix = f"{own}, which has {changes}"
+        if "layers" in earlier.metadata:
+            fix = "It has layers of its own, so only qapla.train_numpy with those can start from it"
         raise QaplaError(
             f"The tensors of {earlier.name} are not those of the recipe {recipe.name!r}: "
-            f"{'; '.join(wrong[:_NAMED])}{more}.\n"
-            + (
-                f"Pass {path / names.RECIPE} as --recipe."
-                if changes and path.is_dir()
-                else f"{fix}."
-            )
+            f"{'; '.join(wrong[:_NAMED])}{more}.\n{fix}."
         )
     with np.errstate(over="ignore"):
         weights = np.concatenate([tensors[name] for name in wanted], axis=None).astype(np.float32)
@@ -100,7 +101,8 @@ def _path(source: Any) -> Path:
 
 def _of_run(run: Run) -> Earlier:
     tensors = make_layout(run.recipe).views(run.weights)
-    return Earlier(printable(run.name), tensors, run.examples.metadata(), run.recipe, run.examples)
+    said = metadata_of(run.recipe, run.examples)
+    return Earlier(printable(run.name), tensors, said, run.recipe, run.examples)
 
 
 def _of_file(path: Path) -> Earlier:

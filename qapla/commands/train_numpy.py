@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from qapla.board import BoardRun, Diverged
 from qapla.board.results import Evaluation, History, Sample
-from qapla.commands.request import choose_inputs, input_files
+from qapla.commands.request import choose_recipe, choose_start, input_files
 from qapla.engine.examples import Examples
+from qapla.engine.init import Init
 from qapla.errors import QaplaError
 from qapla.model.gradient_check import check_gradients
 from qapla.model.layer_check import check_layer
@@ -40,8 +42,9 @@ def train_numpy(
 ) -> Run:
     """Train with no C and no board, and return the run. See docs/experiments.md."""
     options = Options.of("train_numpy", recipe=recipe, **keywords)
-    chosen, examples = choose_inputs(options)
+    chosen = choose_recipe(options)
     chosen = with_layers(chosen, chosen.layers if layers is None else layers)
+    chosen, examples, init = choose_start(options, chosen)
     if not _is_named(options):
         chosen = chosen.replace(
             name="+".join([chosen.name, *OwnCode(chosen, optimiser).names])[:64]
@@ -52,7 +55,7 @@ def train_numpy(
     if before.doubt:
         say(f"{chosen.name} will not be pooled with other seeds, because {before.doubt}.")
     try:
-        return train_code(code, None if before.doubt else before.digest, examples, options)
+        return train_code(code, None if before.doubt else before.digest, examples, options, init)
     finally:
         _left_by_runs.update({code.survey().digest} - {before.digest})
 
@@ -69,7 +72,13 @@ def _is_named(options: Options) -> bool:
     return "name" in keys or load_recipe(options.recipe).name not in ALL_PRESETS
 
 
-def train_code(code: OwnCode, fingerprint: str | None, examples: Examples, options: Options) -> Run:
+def train_code(
+    code: OwnCode,
+    fingerprint: str | None,
+    examples: Examples,
+    options: Options,
+    init: Init | None = None,
+) -> Run:
     """Check the code, and train it into the folder that `options` name."""
     recipe = code.recipe
     if recipe.bits not in (None, Recipe.integer_bits):
@@ -84,13 +93,21 @@ def train_code(code: OwnCode, fingerprint: str | None, examples: Examples, optio
         examples.verify(recipe)
 
     wanted = Claim(
-        recipe, examples, names.NUMPY_ONLY, options.overwrite, reads=input_files(options)
+        recipe, examples, names.NUMPY_ONLY, options.overwrite, reads=input_files(options), init=init
     )
     with claim(options.out, wanted) as folder:
         say_notes(examples.name, examples.notes)
-        trainer = Trainer(recipe, examples, own_update=code.optimiser, hook=code.on_step)
+        trainer = Trainer(
+            recipe,
+            examples,
+            own_update=code.optimiser,
+            hook=code.on_step,
+            weights=init.weights if init else None,
+        )
         own = code.record(fingerprint)
-        manifest = save_run(folder, _train(trainer, examples), None, own).manifest
+        manifest = save_run(
+            folder, replace(_train(trainer, examples), init=init), None, own
+        ).manifest
     if manifest["state"] == "diverged":
         raise Diverged(
             f"The run diverged at step {manifest['diverged_step']:,}. Lower the learning rate, or "

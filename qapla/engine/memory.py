@@ -107,7 +107,9 @@ def plan_memory(
             for other in PROFILES.values()
             if not _shortage(_plan(recipe, examples, other), examples, other)
         ]
-        larger = f", or a board it fits: --profile {' or '.join(fitting)}" if fitting else ""
+        larger = ""
+        if fitting:
+            larger = f", or an {' or '.join(fitting)}, as in `qapla train --profile {fitting[0]}`"
         less = examples.how_to_shrink(
             lambda few: not _shortage(_plan(recipe, few, board), few, board)
         )

@@ -242,13 +242,12 @@ def _occupied(folder: Path, wanted: Claim) -> Occupied:
     task, differences = task_of(wanted.recipe), wanted.differences(folder)
     if differences:
         what += f" with {'; '.join(differences[:3])}"
-    resumes = {
-        (): "",
-        (f"other {task.folder}",): f" with this folder as --{task.options[0]}",
-        ("other starting weights",): f" with its {names.INIT} as --init",
+    kept = {
+        f"other {task.folder}": f" with this folder as --{task.options[0]}",
+        "other starting weights": f" with its {names.INIT} as --init",
     }
-    if wanted.can_resume and not has_ended(folder) and tuple(differences) in resumes:
-        fix = f"--resume{resumes[tuple(differences)]} to finish it, {fix}"
+    if wanted.can_resume and not has_ended(folder) and kept.keys() >= set(differences):
+        fix = f"--resume{' and'.join(kept[each] for each in differences)} to finish it, {fix}"
     return Occupied(f"{folder} holds {what}.\nPass {fix}.")
 
 

@@ -16,6 +16,7 @@ from qapla.errors import QaplaError
 from qapla.files import sha256, write_bytes
 from qapla.model.own_layers import Absent, Layer, lacks_layers, layer_shapes, with_layers
 from qapla.model.recipe import Recipe
+from qapla.options import flag_of
 from qapla.runs import names
 from qapla.runs.curves import Curve, curve_from_csv, curve_to_csv
 from qapla.runs.manifest import has_ended, read_manifest, reading, run_record, stored_identity
@@ -134,6 +135,13 @@ class Run:
         return replace(init, source=self.manifest["init"]["source"])
 
     @property
+    def how_to_vary(self) -> str:
+        """The options that train it again, but unlike --from may be combined with others."""
+        init = f", {self.path / names.INIT} as --init" * ("init" in self.manifest)
+        data = f"{self.path} as {flag_of(self.task.options[0])}"
+        return f"pass {self.path / names.RECIPE} as --recipe{init}, and {data}"
+
+    @property
     def lacks_init(self) -> bool:
         """It began from a model that an earlier release did not keep, so it cannot be repeated."""
         return bool(self.manifest.get("continued")) and "init" not in self.manifest
@@ -243,7 +251,11 @@ def _curve_file(source: str) -> str:
 def _why_no_run(given: Path, folder: Path) -> str:
     if (folder / names.UNFINISHED).exists():
         stored = stored_identity(folder)
-        fix = "To finish it, train it again with --resume. If a board still has it, `qapla pull`."
+        fix = "To finish it, train it again with --resume."
+        if not (folder / names.RECIPE).exists():  # `upload` saves nothing until the run has ended
+            fix = (
+                "Repeat its command or, if a real board has the run, use `qapla pull --board auto`."
+            )
         if stored and stored.board == names.NUMPY_ONLY:
             fix = "numpy saves no checkpoints, so call qapla.train_numpy or qapla.sweep again."
         return f"The run in {given} has not finished.\n{fix}"

@@ -20,18 +20,21 @@ from qapla.model.own_layers import layer_shapes
 from qapla.model.recipe import Recipe
 
 
+def metadata_of(recipe: Recipe, examples: Examples) -> dict[str, str]:
+    return {
+        "qapla": qapla.__version__,
+        "recipe": json.dumps(recipe.to_dict()),
+        "corpus_sha256": examples.sha256,
+        **({"layers": json.dumps(layer_shapes(recipe))} if recipe.layers else {}),
+        **examples.metadata(),
+    }
+
+
 def model_bytes(
     recipe: Recipe, examples: Examples, weights: NDArray[np.float32], source: str | None = None
 ) -> bytes:
-    """The file, with the metadata that docs/weights.md lists."""
-    metadata = {
-        "qapla": qapla.__version__,
-        "recipe": json.dumps(recipe.to_dict()),
-        "weights_sha256": sha256(weights.tobytes()),
-        "corpus_sha256": examples.sha256,
-        **examples.metadata(),
-    }
-    metadata |= {"layers": json.dumps(layer_shapes(recipe))} if recipe.layers else {}
+    """The file, as docs/weights.md describes it."""
+    metadata = metadata_of(recipe, examples) | {"weights_sha256": sha256(weights.tobytes())}
     metadata |= {"source": source} if source else {}
     return safetensors.numpy.save(make_layout(recipe).views(weights), metadata)
 

@@ -14,6 +14,7 @@ from qapla.errors import QaplaError
 from qapla.model.arrays import Floats, Tensors
 from qapla.model.recipe import Recipe
 from qapla.options import Options, flag_of
+from qapla.progress import say
 
 E = TypeVar("E", bound=Examples)
 
@@ -104,8 +105,16 @@ class Task(ABC, Generic[E]):
             "Use `qapla train --board`, with the recipe and its files."
         )
 
-    def adapt(self, earlier: Earlier, recipe: Recipe, examples: E) -> tuple[Recipe, E, Tensors]:
+    def adapt(
+        self, earlier: Earlier, recipe: Recipe, examples: E, options: Options
+    ) -> tuple[Recipe, E, Tensors]:
         """For `init`: the fitted recipe, the examples and the tensors, made to suit each other."""
+        for key, now in examples.metadata().items():
+            if (before := earlier.metadata.get(key, now)) != now:
+                say(
+                    f"{earlier.name} learned from the {key} {before}, not {now}, so it must learn "
+                    "anew what its inputs mean."
+                )
         return examples.fit(recipe), examples, earlier.tensors
 
     def collection(self, options: Options) -> E | None:

@@ -61,3 +61,14 @@ def test_only_a_command_that_can_resume_is_told_to(tiny, trained, copied, own_te
         message = refusal(*command, "--board", trained.path, "--out", copied)
         assert "--overwrite" in message and "--resume" not in message
     assert not Path("results").exists()
+
+
+def test_erase_does_not_send_a_stand_in_to_its_folder_and_back(trained):
+    for board in ("virtual", trained.path):
+        assert "delete that run's folder" in refusal("erase", "--board", board)
+
+
+def test_a_board_whose_alphabet_is_full_is_sent_to_init(tiny, trained, own_text):
+    message = refusal("upload", own_text, "--board", trained.path, "--continue")
+    assert "--fold-rare" not in message and "`qapla train --init RUN --corpus FILE`" in message
+    qapla("train", "--recipe", tiny, "--init", trained.path, "--corpus", own_text)

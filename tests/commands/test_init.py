@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import load_file, save_file
 
@@ -16,9 +17,11 @@ from qapla.board import read_stored_run
 from qapla.commands.attach import diagnose
 from qapla.model.input.embedding import bigram_index
 from qapla.model.layout import make_layout
+from qapla.model.own_layers import own_tensors
 from qapla.resources import notebooks_dir
 from qapla.runs import Run
 from support.commands import contents, qapla, refusal, spawn, wait_until, without_hashes
+from support.own_layers import Swish
 from support.xtensa import needs_xtensa
 
 FROZEN = {"learning_rate": 0, "muon_rate": 0}
@@ -77,7 +80,8 @@ def test_from_repeats_it_once_its_source_is_gone(tiny, copied, board, products):
     result = qapla("train", "--from", first.path, "--board", board, "--json").json
     assert result["bits_match"] and result["init"] == first.manifest["init"]
     assert compare_exactly(first.curve(), replay_host(first).curve).passed
-    assert "--init" in refusal("train", "--from", first.path, "--init", first.path)
+    message = refusal("train", "--from", first.path, "--init", first.path)
+    assert f"{first.path / 'init.safetensors'} as --init" in message
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -117,7 +121,55 @@ def test_growing_moves_each_pairs_row_of_the_bigram_table(tiny):
     after = tensors_of(grown, grown.init.weights)["bigram"][new]
     # Few pairs share a row in so large a table.
     assert (old != new).mean() > 0.9 and before.any(axis=1).mean() > 0.9
-    assert (before == after).all(axis=1).mean() > 0.9
+    assert np.isclose(before, after, rtol=1e-6, atol=1e-9).all(axis=1).mean() > 0.9
+
+
+def test_a_table_of_any_length_is_padded(tiny, trained, saved):
+    tensors, write = saved
+    file = write(
+        tensors | {name: np.tile(tensors[name], (2, 1))[:33] for name in ("embedding", "head")}
+    )
+    run = api.train(tiny, init=file, steps=1)
+    assert np.array_equal(tensors_of(run, run.init.weights)["head"][:32], tensors["head"])
+    assert run.recipe.symbols == 36
+
+
+def test_a_rare_character_that_the_model_knows_is_not_folded(tiny, trained, klingon):
+    lines = [line for line in klingon.test.splitlines(keepends=True) if "Q" not in line]
+    Path("rare.txt").write_text("".join(lines) + "Qapla' ж\n", encoding="utf-8")
+    corpus = api.train(tiny, init=trained, corpus="rare.txt", fold_rare=True, steps=1).examples
+    assert "Qapla' \N{REPLACEMENT CHARACTER}\n" in corpus.train + corpus.validation + corpus.test
+
+
+def test_numpy_starts_from_them_and_own_layers_from_their_first_values(tiny, trained, tuned):
+    run = api.train_numpy(tiny, init=trained, seed=2)
+    assert run.manifest["init"] == tuned.manifest["init"] and run.manifest["format"] == 6
+    assert np.allclose(run.curve()["loss"][:20], tuned.curve()["loss"][:20], rtol=0, atol=1e-4)
+    layers = {"activation": Swish()}
+    own = api.train_numpy(tiny, init=trained, layers=layers, steps=2)
+    first = tensors_of(own, Run(own.path).init.weights)
+    assert np.array_equal(first["head"], tensors_of(trained, trained.weights)["head"])
+    assert np.array_equal(
+        first["block0.activation.beta"],
+        own_tensors(own.recipe)["block0.activation.beta"].astype("f4"),
+    )
+    again = api.train_numpy(tiny, init=own, layers=layers, steps=2)
+    assert again.init.sha256 == own.manifest["weights_sha256"]
+    assert "train_numpy" in refusal("train", "--recipe", tiny, "--init", own.path)
+
+
+def test_readings_of_other_columns_or_another_rate_are_announced(capsys):
+    values = np.random.default_rng(0).normal(size=(40_000, 3))
+    frame = pd.DataFrame(values, columns=["x", "y", "z"])
+    first = api.train("vibration", readings=frame, rate=200, steps=2)
+    for columns, rate, expected in (
+        ("xyz", 200, []),
+        ("zxy", 200, ["columns"]),
+        ("xyz", 400, ["rate"]),
+    ):
+        capsys.readouterr()
+        api.train("vibration", readings=frame[list(columns)], rate=rate, steps=2, init=first)
+        assert re.findall(r"learned from the (\w+)", capsys.readouterr().err) == expected
 
 
 def test_a_text_takes_the_models_apostrophe(tiny, trained, klingon):
@@ -138,7 +190,7 @@ def test_held_out_text_that_the_first_run_learned_is_left_out(tiny, trained, kli
 WRONG = {
     "block0.w_up is [16, 8], not [16, 16]": lambda t: {"block0.w_up": t["block0.w_up"][:, :8]},
     "embedding is [32, 8], not [32, 16]": lambda t: {"embedding": t["embedding"][:, :8]},
-    "embedding is [20, 16], not [32, 16]": lambda t: {"embedding": t["embedding"][:20]},
+    "embedding of given.safetensors has 20 rows": lambda t: {"embedding": t["embedding"][:20]},
     "embedding is [], not": lambda t: {"embedding": np.zeros((), np.float32)},
     "embedding is missing": lambda t: {"embedding": None},
     "head is [16, 32], not [32, 16]": lambda t: {"head": t["head"].T},
@@ -162,7 +214,9 @@ def test_a_wrong_tensor_is_refused_by_name(tiny, saved, expected):
 def test_other_mistakes_are_refused_with_advice_that_works(tiny, trained, saved):
     message = refusal("train", "--init", trained.path)
     assert "embedding is [32, 16], not [32, 32]" in message
-    qapla("train", "--init", trained.path, "--recipe", re.search("Pass (.*) as", message)[1])
+    qapla(
+        "train", "--init", trained.path, "--recipe", re.search("Pass (.*) as --recipe", message)[1]
+    )
     assert "width=16" in refusal("train", "--init", "model.safetensors")
     assert "a model of text" in refusal("train", "--recipe", "soil", "--init", trained.path)
     Path("cut.safetensors").write_bytes(Path("model.safetensors").read_bytes()[:-9])
@@ -173,8 +227,9 @@ def test_other_mistakes_are_refused_with_advice_that_works(tiny, trained, saved)
     }.items():
         assert cause in refusal("train", "--recipe", tiny, "--init", file)
     tensors, write = saved
-    file = write(tensors, {"alphabet": "aab"})
-    assert "`alphabet`" in refusal("train", "--recipe", tiny, "--init", file)
+    for alphabet in ("\naab", "\na\0"):
+        file = write(tensors, {"alphabet": alphabet})
+        assert "`alphabet`" in refusal("train", "--recipe", tiny, "--init", file)
     with pytest.raises(api.QaplaError, match="one run"):
         api.train(tiny, init=[trained, trained])
 
@@ -192,7 +247,7 @@ def test_a_continued_run_that_lacks_them_is_neither_repeated_nor_compared(copied
     assert "not from scratch" in render_report(run) and run.init is None
 
 
-def test_the_chain_passes_them_on_and_report_needs_no_derivation(tiny, tuned, trained, workspace):
+def test_the_chain_passes_them_on_and_report_needs_no_derivation(tiny, trained, workspace):
     command = ("--recipe", tiny, "--init", trained.path, "--seed", 2, "--json")
     result = qapla("train", *command, "--report").json
     folder = Path(result["folder"])
@@ -203,10 +258,13 @@ def test_the_chain_passes_them_on_and_report_needs_no_derivation(tiny, tuned, tr
     source = notebooks_dir() / "src/16_train.py"
     (workspace / "notebooks/src").mkdir(parents=True)
     shutil.copy(source, workspace / "notebooks/src")
-    chained = qapla("run", *command).json
-    assert [chained[key] for key in ("init", "weights_sha256")] == [
-        tuned.manifest[key] for key in ("init", "weights_sha256")
-    ]
+    # This model has learned a part of the Klingon's validation text, which must be left out.
+    Path("mixed.txt").write_text(trained.examples.validation[:1500].rpartition("\n")[0])
+    mixed = api.train(tiny, corpus="mixed.txt", steps=1)
+    chained, direct = api.run(tiny, init=mixed), api.train(tiny, init=mixed)
+    assert len(chained.examples.validation) < len(trained.examples.validation) - 900
+    for key in ("init", "weights_sha256", "corpus_sha256"):
+        assert chained.manifest[key] == direct.manifest[key]
 
 
 def test_the_same_shapes_with_another_meaning_are_announced(tiny, trained):

@@ -51,3 +51,14 @@ def test_a_run_resumes_only_from_the_same_weights(board, export, flash):
     assert board.ok("start", **order(board, first[2], "0000000c", resume=1))["resumed"] == "1"
     board.ok("erase", run="0000000b")
     assert not {"init", "parent"} & flash.files().keys()
+
+
+def test_reflashing_before_the_first_result_leaves_the_board_idle(
+    boot, bare_program, export, flash
+):
+    given = weights(export.layout.parameters)
+    with boot(wait=True) as board:
+        board.upload(*given)
+        board.ok("start", **order(board, given[2]))
+    with Rig(bare_program, flash) as board:
+        assert board.status()["state"] == "idle" and "parent" not in flash.files()

@@ -15,11 +15,12 @@ static void begin_image_run(qp_run *run) {
     qp_run_replace(run, &record);
 }
 
-/* Its inputs went with the last image, before it had any result to keep them with. */
+/* Its inputs went with the last image, before it had any result to keep them with. A parent counts
+ * as a result, unless the host that gave it has it still. */
 static bool was_flashed_over(const qp_run *run) {
     const qp_run_record *record = &run->record;
-    return record->flags & QP_FROM_IMAGE && !(record->flags & QP_CONTINUED) &&
-           !qp_results_exist(run->store) &&
+    bool has_own_parent = (record->flags & (QP_CONTINUED | QP_GIVEN)) == QP_CONTINUED;
+    return record->flags & QP_FROM_IMAGE && !has_own_parent && !qp_results_exist(run->store) &&
            !(qp_store_has(run->store, qp_input_file(QP_DATA, record->data_slot)) &&
              qp_store_has(run->store, qp_input_file(QP_MODEL, record->model_slot)));
 }

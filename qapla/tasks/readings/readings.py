@@ -210,6 +210,10 @@ class Readings(Examples):
     def with_taught(self, taught: bytes | None) -> Self:
         return self if taught == self.taught else replace(self, taught=taught)
 
+    def metadata(self) -> dict[str, str]:
+        recording = self.recording
+        return {"columns": ", ".join(recording.columns), "rate": f"{recording.rate:.3g} Hz"}
+
     def manifest_notes(self) -> dict[str, list[str]]:
         return {"read": list(self.notes)}
 

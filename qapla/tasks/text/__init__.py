@@ -17,7 +17,7 @@ from qapla.tasks.text.baselines import strongest
 from qapla.tasks.text.corpus import PARTS, Corpus
 from qapla.tasks.text.engine import HostEngine, NumpyTextModel
 from qapla.tasks.text.formats import DESCRIPTION, corpus_from_image, load_saved_corpus, save_corpus
-from qapla.tasks.text.growing import grow
+from qapla.tasks.text.growing import alphabet_of, grow
 from qapla.tasks.text.klingon import klingon_corpus
 from qapla.tasks.text.load import load_corpus
 from qapla.tasks.text.overlap import without_overlap
@@ -63,8 +63,12 @@ class TextTask(Task[Corpus]):
         return corpus.fit(recipe), corpus
 
     def adapt(
-        self, earlier: Earlier, recipe: Recipe, examples: Corpus
+        self, earlier: Earlier, recipe: Recipe, examples: Corpus, options: Options
     ) -> tuple[Recipe, Corpus, Tensors]:
+        files = options.files("corpus")
+        if options.fold_rare and files and all(map(Path.is_file, files)):
+            # Read again, so that no character which the model knows is folded.
+            examples = load_corpus(files, base=alphabet_of(earlier), **self._reading(options))
         return grow(earlier, recipe, examples)
 
     def _reading(self, options: Options) -> dict[str, Any]:

@@ -99,6 +99,11 @@ def find_alphabet(
             else "Pass --fold-rare to fold the rarest into one symbol, or remove them from the text"
         )
         larger = ", or raise the recipe's `symbols`" if capacity < MAX_SYMBOLS else ""
+        if base and larger:  # a board's model cannot grow in place
+            fix = fix if room > 0 or FOLD_CHARACTER in known else "Remove them from the text"
+            larger = (
+                ", or pull the run and grow its model with `qapla train --init RUN --corpus FILE`"
+            )
         missing = new[max(room, 0) :]
         raise QaplaError(
             f"The alphabet would need {len(counts.keys() | set(known)):,} symbols, and there is "

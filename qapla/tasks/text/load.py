@@ -54,13 +54,15 @@ def load_corpus(
     fold_rare: bool = False,
     capacity: int = MAX_SYMBOLS,
     earlier: Corpus | None = None,
+    base: Alphabet | None = None,
 ) -> Corpus:
     """Read, normalise and split text files, one after another; with none, the Klingon corpus.
 
     A `validation` or `test` file is that part, and its share of `files` goes to training.
     The alphabet may have `capacity` symbols. Characters that do not fit are refused by name,
     unless `fold_rare` folds the rare ones into one symbol. The files are added to an `earlier`
-    corpus, whose characters keep their numbers, so that its model can continue to learn.
+    corpus, whose characters keep their numbers, so that its model can continue to learn. Those of
+    `base` do too.
     """
     if files is None:
         return klingon_corpus()
@@ -99,7 +101,7 @@ def load_corpus(
         held_out=own,
         fold_rare=fold_rare,
         capacity=capacity,
-        base_alphabet=earlier.alphabet if earlier else None,
+        base_alphabet=earlier.alphabet if earlier else base,
         earlier=earlier,
     )
 

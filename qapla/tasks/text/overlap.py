@@ -79,10 +79,10 @@ def without_overlap(corpus: Corpus, learned: str = "", learner: str = "") -> Cor
             continue
         parts[part] = kept = _cut(text, seen) if corpus.is_stream else _cut_lines(text, seen)
         if len(kept.strip()) < TOLERATED * len(text):
-            raise QaplaError(
-                f"{found}.\nToo little is left to measure a loss on. "
-                f"Give each text only once, or name other text with --{part}."
-            )
+            fix = f"Give each text only once, or name other text with --{part}."
+            if learner:
+                fix = "Start from another model, or train on a text that it has not learned."
+            raise QaplaError(f"{found}.\nToo little is left to measure a loss on. {fix}")
         notes.append(f"{found}; characters left out of it: {len(text) - len(kept):,}")
     cut = replace(corpus, validation=parts["validation"], test=parts["test"], notes=tuple(notes))
     return cut if cut == corpus else replace(cut, former_split=corpus)
