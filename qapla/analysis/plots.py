@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from qapla import style
 from qapla.analysis.comparison import EARLY_STEPS, EARLY_TOLERANCE, paired, replays, verdicts
+from qapla.analysis.likeness import code_names
 from qapla.model.arrays import BITS_PER_NAT
 from qapla.model.layout import multiply_adds_per_step
 from qapla.progress import printable
@@ -80,8 +81,9 @@ def plot_learning(run: Run, with_baseline: bool = False) -> Plot:
     (by_step, by_compute), (by_time, gap) = figure.subplots(2, 2)
     curve = run.curve("board")
     cost = float(multiply_adds_per_step(run.recipe))
+    counted = "of the recipe, without your code" if code_names(run) else "so far"
     _draw_losses(by_step, curve, curve["step"], "step")
-    _draw_losses(by_compute, curve, curve["step"] * cost, "multiply-adds so far")
+    _draw_losses(by_compute, curve, curve["step"] * cost, f"multiply-adds {counted}")
     by_compute.set_xscale("log")
     by_compute.tick_params("x", which="minor", labelbottom=False)  # a short run's would overlap
     _draw_losses(by_time, curve, _seconds(run, curve), f"seconds on the {literal(run.board_name)}")

@@ -8,8 +8,10 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from qapla.analysis.comparison import verdicts
+from qapla.analysis.likeness import code_names
 from qapla.analysis.plots import plot_comparison, plot_learning, plot_screen
 from qapla.options import as_keywords
+from qapla.progress import working
 from qapla.runs import Run, names
 from qapla.runs.curves import training_bits
 from qapla.style import Plot, png_bytes
@@ -24,6 +26,7 @@ _BOARDS = {
 }
 
 
+@working("writing the report")
 def render_report(run: Run) -> str:
     """The page, with whatever the run has: it may be unfinished, or not yet compared."""
     templates = jinja2.Environment(
@@ -64,6 +67,10 @@ def facts(run: Run) -> Table:
         rows.append([f"test, {unit}", number(manifest.get("test_bpc"))])
     if run.start:
         rows.insert(2, ["start", run.start])
+    if code := code_names(run):
+        rows.append(["your own code", ", ".join(code)])
+        if places := manifest["numpy_only"].get("surrogates"):
+            rows.append(["surrogate gradient, not checked", ", ".join(places)])
     if resumed := manifest.get("resumed_from_step"):
         rows.append(["resumed from step", f"{resumed:,}"])
     if instructions := manifest.get("instructions"):

@@ -17,7 +17,7 @@ from qapla.engine.memory import require_room_for_init
 from qapla.errors import QaplaError
 from qapla.model.recipe import Recipe
 from qapla.options import DATA, INPUTS, WIRING, Options, flag_of, parse_assignments, sources
-from qapla.progress import say
+from qapla.progress import say, working
 from qapla.runs import Run, names
 from qapla.runs.claim import Claim
 from qapla.runs.manifest import stored_identity
@@ -172,6 +172,7 @@ def refuse_unused(recipe: Recipe, options: Options) -> None:
         )
 
 
+@working("reading the data")
 def choose_examples(recipe: Recipe, options: Options) -> Examples:
     """Those of the user's files or of a run's folder, or the task's default ones."""
     task: Task[Examples] = task_of(recipe)

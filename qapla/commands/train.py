@@ -99,7 +99,8 @@ def finish(board: Board, folder: Path) -> Run:
 
 def _collect(board: Board, folder: Path) -> Run:
     with showing_transfers(board):
-        run = save_run(folder, board.pull(), board.screen())
+        screen = board.screen()  # first, because a finished board soon shows another line
+        run = save_run(folder, board.pull(), screen)
     board.mark_pulled()
     return run
 

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save_file
 
 import qapla as api
 from qapla.analysis.comparison import compare_closely, compare_exactly, replay_host, replay_numpy
+from qapla.analysis.groups import group_runs
 from qapla.analysis.report import render_report
 from qapla.board import read_stored_run
 from qapla.commands.attach import diagnose
@@ -340,3 +341,10 @@ def test_the_manuals_federated_averaging_beats_one_node(klingon, capsys):
     names = {}
     exec(re.sub(r"(?m)^ROUNDS = \d+", "ROUNDS = 4", script), names)
     assert names["together"].manifest["val_bpc"] < names["alone"].manifest["val_bpc"] - 0.1
+
+
+def test_seeds_are_pooled_only_if_they_started_from_the_same_weights(tiny, trained, tuned):
+    others = [api.train(tiny, init=start, seed=3) for start in (trained, tuned)]
+    (groups,) = group_runs([trained, tuned, *others])
+    pooled = {frozenset(group.runs) for group in groups}
+    assert pooled == {frozenset(runs) for runs in ([trained], [tuned, others[0]], others[1:])}

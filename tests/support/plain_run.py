@@ -26,6 +26,7 @@ class PlainRun:
 
     task, title, board_name = Run.task, Run.title, Run.board_name
     has_model, is_numpy_only = Run.has_model, Run.is_numpy_only
+    start, lacks_init = Run.start, Run.lacks_init
 
     def has_curve(self, source):
         return source in self.curves
