@@ -60,18 +60,18 @@ def test_damaged_history_is_cut_back_and_reported(undisturbed_run, undisturbed_f
 
 def test_a_later_format_asks_for_an_update(undisturbed_files):
     record = undisturbed_files["run"]
-    with pytest.raises(QaplaError, match=r"format 4.*Update"):
-        read_stored_run(undisturbed_files | {"run": record[:4] + b"\4" + record[5:]})
+    with pytest.raises(QaplaError, match=r"format 5.*Update"):
+        read_stored_run(undisturbed_files | {"run": record[:4] + b"\5" + record[5:]})
 
 
 def test_firmware_older_than_its_run_is_to_be_reflashed(
     tiny_export, undisturbed_files, tmp_path, monkeypatch
 ):
-    record = b"QPRN\4" + undisturbed_files["run"][5:-4]
+    record = b"QPRN\5" + undisturbed_files["run"][5:-4]
     record += zlib.crc32(record).to_bytes(4, "little")
     for name, data in (undisturbed_files | {"run": record}).items():
         (tmp_path / name).write_bytes(data)
-    monkeypatch.setitem(_VERSIONS, b"QPRN", 4)
+    monkeypatch.setitem(_VERSIONS, b"QPRN", 5)
     with (
         start_standin("virtual", tiny_export, tmp_path) as board,
         pytest.raises(QaplaError, match=r"(?s)cannot read its run.*qapla flash"),

@@ -71,7 +71,7 @@ def test_damage_falls_back_and_says_so(boot, flash, half_done, undisturbed, dama
         pytest.param("checkpoint0", 16, id="another text"),
         pytest.param("checkpoint1", 20, id="other settings"),
         pytest.param("best", 12, id="another run's model"),
-        pytest.param("run", 4, id="a later record"),
+        pytest.param("run", 5, id="a later record"),
         pytest.param("run", None, id="no record"),
     ],
 )
