@@ -96,8 +96,8 @@ def _rehashed(bigram: Floats, before: int, after: int, corpus: Corpus, known: in
     The row becomes the mean of their old ones, weighted by how often the text has each pair.
     """
     symbols = corpus.alphabet.encode(corpus.train).astype(np.int64)
-    counts = np.bincount(symbols[:-1] * after + symbols[1:], minlength=after**2)
-    counts = counts.reshape(after, after)[:known, :known].ravel() + _UNSEEN
+    seen = np.bincount(symbols[:-1] * after + symbols[1:], minlength=after**2)
+    counts = seen.reshape(after, after)[:known, :known].ravel() + _UNSEEN
     pairs = np.indices((known, known)).reshape(2, -1).T
     old, new = (bigram_index(pairs, size, len(bigram))[:, 1] for size in (before, after))
     shares = counts / np.bincount(new, counts)[new]
