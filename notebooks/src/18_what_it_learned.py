@@ -89,7 +89,7 @@ if can_run:
 # %% [markdown]
 # ## What it wrote on the way
 #
-# The board writes samples as it trains, starting from its random weights. Letters that belong
+# The board writes samples as it trains. If it starts from random weights, letters that belong
 # together come first, then syllables, then common words and endings.
 
 # %%

@@ -43,7 +43,7 @@ def train_numpy(
     """Train with no C and no board, and return the run. See docs/experiments.md."""
     options = Options.of("train_numpy", recipe=recipe, **keywords)
     chosen = choose_recipe(options)
-    chosen = with_layers(chosen, chosen.layers if layers is None else layers)
+    chosen = with_own_layers(chosen, chosen.layers if layers is None else layers)
     chosen, examples, init = choose_start(options, chosen)
     if not _is_named(options):
         chosen = chosen.replace(
@@ -58,6 +58,16 @@ def train_numpy(
         return train_code(code, None if before.doubt else before.digest, examples, options, init)
     finally:
         _left_by_runs.update({code.survey().digest} - {before.digest})
+
+
+def with_own_layers(recipe: Recipe, layers: Mapping[str, Layer]) -> Recipe:
+    """For a run's folder. `with_layers` alone would turn any number of bits into 8."""
+    if recipe.bits not in (None, Recipe.integer_bits):
+        raise QaplaError(
+            f"A run's folder cannot hold products of {recipe.bits} bits.\n"
+            "Train that recipe with qapla.model.training.Trainer."
+        )
+    return with_layers(recipe, layers)
 
 
 def warn_if_used(name: str, digest: str) -> None:
@@ -81,11 +91,6 @@ def train_code(
 ) -> Run:
     """Check the code, and train it into the folder that `options` name."""
     recipe = code.recipe
-    if recipe.bits not in (None, Recipe.integer_bits):
-        raise QaplaError(
-            f"A run's folder cannot hold products of {recipe.bits} bits.\n"
-            "Train that recipe with qapla.model.training.Trainer."
-        )
     check_gradients(with_layers(recipe, {}))
     for place in recipe.layers:
         check_layer(recipe, place)

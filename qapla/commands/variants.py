@@ -10,11 +10,10 @@ from typing import Any
 
 from qapla.commands.grid import NOT_FIELDS, Grid, Point, as_grid, points_of
 from qapla.commands.request import input_files
-from qapla.commands.train_numpy import train_code, warn_if_used
+from qapla.commands.train_numpy import train_code, warn_if_used, with_own_layers
 from qapla.errors import QaplaError
 from qapla.files import sha256
 from qapla.model.own_code import OwnCode
-from qapla.model.own_layers import with_layers
 from qapla.model.recipe import Recipe
 from qapla.model.snapshot import restoring
 from qapla.options import Options
@@ -46,7 +45,7 @@ def variant_points(variants: Variants, grid: Grid, options: Options) -> list[Poi
             point.variant = label
             if point.inputs:
                 try:
-                    recipe = with_layers(point.inputs[0], {} if layers is None else layers)
+                    recipe = with_own_layers(point.inputs[0], {} if layers is None else layers)
                     point.code = OwnCode(recipe.replace(name=label), optimiser)
                 except QaplaError as error:
                     point.error = str(error)

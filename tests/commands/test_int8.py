@@ -143,6 +143,8 @@ def test_numpy_alone_stores_8_bits_and_refuses_other_numbers(rounded):
     assert (run.manifest["format"], run.manifest["int8_kernels"], len(run.samples)) == (5, None, 8)
     with pytest.raises(QaplaError, match="4 bits"):
         api.train_numpy(with_bits(rounded.recipe, 4))
+    with pytest.raises(QaplaError, match="No run of this sweep can start"):
+        api.sweep({"recipe": with_bits(rounded.recipe, 4)}, variants={"mine": {"steps": 2}})
 
 
 @pytest.mark.parametrize("recipe", ["vibration", "soil"])

@@ -100,7 +100,8 @@ def find_alphabet(
         )
         larger = ", or raise the recipe's `symbols`" if capacity < MAX_SYMBOLS else ""
         if base and larger:  # a board's model cannot grow in place
-            fix = fix if room > 0 or FOLD_CHARACTER in known else "Remove them from the text"
+            can_fold = room > 0 or FOLD_CHARACTER in known
+            fix = fix if can_fold or fold_rare else "Remove them from the text"
             larger = (
                 ", or pull the run and grow its model with `qapla train --init RUN --corpus FILE`"
             )
