@@ -31,6 +31,16 @@ def each_cut(boot, flash, scenario, tear, **options):
         yield operation
 
 
+def uncut_outcome(boot, flash, scenario):
+    """What the scenario leaves if the power holds. The flash is then put back as it was."""
+    before = flash.image
+    with boot() as board:
+        scenario(board)
+    outcome = flash.outcome()
+    flash.image = before
+    return outcome
+
+
 def finish_alone(boot):
     """A power cut is no damage, so the board must have nothing to complain of."""
     with boot() as board:
@@ -74,11 +84,7 @@ def test_an_upload_that_continues_leaves_the_old_run_or_the_new(
         board.run()
 
     finish_alone(boot)
-    before = flash.image
-    with boot() as board:
-        replace(board)
-    continued = flash.outcome()
-    flash.image = before
+    continued = uncut_outcome(boot, flash, replace)
 
     replaced = []
     for operation in each_cut(boot, flash, replace, tear):
@@ -101,11 +107,7 @@ def test_a_change_of_model_leaves_the_old_run_or_the_new(
         board.run()
 
     finish_alone(boot)
-    before = flash.image
-    with boot() as board:
-        replace(board)
-    changed = flash.outcome()
-    flash.image = before
+    changed = uncut_outcome(boot, flash, replace)
 
     replaced = []
     for operation in each_cut(boot, flash, replace, tear):
@@ -197,11 +199,7 @@ def test_uploaded_weights_leave_the_old_run_or_the_new(boot, flash, undisturbed,
         board.run()
 
     finish_alone(boot)
-    before = flash.image
-    with boot() as board:
-        replace(board)
-    given = flash.outcome()
-    flash.image = before
+    given = uncut_outcome(boot, flash, replace)
 
     replaced = []
     for operation in each_cut(boot, flash, replace, tear):
