@@ -18,6 +18,7 @@ from .commands.models import forecast as forecast
 from .commands.models import generate as generate
 from .commands.models import save as save
 from .commands.models import score as score
+from .commands.page import page as page
 from .commands.pull import pull as pull
 from .commands.reporting import analyse as analyse
 from .commands.sweep import sweep as sweep

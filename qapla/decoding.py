@@ -22,7 +22,7 @@ _NAME_ENCODING = (
     "If it is text and not binary, save it as UTF-8, or name its encoding with --encoding, "
     "such as cp1252 or utf-16-le."
 )
-_DOCUMENTS = {
+DOCUMENTS = {
     b"%PDF-": "a PDF document",
     b"PK\x03\x04": "a zip archive or an office document",
     b"\xd0\xcf\x11\xe0": "an office document",
@@ -39,11 +39,12 @@ _BYTE_ORDER_MARKS = tuple("\ufeff".encode(name) for name in _UNMARKED)
 # Not the joiners U+200C and U+200D: Persian and the scripts of India spell with them.
 _INVISIBLE = r"[\p{Bidi_Control}\xad\u200b\u2060\ufeff]"
 # Mongolian spells with U+202F, which joins a suffix to its word. A prompt may stop right after it.
-_OTHER_SPACE = r"[\p{Zs}--[ \u202f]]|\u202f(?!\p{Mongolian}|(?<=\p{Mongolian}.)\Z)"
+_OTHER_SPACE = r"[^\P{Zs} \u202f]|\u202f(?!\p{sc=Mongolian}|(?<=\p{sc=Mongolian}.)(?![\s\S]))"
 
-# Pattern, replacement, and the note that counts them.
+# Pattern, replacement, and the note that counts them. The browser's page runs the same patterns,
+# so they keep to what JavaScript also reads.
 _Rule = tuple[str, str, str]
-_CHARACTER_RULES: tuple[_Rule, ...] = (
+CHARACTER_RULES: tuple[_Rule, ...] = (
     (r"\r\n|[\r\v\f\x85\u2028\u2029]", "\n", "line endings made newlines"),
     (r"\x1b\[[0-9;]*m", "", "terminal colour codes removed"),
     (NOT_TEXT.pattern.removesuffix("+"), "", "control characters removed"),
@@ -54,11 +55,11 @@ _CHARACTER_RULES: tuple[_Rule, ...] = (
     (r"[\u201c-\u201f]", '"', "curly quotation marks made straight"),
     (r"\u2026", "...", "ellipses made three dots"),
 )
-_LAYOUT_RULES: tuple[_Rule, ...] = (
+LAYOUT_RULES: tuple[_Rule, ...] = (
     (r"\t", " ", "tabs made spaces"),
     (r" {2,}", " ", "runs of spaces made one space"),
-    (r"(?m)^ | (?=\n)", "", "leading and trailing spaces removed"),
-    (r"(?m)^\n", "", "blank lines removed"),
+    (r"(?<![^\n]) | (?=\n)", "", "leading and trailing spaces removed"),
+    (r"(?<![^\n])\n", "", "blank lines removed"),
 )
 
 
@@ -78,7 +79,7 @@ def read_bytes(path: Path) -> bytes:
         raise QaplaError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_FILE_BYTES:
         raise _too_large(str(path), f"over {MAX_FILE_BYTES // _MIB} MiB")
-    for signature, kind in _DOCUMENTS.items():
+    for signature, kind in DOCUMENTS.items():
         if data.startswith(signature):
             raise QaplaError(f"{path} is {kind}, not plain text.\n{SAVE_AS_TEXT}")
     return data
@@ -132,7 +133,7 @@ def decode_file(
 
 def normalise_characters(text: str, notes: list[str]) -> str:
     """The changes that leave the layout as it is. Each kind is added to `notes`."""
-    text = _substitute(_CHARACTER_RULES, text, notes)
+    text = _substitute(CHARACTER_RULES, text, notes)
     if not unicodedata.is_normalized("NFC", text):
         text = unicodedata.normalize("NFC", text)
         notes.append("composed letters with their accents (NFC)")
@@ -141,7 +142,7 @@ def normalise_characters(text: str, notes: list[str]) -> str:
 
 def normalise_layout(text: str, notes: list[str]) -> str:
     """Non-empty lines with single spaces. An unended last line keeps a final space."""
-    return _substitute(_LAYOUT_RULES, text, notes)
+    return _substitute(LAYOUT_RULES, text, notes)
 
 
 def _substitute(rules: tuple[_Rule, ...], text: str, notes: list[str]) -> str:

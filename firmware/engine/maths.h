@@ -15,7 +15,7 @@
 /* Stored values below this become zero, so no result depends on how a chip treats denormals. */
 #define QP_TINY 1e-15f
 
-#if defined(QP_SOFT_FLOAT) || (defined(__SSE2_MATH__) && !defined(__FMA__))
+#if defined(QP_SOFT_FLOAT) || defined(__wasm__) || (defined(__SSE2_MATH__) && !defined(__FMA__))
 /* With no such instruction, an x86's fmaf is a hundred times slower, and newlib's rounds twice.
  * The product is exact in a double. Rounding the sum to a double and then to a float goes wrong
  * only if the first lands half-way between two floats: then it is moved a step towards the true

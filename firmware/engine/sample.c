@@ -75,3 +75,16 @@ qp_symbol qp_sample_next(qp_sampler *sampler, qp_engine *engine) {
     qp_sample_feed(sampler, engine, symbol);
     return symbol;
 }
+
+const float *qp_sample_probabilities(const qp_sampler *sampler, qp_engine *engine) {
+    int V = engine->model->symbols;
+    float *p = last_outputs(sampler, engine);
+    engine->sampled_rows -= engine->sampled_rows > 0; /* a draw would need this row again */
+    if (engine->counts) {
+        qp_blend_probabilities(p, engine->model, sampler->weights, engine->counts, QP_ORDER_COUNT);
+    } else {
+        qp_exponentiate(p, p, qp_max(p, V), 1.0f, V, V);
+        qp_scale(p, p, qp_reciprocal(qp_sum(p, V)), V);
+    }
+    return p;
+}

@@ -195,9 +195,8 @@ def standin_command(
 
 def standin_sources(kind: str) -> list[Path]:
     firmware = firmware_dir()
+    port = [*firmware.glob(f"ports/{'host' if kind == 'virtual' else kind}/*.c")]
     if kind == "xtensa":
-        port = [*firmware.glob("ports/xtensa/*.c"), *firmware.glob("engine/kernels/*.S")]
-    else:
-        port = [*firmware.glob("ports/host/*.c")]
+        port += firmware.glob("engine/kernels/*.S")
     port.append(firmware / "ports/replay/sensor.c")
     return [*engine_sources(), *sorted(firmware.glob("app/**/*.c")), *sorted(port)]

@@ -240,6 +240,12 @@ def init(**given: Any) -> Output:
     return Output({"folder": str(workspace)}, lines)
 
 
+@command(qapla.page)
+def page(**given: Any) -> Output:
+    path = qapla.page(**given)
+    return Output({"file": str(path)}, [f"Open {path} in a browser."])
+
+
 @command(qapla.library)
 def library(**given: Any) -> Output:
     folder = qapla.library(**given)

@@ -25,7 +25,7 @@ SANITIZER_FLAGS = ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-r
 
 _WINDOWS = sys.platform == "win32"
 _LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
-_ZIG = (sys.executable, "-m", "ziglang", "cc")
+ZIG = (sys.executable, "-m", "ziglang", "cc")
 _ADVICE = "Set QAPLA_CC to try another C compiler; QAPLA_CC=zig names the one that qapla installed."
 _run = functools.partial(output_of, advice=_ADVICE)
 
@@ -95,13 +95,13 @@ def build_host(
 @working("trying the C compiler")
 def _find_compiler(asked: str, search_path: str) -> Compiler:
     if asked:
-        candidates = [_ZIG if asked == "zig" else tuple(shlex.split(asked, posix=not _WINDOWS))]
+        candidates = [ZIG if asked == "zig" else tuple(shlex.split(asked, posix=not _WINDOWS))]
     else:
         found = (shutil.which(name, path=search_path) for name in ("cc", "gcc", "clang"))
         candidates = [(path,) for path in found if path]
         if importlib.util.find_spec("ziglang"):
             # On Windows a `clang` on the PATH is more often Espressif's than this computer's.
-            candidates.insert(0 if _WINDOWS else len(candidates), _ZIG)
+            candidates.insert(0 if _WINDOWS else len(candidates), ZIG)
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     for command in candidates:
         for native in (("-march=native" if x86 else "-mcpu=native",), ()):

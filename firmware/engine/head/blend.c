@@ -130,13 +130,13 @@ const qp_head qp_blend_head = {.input = &qp_symbols_input,
                                .backward = blend_head_backward,
                                .finish_gradients = join_tied_sums};
 
-void qp_blend_logits(float *outputs, const qp_model *model, const float *weights,
-                     qp_counts *counts) {
+void qp_blend_probabilities(float *outputs, const qp_model *model, const float *weights,
+                            qp_counts *counts, int orders) {
     int V = model->symbols;
     const float *gate_counts = qp_tensors_of(model, (float *)weights).gate_counts;
     float *p = outputs, *u = p + V + U, *w = p + V + W, *f = p + V + FEATURES;
     qp_tally tallies[QP_ORDER_COUNT] = {0};
-    for (int k = 0; k < SAMPLED_ORDERS; k++)
+    for (int k = 0; k < orders; k++)
         tallies[k] = qp_counts_follow(counts, k, NULL, 0.0f);
     qp_gate_features(f, tallies);
     for (int i = 0; i < F * E; i++)
@@ -147,10 +147,15 @@ void qp_blend_logits(float *outputs, const qp_model *model, const float *weights
     for (int i = 0; i < V; i++)
         p[i] = qp_exp(outputs[i] - largest);
     qp_scale(p, p, w[QP_ORDER_COUNT] * qp_reciprocal(qp_sum(p, V)), V);
-    for (int k = 0; k < SAMPLED_ORDERS; k++)
+    for (int k = 0; k < orders; k++)
         if (tallies[k].total)
             qp_counts_follow(counts, k, p, w[k] * qp_reciprocal((float)(int32_t)tallies[k].total));
-    float least = SAMPLED_FLOOR * qp_max(p, V);
-    for (int i = 0; i < V; i++)
-        outputs[i] = qp_log(p[i] < least ? QP_TINY : p[i]);
+}
+
+void qp_blend_logits(float *outputs, const qp_model *model, const float *weights,
+                     qp_counts *counts) {
+    qp_blend_probabilities(outputs, model, weights, counts, SAMPLED_ORDERS);
+    float least = SAMPLED_FLOOR * qp_max(outputs, model->symbols);
+    for (int i = 0; i < model->symbols; i++)
+        outputs[i] = qp_log(outputs[i] < least ? QP_TINY : outputs[i]);
 }

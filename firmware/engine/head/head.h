@@ -26,8 +26,12 @@ typedef struct {
 #define QP_DECLARE_HEAD(name, number) extern const qp_head qp_##name##_head;
 QP_HEAD_CHOICES(QP_DECLARE_HEAD)
 
-/* For sampling with the blend head: turns one row's outputs into logits of the whole mixture, for
- * what follows the counts' line. */
+/* Turns one row of the blend head's outputs into the probabilities of what follows the counts'
+ * line, mixing the network with the first `orders` of the counts. */
+void qp_blend_probabilities(float *outputs, const qp_model *model, const float *weights,
+                            qp_counts *counts, int orders);
+
+/* The same for sampling, as logits. */
 void qp_blend_logits(float *outputs, const qp_model *model, const float *weights,
                      qp_counts *counts);
 

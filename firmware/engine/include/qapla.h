@@ -338,6 +338,10 @@ void qp_sample_feed(qp_sampler *sampler, qp_engine *engine, qp_symbol symbol);
 /* Draws a symbol from the last model->context ones, and feeds it. */
 qp_symbol qp_sample_next(qp_sampler *sampler, qp_engine *engine);
 
+/* The probability of each of the model's symbols to come next, as a score has it: with no
+ * temperature, and for a blend with every order. They last until the engine's next call. */
+const float *qp_sample_probabilities(const qp_sampler *sampler, qp_engine *engine);
+
 /* ---- A node that watches a machine or a field ----
  *
  * It learns how a healthy machine runs, and then reports events; or how a field dries, and then

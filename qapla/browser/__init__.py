@@ -1,0 +1,1 @@
+"""The browser as a board: one page that holds the firmware, and all that it needs to train."""

@@ -1,0 +1,62 @@
+// Choosing the text: the Klingon, a pasted one, or a file.
+import { byId, say, sayProblem } from "./dom.js";
+import { contents, Remote } from "./remote.js";
+
+/** @import {Text} from "../contents.d.ts" */
+
+const PAUSE_MS = 400;
+const pasted = byId("pasted", HTMLTextAreaElement);
+const picker = byId("file", HTMLInputElement);
+const verdict = byId("text-status", HTMLElement);
+const [ofKlingon, ofPasted, ofFile] = ["klingon", "pasted", "file"]
+  .map((name) => byId(`use-${name}`, HTMLInputElement));
+const preparer = new Remote();
+
+/** The chosen text, or null once the page has said what is wrong with it. @returns {Promise<Text | null>} */
+export async function chosenText() {
+  try {
+    const source = ofFile.checked ? picker.files?.[0] : pasted.value;
+    if (source === undefined) throw new Error("Choose a file, or drop one on the page.");
+    if (ofPasted.checked && !source) throw new Error("Paste a text into the box.");
+    const text = await (ofKlingon.checked ? contents.klingon : preparer.call("prepare", source));
+    const [length, symbols] = [text.length, text.alphabet.length].map((n) => n.toLocaleString("en"));
+    say(verdict, `${length} characters, ${symbols} of them different. Ready to start.`);
+    return text;
+  } catch (error) {
+    sayProblem(verdict, error);
+    return null;
+  }
+}
+
+export function watchSource() {
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let timer;
+  /** @param {HTMLInputElement} choice */
+  const choose = (choice, delay = 0) => {
+    choice.checked = true;
+    clearTimeout(timer);
+    timer = setTimeout(chosenText, delay);
+  };
+  /** @param {DragEvent} event */
+  const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
+
+  for (const choice of [ofKlingon, ofPasted, ofFile]) choice.onchange = () => choose(choice);
+  pasted.oninput = () => choose(ofPasted, PAUSE_MS);
+  pasted.onpaste = (event) => {
+    // Laying out such a text in the box would stall the tab.
+    const text = event.clipboardData?.getData("text/plain") ?? "";
+    if (text.length <= pasted.maxLength) return;
+    event.preventDefault();
+  };
+  picker.onchange = () => choose(ofFile);
+  document.ondragover = (event) => void (hasFiles(event) && event.preventDefault());
+  document.ondrop = (event) => {
+    if (!event.dataTransfer || !hasFiles(event)) return;
+    event.preventDefault();
+    if (event.dataTransfer.files.length > 1) return say(verdict, "Drop one file at a time.", true);
+    picker.files = event.dataTransfer.files;
+    choose(ofFile);
+    verdict.scrollIntoView({ block: "nearest" });
+  };
+  chosenText();
+}

@@ -1,0 +1,152 @@
+// Starting, stopping and watching a run.
+import { byId, make, say, sayProblem, written } from "./dom.js";
+import { drawCurve, drawScreen } from "./pictures.js";
+import { contents, Remote } from "./remote.js";
+import { chosenText } from "./source.js";
+import { offerModel, readAgain } from "./typing.js";
+
+/** @import {Point, Preset, Progress, Text} from "../contents.d.ts" */
+
+const startButton = byId("start", HTMLButtonElement);
+const stopButton = byId("stop", HTMLButtonElement);
+const runStatus = byId("run-status", HTMLElement);
+const figures = byId("figures", HTMLElement);
+const samples = byId("samples", HTMLElement);
+const bitsCheck = byId("bits", HTMLElement);
+
+/** @type {Training | undefined} */
+let current;
+
+class Training {
+  remote = new Remote((progress) => this.#show(progress), (error) => sayProblem(runStatus, error));
+  /** @type {Point[]} */
+  #points = [];
+  #steps = 1;
+  #isStopped = false;
+  #isOver = false;
+
+  /** @param {string} preset @param {number} seed @param {Text} text */
+  constructor(preset, seed, text) {
+    this.preset = preset;
+    this.seed = seed;
+    this.isKlingon = text === contents.klingon;
+  }
+
+  async toggle() {
+    this.#isStopped = !this.#isStopped;
+    stopButton.textContent = this.#isStopped ? "Resume" : "Stop";
+    await this.remote.call(this.#isStopped ? "stop" : "resume");
+    drawScreen(await this.remote.call("screen"));
+    if (this.#isOver) return;
+    say(runStatus, this.#isStopped ? "Stopped. Type into the model so far, or resume." : "Training.");
+    readAgain();
+  }
+
+  draw() {
+    drawCurve(this.#points, this.#steps);
+  }
+
+  /** @param {Progress} progress */
+  #show({ state, step, steps, seconds, notices, rows, frame }) {
+    drawScreen(frame);
+    if (this.#isOver) return;
+    for (const row of rows) {
+      if ("bits" in row) this.#points.push(row);
+      else samples.append(sampleRow(row.kind === "final" ? "best" : `${row.step}`, row.text));
+    }
+    this.#steps = steps;
+    this.draw();
+    const scores = this.#points.filter(({ kind }) => kind === "validation").map(({ bits }) => bits);
+    const best = scores.length ? ` Best validation loss: ${Math.min(...scores).toFixed(3)} bits.` : "";
+    say(figures, `Step ${step} of ${steps}, ${seconds.toFixed(1)} s on this computer.${best}`);
+    if (state !== "training") this.#finish(state === "finished");
+    if (notices.length) say(runStatus, notices.join(" "), true);
+    if (this.#isOver || rows.some(({ kind }) => kind === "validation")) readAgain();
+  }
+
+  /** @param {boolean} isFinished */
+  async #finish(isFinished) {
+    this.#isOver = true;
+    this.remote.call("resume"); // in case Stop was pressed too late
+    if (document.activeElement === stopButton) startButton.focus({ preventScroll: true });
+    stopButton.disabled = true;
+    stopButton.textContent = "Stop";
+    say(runStatus, isFinished ? "Finished. Now type into the model, below." : "The run failed.");
+    drawScreen(await this.remote.call("screen"));
+    if (this.isKlingon) await this.#compare().catch((error) => sayProblem(bitsCheck, error));
+  }
+
+  async #compare() {
+    if (!isSecureContext) {
+      throw new Error("To compare the weights with the host's, open the page from disk or HTTPS.");
+    }
+    const digest = await crypto.subtle.digest("SHA-256", await this.remote.call("weights"));
+    const ours = [...new Uint8Array(digest)].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+    const hosts = contents.presets[this.preset].hostWeights[this.seed];
+    const command = make("code", `qapla train --recipe ${this.preset} --seed ${this.seed}`);
+    const verdict = !hosts
+      ? ["The page does not hold the host's weights for this seed. To compare them, run ", command,
+        " and find this hash in its manifest.json."]
+      : hosts === ours
+      ? [make("strong", "These are the host's weights, to the bit. "), command, " ends with the same."]
+      : [make("strong", "These weights differ from the host's. "), "Please tell us your browser."];
+    const hashes = [["SHA-256 in this tab", ours], ...hosts ? [["On the host", hosts]] : []]
+      .flatMap(([where, hash]) => [make("dt", where), make("dd", make("code", hash))]);
+    bitsCheck.replaceChildren(make("p", ...verdict), make("dl", ...hashes));
+    bitsCheck.className = !hosts ? "" : hosts === ours ? "same" : "problem";
+  }
+}
+
+/** @param {string} step @param {string} text */
+function sampleRow(step, text) {
+  return make("tr", make("th", step), make("td", written(text)));
+}
+
+/** The smallest that has room for the alphabet, made for the nearest length. @param {Preset} preset @param {Text} text */
+function modelFor({ klingon, sized }, text) {
+  if (text === contents.klingon) return klingon;
+  const room = sized.find(({ symbols }) => symbols >= text.alphabet.length)?.symbols;
+  /** @param {{length: number}} made */
+  const distance = (made) => Math.abs(Math.log(made.length / text.length));
+  return sized.filter(({ symbols }) => symbols === room)
+    .reduce((best, made) => distance(made) < distance(best) ? made : best).model;
+}
+
+/** The earlier run is kept until the new one has started. */
+async function start() {
+  const preset = byId("preset", HTMLSelectElement).value;
+  const seed = byId("seed", HTMLInputElement).valueAsNumber;
+  const text = await chosenText();
+  if (!text) return say(runStatus, "Not started: see the note under the text.", true);
+  const next = new Training(preset, seed, text);
+  try {
+    await next.remote.call("load", { model: modelFor(contents.presets[preset], text), text, seed });
+  } catch (error) {
+    next.remote.close();
+    return sayProblem(runStatus, error);
+  }
+  current?.remote.close();
+  current = next;
+  samples.replaceChildren();
+  bitsCheck.replaceChildren();
+  bitsCheck.className = "";
+  startButton.textContent = "Start again";
+  stopButton.textContent = "Stop";
+  stopButton.disabled = false;
+  say(runStatus, "Training.");
+  offerModel("trained", next.remote);
+  next.remote.call("resume");
+}
+
+export function watchTraining() {
+  let isStarting = false;
+  byId("order", HTMLFormElement).onsubmit = (event) => {
+    event.preventDefault();
+    if (isStarting) return;
+    isStarting = true;
+    start().finally(() => isStarting = false);
+  };
+  stopButton.onclick = () => current?.toggle();
+  const redraw = () => current ? current.draw() : drawCurve([], 1);
+  new ResizeObserver(redraw).observe(byId("curve", SVGSVGElement));
+}
