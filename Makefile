@@ -7,6 +7,8 @@ PY := $(BIN)/python
 INSTALL := $(PY) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 C_FILES = $(shell find firmware tests -name '*.[ch]' -not -path '*/build/*' \
 	-not -path '*/managed_components/*')
+JS_FILES = $(shell find firmware/ports/browser qapla/browser -name '*.[jt]s')
+DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 
 .PHONY: run lab test lint test-long format docs notebooks reproduce measurements pins
 
@@ -28,6 +30,11 @@ lint: .venv/installed-test
 	$(BIN)/lint-imports --no-cache --no-logo
 	@echo clang-format --dry-run
 	@$(BIN)/clang-format --dry-run -Werror $(C_FILES)
+	@echo deno lint, fmt and check
+	@$(DENO) lint --quiet $(JS_FILES)
+	@$(DENO) fmt --quiet --check $(JS_FILES)
+	@$(DENO) check --quiet qapla/browser/view/main.js
+	@$(DENO) check --quiet qapla/browser/worker/main.js
 
 # The tests marked `slow`
 test-long: .venv/installed-test
@@ -39,6 +46,7 @@ format: .venv/installed-test
 	$(PY) -m ruff check --fix-only .
 	$(PY) -m ruff format .
 	@$(BIN)/clang-format -i $(C_FILES)
+	@$(DENO) fmt --quiet $(JS_FILES)
 
 # The notebooks and the manual as a site, in build/site/
 docs: .venv/installed-docs

@@ -26,9 +26,9 @@ from qapla.toolchain.cache import cached
 from qapla.toolchain.wasm import build_wasm
 
 OFFERED = {
-    "blend": "tiny, with counts; the best",
-    "quick": "a transformer alone",
-    "sprint": "the same idea in 8 bits",
+    "quick": "watch it learn from nothing",
+    "blend": "best for your own text",
+    "sprint": "multiplies in 8 bits",
 }
 CHECKED_SEEDS = (*range(10), Recipe.seed)
 LIMITS = {"least": 1000, "most": 1_000_000, "symbols": MAX_SYMBOLS, "line": 400}

@@ -39,5 +39,7 @@ def _script(module: Path, included: set[Path]) -> str:
     source, before = module.read_text("utf-8"), []
     for name in _IMPORT.findall(source):
         _, is_port, within = name.partition("/firmware/")  # an installation has it elsewhere
-        before.append(_script(firmware_dir() / within if is_port else module.parent / name, included))
+        before.append(
+            _script(firmware_dir() / within if is_port else module.parent / name, included)
+        )
     return "".join([*before, re.sub(r"(?m)^export ", "", _IMPORT.sub("", source))])

@@ -42,7 +42,7 @@ def page(
             raise QaplaError(
                 f"{path} holds another model.\nPass --overwrite, or name another file."
             )
-    html = render_page(run).encode()
+    html = render_page(run).encode(errors="replace")  # a folder's name may not be Unicode
     with replacing(path) as scratch:
         scratch.write_bytes(html + _SEAL.format(model, sha256(html)).encode())
     if run and holds_text(run):

@@ -32,7 +32,7 @@ export class Board {
     this.#firmware.boot();
   }
 
-  /** Has the firmware answer a request, and do nothing else. @param {Uint8Array<ArrayBuffer>} line */
+  /** Has the firmware answer a request, and no more. @param {Uint8Array<ArrayBuffer>} line */
   serve(line) {
     this.#input = line;
     this.#firmware.serve();

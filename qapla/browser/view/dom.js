@@ -9,17 +9,25 @@ export function byId(id, kind) {
   return found;
 }
 
-/** A new element. Strings become text, never markup. @param {string} tag @param {...(Node | string)} children */
+/**
+ * A new element. Strings become text, never markup.
+ * @param {string} tag
+ * @param {...(Node | string)} children
+ */
 export function make(tag, ...children) {
   const element = document.createElement(tag);
   element.append(...children);
   return element;
 }
 
-/** Text of the user's or the model's, in its own direction. @param {...(Node | string)} children */
+/** The user's or the model's text, in its own direction. @param {...(Node | string)} children */
 export const written = (...children) => Object.assign(make("samp", ...children), { dir: "auto" });
 
-/** Leaves an unchanged message alone, or a screen reader would repeat it. @param {HTMLElement} place @param {string} message */
+/**
+ * Leaves an unchanged message alone, or a screen reader would repeat it.
+ * @param {HTMLElement} place
+ * @param {string} message
+ */
 export function say(place, message, isProblem = false) {
   if (place.textContent !== message) place.textContent = message;
   place.classList.toggle("problem", isProblem);

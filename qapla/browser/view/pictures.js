@@ -31,15 +31,17 @@ function shape(tag, attributes, text = "") {
 export function drawCurve(points, steps) {
   const { width, height } = chart.getBoundingClientRect();
   const finite = points.filter(({ bits }) => Number.isFinite(bits));
-  const top = 2 * Math.ceil(Math.max(6, ...finite.map(({ bits }) => bits)) / 2);
+  const losses = finite.length ? finite.map(({ bits }) => bits) : [1, 5];
+  const [low, high] = [Math.floor(Math.min(...losses)), Math.floor(Math.max(...losses)) + 1];
   /** @param {number} step */
   const x = (step) => MARGIN.left + step / steps * (width - MARGIN.left - MARGIN.right);
   /** @param {number} bits */
-  const y = (bits) => MARGIN.top + (1 - bits / top) * (height - MARGIN.top - MARGIN.bottom);
+  const y = (bits) =>
+    MARGIN.top + (high - bits) / (high - low) * (height - MARGIN.top - MARGIN.bottom);
   /** @param {Point["kind"]} wanted */
   const only = (wanted) => finite.filter(({ kind }) => kind === wanted);
 
-  const levels = Array.from({ length: top / 2 + 1 }, (_, index) => 2 * index);
+  const levels = Array.from({ length: high - low + 1 }, (_, index) => low + index);
   const ticks = points.length ? [0, Math.round(steps / 2), steps] : [];
   chart.replaceChildren(
     ...levels.flatMap((bits) => [

@@ -5,25 +5,35 @@ import { contents, Remote } from "./remote.js";
 /** @import {Text} from "../contents.d.ts" */
 
 const PAUSE_MS = 400;
+// Laying out more would stall the tab, so a longer paste is taken as a file.
+const MOST_IN_THE_BOX = 100_000;
+const preset = byId("preset", HTMLSelectElement);
 const pasted = byId("pasted", HTMLTextAreaElement);
 const picker = byId("file", HTMLInputElement);
 const verdict = byId("text-status", HTMLElement);
 const [ofKlingon, ofPasted, ofFile] = ["klingon", "pasted", "file"]
   .map((name) => byId(`use-${name}`, HTMLInputElement));
 const preparer = new Remote();
+let turns = 0;
 
-/** The chosen text, or null once the page has said what is wrong with it. @returns {Promise<Text | null>} */
+/**
+ * The chosen text, or null once the page has said what is wrong with it.
+ * @returns {Promise<Text | null>}
+ */
 export async function chosenText() {
+  const turn = ++turns; // a slow verdict on an earlier choice must not replace a later one
   try {
     const source = ofFile.checked ? picker.files?.[0] : pasted.value;
     if (source === undefined) throw new Error("Choose a file, or drop one on the page.");
     if (ofPasted.checked && !source) throw new Error("Paste a text into the box.");
     const text = await (ofKlingon.checked ? contents.klingon : preparer.call("prepare", source));
-    const [length, symbols] = [text.length, text.alphabet.length].map((n) => n.toLocaleString("en"));
-    say(verdict, `${length} characters, ${symbols} of them different. Ready to start.`);
+    const [length, symbols] = [text.length, text.alphabet.length].map((n) =>
+      n.toLocaleString("en")
+    );
+    if (turn === turns) say(verdict, `${length} characters, ${symbols} of them different.`);
     return text;
   } catch (error) {
-    sayProblem(verdict, error);
+    if (turn === turns) sayProblem(verdict, error);
     return null;
   }
 }
@@ -31,9 +41,13 @@ export async function chosenText() {
 export function watchSource() {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
+  // `quick` shows the most learning, and `blend` makes the better model of one's own text.
+  let hasChosenPreset = false;
+  preset.onchange = () => hasChosenPreset = true;
   /** @param {HTMLInputElement} choice */
   const choose = (choice, delay = 0) => {
     choice.checked = true;
+    if (!hasChosenPreset) preset.value = ofKlingon.checked ? "quick" : "blend";
     clearTimeout(timer);
     timer = setTimeout(chosenText, delay);
   };
@@ -43,10 +57,13 @@ export function watchSource() {
   for (const choice of [ofKlingon, ofPasted, ofFile]) choice.onchange = () => choose(choice);
   pasted.oninput = () => choose(ofPasted, PAUSE_MS);
   pasted.onpaste = (event) => {
-    // Laying out such a text in the box would stall the tab.
     const text = event.clipboardData?.getData("text/plain") ?? "";
-    if (text.length <= pasted.maxLength) return;
+    if (text.length <= MOST_IN_THE_BOX) return;
     event.preventDefault();
+    const held = new DataTransfer();
+    held.items.add(new File([pasted.value, "\n", text], "What you pasted"));
+    picker.files = held.files;
+    choose(ofFile);
   };
   picker.onchange = () => choose(ofFile);
   document.ondragover = (event) => void (hasFiles(event) && event.preventDefault());

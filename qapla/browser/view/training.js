@@ -38,7 +38,10 @@ class Training {
     await this.remote.call(this.#isStopped ? "stop" : "resume");
     drawScreen(await this.remote.call("screen"));
     if (this.#isOver) return;
-    say(runStatus, this.#isStopped ? "Stopped. Type into the model so far, or resume." : "Training.");
+    say(
+      runStatus,
+      this.#isStopped ? "Stopped. Type into the model so far, or resume." : "Training.",
+    );
     readAgain();
   }
 
@@ -57,7 +60,9 @@ class Training {
     this.#steps = steps;
     this.draw();
     const scores = this.#points.filter(({ kind }) => kind === "validation").map(({ bits }) => bits);
-    const best = scores.length ? ` Best validation loss: ${Math.min(...scores).toFixed(3)} bits.` : "";
+    const best = scores.length
+      ? ` Best validation loss: ${Math.min(...scores).toFixed(3)} bits.`
+      : "";
     say(figures, `Step ${step} of ${steps}, ${seconds.toFixed(1)} s on this computer.${best}`);
     if (state !== "training") this.#finish(state === "finished");
     if (notices.length) say(runStatus, notices.join(" "), true);
@@ -71,7 +76,13 @@ class Training {
     if (document.activeElement === stopButton) startButton.focus({ preventScroll: true });
     stopButton.disabled = true;
     stopButton.textContent = "Stop";
-    say(runStatus, isFinished ? "Finished. Now type into the model, below." : "The run failed.");
+    const link = Object.assign(make("a", "Type into the model."), { href: "#line" });
+    say(
+      runStatus,
+      isFinished ? "Finished. " : "The loss diverged. Try another seed. ",
+      !isFinished,
+    );
+    runStatus.append(link);
     drawScreen(await this.remote.call("screen"));
     if (this.isKlingon) await this.#compare().catch((error) => sayProblem(bitsCheck, error));
   }
@@ -81,14 +92,23 @@ class Training {
       throw new Error("To compare the weights with the host's, open the page from disk or HTTPS.");
     }
     const digest = await crypto.subtle.digest("SHA-256", await this.remote.call("weights"));
-    const ours = [...new Uint8Array(digest)].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+    const ours = [...new Uint8Array(digest)].map((byte) => byte.toString(16).padStart(2, "0")).join(
+      "",
+    );
     const hosts = contents.presets[this.preset].hostWeights[this.seed];
     const command = make("code", `qapla train --recipe ${this.preset} --seed ${this.seed}`);
     const verdict = !hosts
-      ? ["The page does not hold the host's weights for this seed. To compare them, run ", command,
-        " and find this hash in its manifest.json."]
+      ? [
+        "The page does not hold the host's weights for this seed. To compare them, run ",
+        command,
+        " and find this hash in its manifest.json.",
+      ]
       : hosts === ours
-      ? [make("strong", "These are the host's weights, to the bit. "), command, " ends with the same."]
+      ? [
+        make("strong", "These are the host's weights, to the bit. "),
+        command,
+        " ends with the same.",
+      ]
       : [make("strong", "These weights differ from the host's. "), "Please tell us your browser."];
     const hashes = [["SHA-256 in this tab", ours], ...hosts ? [["On the host", hosts]] : []]
       .flatMap(([where, hash]) => [make("dt", where), make("dd", make("code", hash))]);
@@ -102,7 +122,11 @@ function sampleRow(step, text) {
   return make("tr", make("th", step), make("td", written(text)));
 }
 
-/** The smallest that has room for the alphabet, made for the nearest length. @param {Preset} preset @param {Text} text */
+/**
+ * The smallest that has room for the alphabet, made for the nearest length of text.
+ * @param {Preset} preset
+ * @param {Text} text
+ */
 function modelFor({ klingon, sized }, text) {
   if (text === contents.klingon) return klingon;
   const room = sized.find(({ symbols }) => symbols >= text.alphabet.length)?.symbols;

@@ -16,9 +16,10 @@ let model;
 /** The model that is reading, if any. @type {Remote | undefined} */
 let busy;
 let isStale = false;
+let shownLine = "";
 let continuations = 0;
 
-/** Types into this model from now on. @param {"saved" | "trained"} name @param {Remote} remote */
+/** Switches to this model. @param {"saved" | "trained"} name @param {Remote} remote */
 export function offerModel(name, remote) {
   const use = () => {
     model = remote;
@@ -39,8 +40,9 @@ export async function readAgain() {
   predictions.ariaBusy = "true";
   while (isStale && model === asked) {
     isStale = false;
-    await asked.call("read", typed.value).then(
-      (reading) => model === asked && !isStale && showReading(reading),
+    const line = typed.value;
+    await asked.call("read", line).then(
+      (reading) => model === asked && showReading(reading, line),
       (error) => model === asked && showProblem(error),
     );
   }
@@ -51,12 +53,13 @@ export async function readAgain() {
 
 /** @param {unknown} error */
 function showProblem(error) {
-  showReading({ characters: [], next: [], stem: "", words: [] });
+  showReading({ characters: [], next: [], stem: "", words: [] }, "");
   sayProblem(summary, error);
 }
 
-/** @param {Reading} reading */
-function showReading({ characters, next, stem, words }) {
+/** @param {Reading} reading @param {string} line */
+function showReading({ characters, next, stem, words }, line) {
+  shownLine = line;
   byId("shaded", HTMLElement).replaceChildren(written(...shaded(characters)));
   say(summary, describe(characters));
   const shownStem = [...stem].length > 20 ? `…${[...stem].slice(-16).join("")}` : stem;
@@ -95,7 +98,9 @@ function describe(characters) {
     );
   }
   if (unknown.size) {
-    sentences.push(`The model has never seen ${[...unknown].map(quoted).join(", ")}, and skips it.`);
+    sentences.push(
+      `The model has never seen ${[...unknown].map(quoted).join(", ")}, and skips it.`,
+    );
   }
   return sentences.join(" ");
 }
@@ -111,11 +116,16 @@ function showChoices(id, choices, label) {
   while (place.children.length > choices.length) place.lastChild?.remove();
   choices.forEach(({ text, p }, index) => {
     const button = place.children[index] ?? place.appendChild(make("button"));
-    button.replaceChildren(label(text), " ", make("small", p < 0.005 ? "<1%" : `${Math.round(100 * p)}%`));
+    button.replaceChildren(
+      label(text),
+      " ",
+      make("small", p < 0.005 ? "<1%" : `${Math.round(100 * p)}%`),
+    );
     button.ariaDisabled = `${text === "\n"}`;
     const onclick = () => {
-      if (text === "\n" || busy) return; // an older reading's would not fit the line
+      if (text === "\n" || typed.value !== shownLine) return;
       typed.value += text;
+      typed.focus();
       readAgain();
     };
     Object.assign(button, { type: "button", onclick });

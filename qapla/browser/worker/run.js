@@ -41,7 +41,10 @@ export class Run {
     });
   }
 
-  /** A finished board keeps running too, and writes on its screen. @param {(progress: Progress) => void} report */
+  /**
+   * A finished board keeps running too, and writes samples on its screen.
+   * @param {(progress: Progress) => void} report
+   */
   resume(report) {
     this.stop();
     const restMs = this.#board.run(SLICE_MS);
@@ -61,7 +64,7 @@ export class Run {
 
   /** The screen, drawn afresh. */
   screen() {
-    return this.#link.read("screen");
+    return this.#board.frame = this.#link.read("screen");
   }
 
   /** @param {string} line */

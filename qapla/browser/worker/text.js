@@ -45,25 +45,43 @@ export function prepareText(source, contents) {
         `firmware has room for ${grouped(limits.symbols)}. Use a shorter part of it.`,
     );
   }
-  const every = Math.min(lines.length, Math.max(10, Math.ceil(characters.length / MOST_VALIDATION)));
+  const every = Math.min(
+    lines.length,
+    Math.max(10, Math.ceil(characters.length / MOST_VALIDATION)),
+  );
   const [train, validation] = [false, true].map((isHeldOut) =>
     lines.filter((_, index) => ((index + 1) % every === 0) === isHeldOut).join("")
   );
-  return { image: image(alphabet, [train, validation, "", ""]), alphabet, length: characters.length };
+  return {
+    image: image(alphabet, [train, validation, "", ""]),
+    alphabet,
+    length: characters.length,
+  };
 }
 
 /** @param {File} file @param {Contents} contents */
 function readFile(file, { documents }) {
-  const reader = new FileReaderSync();
-  const start = String.fromCharCode(...new Uint8Array(reader.readAsArrayBuffer(file.slice(0, 8))));
+  const bytes = bytesOf(file), start = String.fromCharCode(...bytes.subarray(0, 8));
   for (const [signature, kind] of Object.entries(documents)) {
     if (start.startsWith(signature)) throw new Error(`That file is ${kind}. ${SAVE_AS_TEXT}`);
   }
-  const text = reader.readAsText(file, "utf-8"); // a byte-order mark overrules that
-  if (/\uFFFD|\0[^\0]/.test(text)) {
-    throw new Error(`That file is in another encoding, or is damaged. ${SAVE_AS_TEXT}`);
+  const encoding = { "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be" }[start.slice(0, 2)];
+  try {
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    if (!/\0[^\0]/.test(text)) return text;
+  } catch { /* the same message */ }
+  throw new Error(`That file is in another encoding, or is not text. ${SAVE_AS_TEXT}`);
+}
+
+/** @param {File} file */
+function bytesOf(file) {
+  try {
+    return new Uint8Array(new FileReaderSync().readAsArrayBuffer(file));
+  } catch {
+    throw new Error(
+      "That is a folder, or a file that has changed since. Choose a text file again.",
+    );
   }
-  return text;
 }
 
 /** A long line becomes sentences, and a long sentence is cut at spaces. @param {string} line */

@@ -17,7 +17,7 @@ export class Predictor {
   #alphabet;
   #symbols;
   #isLetter;
-  /** Each key stroke asks again for most of what the last one did. @type {Map<string, Float32Array>} */
+  /** Each key asks again for most of what the last one did. @type {Map<string, Float32Array>} */
   #remembered = new Map();
 
   /** @param {Board} board @param {string[]} alphabet @param {string[]} apostrophes */
@@ -55,7 +55,10 @@ export class Predictor {
       symbols.push(symbol);
       return { character, bits };
     });
-    const next = [...this.#after(symbols)].map((p, symbol) => ({ text: this.#alphabet[symbol], p }));
+    const next = [...this.#after(symbols)].map((p, symbol) => ({
+      text: this.#alphabet[symbol],
+      p,
+    }));
     const begun = symbols.slice(symbols.findLastIndex((symbol) => !this.#isLetter[symbol]) + 1);
     return {
       characters,
