@@ -3,13 +3,14 @@
 Sphinx reads the repository's root, so the relative links that work on a forge work here too.
 """
 
+import re
 import shutil
 from pathlib import Path
 
-from qapla import __version__
+import qapla
 
 project = html_title = "Qapla'"
-release = __version__
+release = qapla.__version__
 
 extensions = ["myst_nb", "sphinx-mathjax-offline"]
 root_doc = "README"
@@ -27,6 +28,7 @@ html_css_files = ["site.css"]
 html_static_path = ["site.css"]
 html_copy_source = html_show_copyright = False
 
+PAGE = "qapla-page.html"
 CONTENTS = """
 ```{toctree}
 :caption: Notebooks
@@ -54,11 +56,20 @@ def add_contents(app, name, source):
         source[0] += CONTENTS
 
 
-def add_index(app, error):
+def link_to_page(app, name, template, context, doctree):
+    """A link that elsewhere explains how to get the browser's page leads here to the page."""
+    if "body" in context:
+        target = f'href="{context["pathto"](PAGE, True)}"'
+        context["body"] = re.sub(r'href="[^"]+#getting-the-page"', target, context["body"])
+
+
+def add_files(app, error):
     if error is None:
+        qapla.page(Path(app.outdir, PAGE))
         shutil.copyfile(Path(app.outdir, f"{root_doc}.html"), Path(app.outdir, "index.html"))
 
 
 def setup(app):
     app.connect("source-read", add_contents)
-    app.connect("build-finished", add_index)
+    app.connect("html-page-context", link_to_page)
+    app.connect("build-finished", add_files)

@@ -1,4 +1,4 @@
-"""A release's files: an image for each profile, the library, and a page that flashes the images.
+"""A release's files: each profile's image, the library, and pages that train and that flash.
 
 python -m tools.release FOLDER
 """
@@ -27,6 +27,7 @@ def build_release(site: Path) -> None:
             write_text(site / f"{name}.json", json.dumps(_manifest(name, image.name), indent=2))
         qapla.library(Path(scratch, "qapla"))
         shutil.make_archive(str(site / "qapla-library"), "zip", scratch, "qapla")
+    qapla.page(site / "qapla-page.html")
     files = sorted(site.glob("qapla-*"))
     sums = (f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files)
     write_text(site / "SHA256SUMS", "".join(sums))

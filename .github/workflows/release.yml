@@ -108,7 +108,7 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: site
-      - run: gh release create "$GITHUB_REF_NAME" --generate-notes qapla-*.bin qapla-*.zip SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --generate-notes qapla-*.bin qapla-*.zip qapla-*.html SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

@@ -16,7 +16,7 @@ typedef struct {
 } qp_soil_scale;
 
 typedef struct {
-    const char *kind;        /* "esp32s3", "virtual" or "xtensa" */
+    const char *kind;        /* "esp32s3", "virtual", "xtensa" or "browser" */
     const char *profile;     /* "N16R8"; "" on a stand-in */
     const char *firmware;    /* hash of this build, in hex digits; "" if unknown */
     const char *wiring;      /* pins and calibration, for a host to keep when it flashes; or NULL */

@@ -15,6 +15,10 @@
 #
 # You need the chain rule and some numpy, but no matrix calculus and no board. `make lab` opens the
 # notebooks, so that you can run them.
+#
+# To see first where they lead, [watch the firmware train in a browser
+# tab](../docs/browser.md#getting-the-page), and type into its model. The command
+# `qapla page qapla.html` writes that page.
 
 # %%
 import matplotlib.pyplot as plt

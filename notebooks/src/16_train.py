@@ -15,7 +15,7 @@
 # forward, loss, backward and update. From time to time it measures the validation loss, keeps the
 # best model so far, saves a checkpoint and writes a line of text.
 #
-# There is one firmware, and three boards that run it:
+# There is one firmware, and three boards that a notebook can run it on:
 #
 # | `board` | What it is | What it needs |
 # |---|---|---|

@@ -42,7 +42,8 @@ def test_the_page_offers_each_profiles_image(fake_idf, tmp_path):
     assert offered == list(PROFILES)
     assert all((site / link).is_file() for link in re.findall(r'<a href="(.*?)"', page))
     sums = [line.split() for line in (site / "SHA256SUMS").read_text().splitlines()]
-    assert len(sums) == len(PROFILES) + 1
+    assert len(sums) == len(PROFILES) + 2
     for digest, name in sums:
         assert hashlib.sha256((site / name).read_bytes()).hexdigest() == digest
+    assert "qapla-page.html" in page
     assert "qapla/library.properties" in zipfile.ZipFile(site / "qapla-library.zip").namelist()

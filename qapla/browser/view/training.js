@@ -140,6 +140,7 @@ function modelFor({ klingon, sized }, text) {
 async function start() {
   const preset = byId("preset", HTMLSelectElement).value;
   const seed = byId("seed", HTMLInputElement).valueAsNumber;
+  say(runStatus, "Starting.");
   const text = await chosenText();
   if (!text) return say(runStatus, "Not started: see the note under the text.", true);
   const next = new Training(preset, seed, text);

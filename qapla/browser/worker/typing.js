@@ -3,7 +3,7 @@
 /** @import {Board} from "../../../firmware/ports/browser/board.js" */
 /** @import {Completion, Reading} from "../contents.d.ts" */
 
-const [SHOWN_CHARACTERS, SHOWN_WORDS] = [6, 3];
+const [SHOWN_CHARACTERS, SHOWN_WORDS] = [5, 3];
 const [BEAM_WIDTH, LONGEST_ENDING] = [8, 24];
 const MOST_REMEMBERED = 5000;
 // In Klingon and many other languages the apostrophe is a letter.
