@@ -1,5 +1,6 @@
 import ctypes
 import platform
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,9 @@ import pytest
 
 from qapla.engine.layers import c_layers
 from qapla.toolchain.host import build_host
+from qapla.toolchain.wasm import build_wasm
+from support.decoder import needs_node
+from support.multiply_adds import EACH_KIND, hard_multiply_adds
 
 POSITIVE = np.geomspace(1e-36, 1e36, 200_001)
 ULP = 2.0**-23
@@ -53,28 +57,40 @@ def test_warm_up_steps_are_exact(steps, millionths):
     assert c_layers().warmup_steps(steps, millionths) == steps * millionths // 1_000_000
 
 
+def bits_of(floats):
+    return np.where(np.isnan(floats), np.float32(np.nan), floats).view(np.uint32)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the flag is x86's")
 def test_a_multiply_add_with_no_instruction_for_it_rounds_once():
     source = Path(__file__).with_name("probes.c")
     sources = [source, source.parents[2] / "firmware/engine/maths.c"]
     old = ctypes.CDLL(str(build_host(sources, flags=["-march=x86-64"], shared=True)))
-    rng, count = np.random.default_rng(0), 200_000
-    anything = rng.integers(2**32, size=(3, count), dtype=np.uint32).view(np.float32)
-    # Products that are half-way between two floats, and addends too small for a double to hold.
-    odd = 2 * rng.integers(2048, 2896, size=(2, count)) + 1
-    halves = np.float32([*odd, rng.choice([-1e-30, 0, 1e-30], count)])
-    tiny = np.float32([1 + odd[0] * 2.0**-23, 1 - odd[0] * 2.0**-23, odd[1] * 2.0**-74])
-    tiny *= np.float32([[2.0**-75], [2.0**-75], [2.0**-75]])
-    special = rng.choice(np.float32([0, -0.0, 1, -1, 3e38, np.inf, -np.inf]), (3, 2000))
-    a, b, c = np.hstack([anything, halves, -halves, tiny, special])
+    a, b, c = hard_multiply_adds()
 
     def through(function):
         result = a.copy()
         function(*(ctypes.c_void_p(x.ctypes.data) for x in (result, b, c)), len(a))
-        return np.where(np.isnan(result), np.float32(np.nan), result).view(np.uint32)
+        return bits_of(result)
 
     expected = through(old.library_fma_of)
     assert np.array_equal(through(old.fma_of), expected)
     with np.errstate(all="ignore"):
         twice = np.float32(np.float64(a) * b + c)
-    assert (twice.view(np.uint32) != expected)[~np.isnan(twice)].sum() > count / 4
+    assert (twice.view(np.uint32) != expected)[~np.isnan(twice)].sum() > EACH_KIND / 4
+
+
+@needs_node
+@pytest.mark.parametrize("call", ["alone(a, b, c)", "in_lane(a, b, c, 0)", "in_lane(a, b, c, 1)"])
+def test_a_multiply_add_in_webassembly_rounds_once(probes, call):
+    module = build_wasm([Path(__file__).with_name("wasm_probes.c")])
+    script = f"""
+        const module = new WebAssembly.Module(fs.readFileSync(process.argv[1]));
+        const {{ alone, in_lane }} = new WebAssembly.Instance(module).exports;
+        const x = new Float32Array(new Uint8Array(fs.readFileSync(0)).buffer), n = x.length / 3;
+        const results = x.slice(0, n).map((a, i) => ((b, c) => {call})(x[n + i], x[2 * n + i]));
+        process.stdout.write(new Uint8Array(results.buffer));"""
+    cases = hard_multiply_adds()
+    results = subprocess.check_output(["node", "-e", script, module], input=cases.tobytes())
+    probes.library_fma_of(*(ctypes.c_void_p(x.ctypes.data) for x in cases), cases.shape[1])
+    assert np.array_equal(bits_of(np.frombuffer(results, np.float32)), bits_of(cases[0]))
