@@ -85,3 +85,16 @@ def test_with_scoring_in_between(engine):
 
 def test_with_new_weights_in_between(engine):
     check_sample(engine, engine.state, lambda *_: engine.reset(engine.weights[::-1]))
+
+
+def test_with_probabilities_asked_for_in_between(engine):
+    size, rows = engine.recipe.vocabulary, []
+
+    def ask(sampler, text):
+        for _ in range(2):
+            found = engine.c.qp_sample_probabilities(sampler, engine.state)
+            rows.append(engine.ffi.unpack(found, size))
+
+    check_sample(engine, engine.state, ask)
+    assert rows[::2] == rows[1::2]
+    assert np.sum(rows, axis=1) == pytest.approx(1, abs=1e-5)
