@@ -77,7 +77,7 @@ def take_picture(browser: Browser, file: Path) -> None:
     tab = Tab(browser, file, width=900)
     tab.train("quick")
     tab.type("tlhIngan Hol vIjagtlh 'ej Daya")
-    hidden = "header, footer, h2, #order, table, dl, section > p, #predictions > .quiet"
+    hidden = "header, footer, h2, #order, table, dl, section > p, #continue"
     tab.page.add_style_tag(content=f"{hidden} {{ display: none }}")
     tab.page.locator("#line").blur()
     tab.page.locator("main").screenshot(path=_PICTURE)

@@ -171,6 +171,7 @@ export function watchTraining() {
     isStarting = true;
     start().finally(() => isStarting = false);
   };
+  startButton.disabled = false;
   stopButton.onclick = () => current?.toggle();
   const redraw = () => current ? current.draw() : drawCurve([], 1);
   new ResizeObserver(redraw).observe(byId("curve", SVGSVGElement));

@@ -141,5 +141,6 @@ export function watchTyping() {
     if (added === undefined) return;
     continued.replaceChildren(written(line, make("b", added)));
     if (!added) continued.append(make("small", "The model ends the line there. Try again."));
+    continued.scrollIntoView({ block: "nearest" });
   };
 }
