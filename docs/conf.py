@@ -60,7 +60,8 @@ def link_to_page(app, name, template, context, doctree):
     """A link that elsewhere explains how to get the browser's page leads here to the page."""
     if "body" in context:
         target = f'href="{context["pathto"](PAGE, True)}"'
-        context["body"] = re.sub(r'href="[^"]+#getting-the-page"', target, context["body"])
+        link = r'(?<=internal" )href="[^"]*#getting-the-page"'
+        context["body"] = re.sub(link, target, context["body"])
 
 
 def add_files(app, error):

@@ -39,9 +39,10 @@ class Tab:
         if seed is not None:
             self.page.fill("#seed", str(seed))
         self.page.click("#start")
+        self.page.wait_for_selector("#order:not([aria-busy=true])")
 
     def finish(self) -> None:
-        self.page.wait_for_selector("#run-status a, #run-status.problem")
+        self.page.wait_for_selector("#run-status a, #run-status.problem, #text-status.problem")
 
     def train(self, preset: str | None = None, seed: int | None = None) -> None:
         self.start(preset, seed)

@@ -6,6 +6,7 @@ export interface Text {
   image: Uint8Array | Base64;
   alphabet: string[];
   length: number;
+  isStream: boolean;
 }
 
 export interface Preset {
@@ -58,11 +59,18 @@ export interface Progress {
 export interface Completion {
   text: string;
   p: number;
+  /** The word ends as it is, and `text` is what would follow it. */
+  isWhole?: boolean;
+}
+
+export interface Scored {
+  text: string;
+  /** Null if the alphabet lacks it. */
+  bits: number | null;
 }
 
 export interface Reading {
-  /** `bits` is null for a character that the alphabet lacks. */
-  characters: { character: string; bits: number | null }[];
+  characters: Scored[];
   next: Completion[];
   /** The word so far, which each of `words` would finish. */
   stem: string;

@@ -12,6 +12,7 @@ from qapla.decoding import CHARACTER_RULES, DOCUMENTS, LAYOUT_RULES
 from qapla.engine.descriptor import Descriptor
 from qapla.engine.engine import Engine
 from qapla.engine.init import Init
+from qapla.errors import QaplaError
 from qapla.files import sha256
 from qapla.model.presets import PRESETS
 from qapla.model.recipe import Recipe
@@ -59,13 +60,17 @@ def holds_text(run: Run) -> bool:
 def _saved_model(run: Run) -> dict[str, Any]:
     """A board predicts only with a text loaded, so it gets the least of one that will do."""
     recipe, corpus = run.recipe, Corpus.of(run.examples)
-    model = _model_file(recipe)
+    if recipe.layers:
+        raise QaplaError(
+            f"The run {run.name} has layers that exist only in numpy, so no board can run it."
+            "\nUse it with qapla.generate in Python, or make the page from another run."
+        )
     shown = _placeholder(corpus.alphabet, recipe.context + 1)
     if holds_text(run):
         extra = corpus.extra if recipe.headwords else ""
         shown = replace(shown, train=corpus.train, extra=extra)
     return {
-        "model": model,
+        "model": _model_file(recipe),
         "text": _text(replace(shown, is_stream=corpus.is_stream)),
         "weights": _base64(init_file(Init(run.weights))),
         "seed": recipe.seed,
@@ -113,6 +118,7 @@ def _text(corpus: Corpus) -> dict[str, Any]:
         "image": _base64(corpus.image()),
         "alphabet": corpus.alphabet.characters,
         "length": len(corpus.train + corpus.validation + corpus.test),
+        "isStream": corpus.is_stream,
     }
 
 

@@ -129,8 +129,9 @@ def test_a_file_as_people_save_it_is_the_same_text(tab, data):
 def test_a_text_that_will_not_do_gets_a_plain_message(tab, data, message):
     tab.page.set_input_files("#file", {"name": "my.txt", "mimeType": "text/plain", "buffer": data})
     assert message in verdict(tab)
-    tab.train()
-    assert tab.page.inner_text("#run-status").startswith("Not started")
+    tab.start()
+    assert message in tab.page.inner_text("#text-status:focus")
+    assert tab.page.inner_text("#run-status") == ""
 
 
 def test_the_model_outlasts_a_text_that_is_refused(tab):
@@ -139,7 +140,8 @@ def test_the_model_outlasts_a_text_that_is_refused(tab):
     assert tab.page.input_value("#preset") == "blend"
     tab.page.fill("#pasted", "too short")
     tab.start()
-    expect(tab.page.locator("#run-status")).to_contain_text("Not started")
+    assert "too little" in tab.page.inner_text("#text-status:focus")
+    assert tab.page.inner_text("#run-status").startswith("Finished")
     tab.type(TEXT[:10])
     assert None not in tab.surprises() and tab.page.locator("#words button").count() == 3
     assert tab.page.inner_text("#bits") == ""
@@ -154,11 +156,25 @@ def test_a_blend_takes_about_the_steps_that_its_text_calls_for(tab, lines, steps
     assert tab.page.inner_text("#figures").startswith(f"Step {steps} of {steps},")
 
 
-def test_a_long_paste_stays_out_of_the_box_and_is_whole(tab):
+def test_a_long_paste_replaces_what_is_selected_and_can_be_added_to(tab):
     text = "".join(f"line {number}\n" for number in range(20_000))
+    paste(tab, TEXT)
+    tab.page.keyboard.press("ControlOrMeta+A")
     paste(tab, text)
-    assert verdict(tab).startswith(f"{len(text):,} characters")
-    assert tab.page.input_value("#pasted") == ""
+    paste(tab, "more\n")
+    expect(tab.page.locator("#text-status")).to_contain_text(f"{len(text) + 5:,} characters")
+    paste(tab, text * 10)
+    expect(tab.page.locator("#text-status")).to_contain_text("Nothing was pasted")
+    assert tab.page.input_value("#pasted") == text + "more\n"
+
+
+def test_a_file_that_is_chosen_again_is_read_again(tab, tmp_path):
+    (file := tmp_path / "my.txt").write_text(TEXT[:300], "utf-8")
+    tab.page.set_input_files("#file", file)
+    assert "too little" in verdict(tab)
+    file.write_text(TEXT, "utf-8")
+    tab.page.set_input_files("#file", file)
+    expect(tab.page.locator("#text-status")).to_contain_text(f"{len(TEXT):,} characters")
 
 
 def test_two_files_at_once_are_refused(tab):

@@ -70,6 +70,27 @@ def test_starting_again_leaves_nothing_of_the_run_before(tab, tmp_path):
     assert tab.page.locator("#curve polyline").evaluate("(it) => it.points.length") == 380
 
 
+@pytest.mark.parametrize("width", [390, 1100])
+def test_the_line_stays_in_place_while_samples_arrive(open_tab, width):
+    tab = open_tab(width=width)
+    tab.start("sprint")
+    line = tab.page.locator("#line")
+    line.click()
+    before = line.bounding_box()["y"]
+    assert tab.page.locator("#samples tr").count() < 10
+    expect(tab.page.locator("#bits dl")).to_be_visible()
+    tab.page.evaluate("() => new Promise(requestAnimationFrame)")
+    tab.page.evaluate("() => new Promise(requestAnimationFrame)")
+    assert line.bounding_box()["y"] == pytest.approx(before, abs=8)
+
+
+def test_an_old_browser_is_told(browser, plain_page):
+    with browser.new_page() as page:
+        page.add_init_script("delete Intl.Segmenter")
+        page.goto(plain_page.as_uri())
+        assert "too old" in page.inner_text("#run-status") and page.is_disabled("#start")
+
+
 def test_other_bits_are_reported(open_tab, plain_page, tmp_path):
     known = contents_of(plain_page)["presets"]["blend"]["hostWeights"]
     (file := tmp_path / "other.html").write_text(

@@ -69,7 +69,8 @@ def test_a_words_probability_is_that_of_its_letters_and_of_its_end(open_tab, sav
     assert len({word["text"] for word in words}) == 3
     ends = [each for each in run.examples.alphabet.characters if not re.match("[a-zA-Z']", each)]
     for word in words:
-        lines = (f"wa' tlhIn{word['text']}{end}" for end in ends)
+        added = "" if word.get("isWhole") else word["text"]
+        lines = (f"wa' tlhIn{added}{end}" for end in ends)
         expected = sum(2 ** -numpy_bits(run, line)[9:].sum() for line in lines)
         assert word["p"] == pytest.approx(expected, rel=1e-3)
 
@@ -82,6 +83,7 @@ def test_a_line_is_continued_as_generate_does_it(open_tab, saved, name):
     for seed in range(3):
         tab.page.press("#line", "Enter")
         (expected,) = qapla.generate(run, prompt="tlhIngan ", count=1, seed=seed)
+        expected += "…" * (len(expected) == len("tlhIngan ") + 120)
         expect(tab.page.locator("#continued samp")).to_have_text(expected)
 
 
@@ -104,7 +106,25 @@ def test_what_a_keyboard_types_is_read_as_the_text_was(open_tab, saved):
         assert tab.surprises() == plain
     tab.type("Qap😀la' je")
     assert tab.surprises() == [*plain[:3], None, *plain[3:]]
-    assert re.search("never seen .*😀", tab.page.inner_text("#surprise"))
+    assert re.search("alphabet: .*😀", tab.page.inner_text("#surprise"))
+
+
+@pytest.mark.parametrize(
+    ("line", "label", "result"),
+    [
+        ("tlhIngan Hol", "Hol as it is", "tlhIngan Hol "),
+        ("tlhIXn", "tlhIXngan", "tlhIXngan"),
+        ("jIyaj,", r"[a-zA-Z']+", r"jIyaj, [a-zA-Z']+"),
+    ],
+    ids=["whole", "unknown letter", "after punctuation"],
+)
+def test_a_words_button_gives_what_it_shows(open_tab, saved, line, label, result):
+    tab = open_tab(saved("blend")[1])
+    tab.type(line)
+    button = tab.page.locator("#words button").first
+    assert re.fullmatch(rf"{label} <?\d+%", button.text_content())
+    button.click()
+    assert re.fullmatch(result, tab.page.input_value("#line"))
 
 
 def test_the_longest_line_works_and_a_longer_one_is_refused(open_tab, saved):
@@ -134,6 +154,7 @@ def test_training_leaves_the_pages_model_as_it_is(open_tab, saved):
 def test_a_stream_with_a_fold_symbol(open_tab, own_text, recipe):
     run = qapla.train(recipe, corpus=own_text, split="stream", fold_rare=True, steps=20)
     file = qapla.page("stream.html", run)
-    reading = loaded(open_tab(file), file).call("read", "ča✓ ŋan")
+    reading = loaded(open_tab(file), file).call("read", line := "  ča✓  ŋan")
     bits = [each["bits"] for each in reading["characters"]]
-    assert bits == pytest.approx(numpy_bits(run, "ča✓ ŋan"), abs=1e-3)
+    assert bits.pop(4) is None
+    assert bits == pytest.approx(np.delete(numpy_bits(run, line), 4), abs=1e-3)

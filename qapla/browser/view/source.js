@@ -5,8 +5,6 @@ import { contents, Remote } from "./remote.js";
 /** @import {Text} from "../contents.d.ts" */
 
 const PAUSE_MS = 400;
-// Laying out more would stall the tab, so a longer paste is taken as a file.
-const MOST_IN_THE_BOX = 100_000;
 const preset = byId("preset", HTMLSelectElement);
 const pasted = byId("pasted", HTMLTextAreaElement);
 const picker = byId("file", HTMLInputElement);
@@ -57,14 +55,15 @@ export function watchSource() {
   for (const choice of [ofKlingon, ofPasted, ofFile]) choice.onchange = () => choose(choice);
   pasted.oninput = () => choose(ofPasted, PAUSE_MS);
   pasted.onpaste = (event) => {
-    const text = event.clipboardData?.getData("text/plain") ?? "";
-    if (text.length <= MOST_IN_THE_BOX) return;
+    // The box would stall the tab for nothing. Cleaning may halve a text, so less is let in.
+    const { most } = contents.limits;
+    if ((event.clipboardData?.getData("text/plain").length ?? 0) <= 2 * most) return;
     event.preventDefault();
-    const held = new DataTransfer();
-    held.items.add(new File([pasted.value, "\n", text], "What you pasted"));
-    picker.files = held.files;
-    choose(ofFile);
+    const limit = most.toLocaleString("en");
+    say(verdict, `Nothing was pasted: the page takes up to ${limit} characters.`, true);
   };
+  // Choosing the same file again, perhaps edited, counts as cancelling.
+  picker.oncancel = () => ofFile.checked && choose(ofFile);
   picker.onchange = () => choose(ofFile);
   document.ondragover = (event) => void (hasFiles(event) && event.preventDefault());
   document.ondrop = (event) => {

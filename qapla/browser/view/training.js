@@ -140,9 +140,8 @@ function modelFor({ klingon, sized }, text) {
 async function start() {
   const preset = byId("preset", HTMLSelectElement).value;
   const seed = byId("seed", HTMLInputElement).valueAsNumber;
-  say(runStatus, "Starting.");
   const text = await chosenText();
-  if (!text) return say(runStatus, "Not started: see the note under the text.", true);
+  if (!text) return byId("text-status", HTMLElement).focus();
   const next = new Training(preset, seed, text);
   try {
     await next.remote.call("load", { model: modelFor(contents.presets[preset], text), text, seed });
@@ -155,7 +154,6 @@ async function start() {
   samples.replaceChildren();
   bitsCheck.replaceChildren();
   bitsCheck.className = "";
-  startButton.textContent = "Start again";
   stopButton.textContent = "Stop";
   stopButton.disabled = false;
   say(runStatus, "Training.");
@@ -164,13 +162,19 @@ async function start() {
 }
 
 export function watchTraining() {
-  let isStarting = false;
-  byId("order", HTMLFormElement).onsubmit = (event) => {
-    event.preventDefault();
-    if (isStarting) return;
-    isStarting = true;
-    start().finally(() => isStarting = false);
+  const order = byId("order", HTMLFormElement);
+  /** @param {boolean} isBusy */
+  const setBusy = (isBusy) => {
+    order.ariaBusy = `${isBusy}`;
+    startButton.textContent = isBusy ? "Starting…" : current ? "Start again" : "Start";
   };
+  order.onsubmit = (event) => {
+    event.preventDefault();
+    if (order.ariaBusy === "true") return;
+    setBusy(true);
+    start().finally(() => setBusy(false));
+  };
+  say(runStatus, "");
   startButton.disabled = false;
   stopButton.onclick = () => current?.toggle();
   const redraw = () => current ? current.draw() : drawCurve([], 1);

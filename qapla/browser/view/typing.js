@@ -1,11 +1,12 @@
 // Typing into a model.
 import { byId, make, say, sayProblem, written } from "./dom.js";
 
-/** @import {Completion, Reading} from "../contents.d.ts" */
+/** @import {Completion, Reading, Scored} from "../contents.d.ts" */
 /** @import {Remote} from "./remote.js" */
 
 const DARKEST_BITS = 10;
-const SHOWN_AS = new Map([[" ", "space"], ["\n", "end of line"]]);
+const NAMES = new Map([[" ", "space"], ["\t", "tab"], ["\n", "end of line"]]);
+const segmenter = new Intl.Segmenter();
 const typed = byId("line", HTMLInputElement);
 const summary = byId("surprise", HTMLElement);
 const continued = byId("continued", HTMLElement);
@@ -60,48 +61,64 @@ function showProblem(error) {
 /** @param {Reading} reading @param {string} line */
 function showReading({ characters, next, stem, words }, line) {
   shownLine = line;
-  byId("shaded", HTMLElement).replaceChildren(written(...shaded(characters)));
-  say(summary, describe(characters));
-  const shownStem = [...stem].length > 20 ? `…${[...stem].slice(-16).join("")}` : stem;
-  showChoices("next", next, (text) => SHOWN_AS.get(text) ?? written(text.replace(/\p{M}/u, "◌$&")));
-  showChoices("words", words, (text) => written(shownStem, make("b", text)));
+  const letters = graphemes(characters);
+  byId("shaded", HTMLElement).replaceChildren(written(...letters.map(shaded)));
+  say(summary, describe(characters, letters));
+  const begun = [...stem].length > 20 ? `…${[...stem].slice(-16).join("")}` : stem;
+  showChoices(
+    "next",
+    next,
+    ({ text }) => [NAMES.get(text) ?? written(text.replace(/\p{M}/u, "◌$&"))],
+  );
+  showChoices(
+    "words",
+    words,
+    ({ text, isWhole }) =>
+      isWhole ? [written(begun), " as it is"] : [written(begun, make("b", text.trimStart()))],
+  );
 }
 
 /**
- * A letter and its marks are drawn as one, and shaded by the most surprising of them.
- * @param {Reading["characters"]} characters
+ * A letter and its marks are drawn as one, and count as the most surprising of them.
+ * @param {Scored[]} characters
+ * @returns {Scored[]}
  */
-function shaded(characters) {
-  const left = [...characters], line = characters.map(({ character }) => character).join("");
-  return [...new Intl.Segmenter().segment(line)].map(({ segment }) => {
-    const parts = left.splice(0, [...segment].length), span = make("span", segment);
+function graphemes(characters) {
+  const left = [...characters], line = characters.map(({ text }) => text).join("");
+  return [...segmenter.segment(line)].map(({ segment }) => {
+    const parts = left.splice(0, [...segment].length);
     const bits = Math.max(...parts.map(({ bits }) => bits ?? Infinity));
-    if (bits === Infinity) return Object.assign(span, { className: "unknown" });
-    // Squared, so that the few bits of an ordinary letter stay pale.
-    span.style.setProperty("--surprise", `${Math.min(bits / DARKEST_BITS, 1) ** 2}`);
-    return Object.assign(span, { title: `${bits.toFixed(1)} bits` });
+    return { text: segment, bits: bits === Infinity ? null : bits };
   });
 }
 
-/** The shading in words. @param {Reading["characters"]} characters */
-function describe(characters) {
+/** @param {Scored} letter */
+function shaded({ text, bits }) {
+  const span = make("span", text);
+  if (bits === null) return Object.assign(span, { className: "unknown" });
+  // Squared, so that the few bits of an ordinary letter stay pale.
+  span.style.setProperty("--surprise", `${Math.min(bits / DARKEST_BITS, 1) ** 2}`);
+  return Object.assign(span, { title: `${bits.toFixed(1)} bits` });
+}
+
+/** The shading in words. @param {Scored[]} characters @param {Scored[]} letters */
+function describe(characters, letters) {
   /** Isolated, so that it cannot turn the sentence round. @param {string} text */
   const quoted = (text) => `“\u2068${text}\u2069”`;
   const bits = characters.flatMap(({ bits }) => bits ?? []), sentences = [];
-  const unknown = new Set(characters.flatMap((at) => at.bits === null ? at.character : []));
-  if (bits.length) {
-    const mean = bits.reduce((sum, each) => sum + each) / bits.length, most = Math.max(...bits);
-    const worst = characters.findIndex((at) => at.bits === most);
+  const most = Math.max(...letters.flatMap(({ bits }) => bits ?? []));
+  const worst = letters.findIndex(({ bits }) => bits === most);
+  if (worst >= 0) {
+    const mean = bits.reduce((sum, each) => sum + each) / bits.length;
     sentences.push(
       `${mean.toFixed(2)} bits per character. The most surprising is number ${worst + 1},`,
-      `${quoted(characters[worst].character)}, at ${most.toFixed(1)} bits.`,
+      `${quoted(letters[worst].text)}, at ${most.toFixed(1)} bits.`,
     );
   }
-  if (unknown.size) {
-    sentences.push(
-      `The model has never seen ${[...unknown].map(quoted).join(", ")}, and skips it.`,
-    );
-  }
+  const unknown = new Set(
+    characters.flatMap(({ text, bits }) => bits === null ? quoted(text) : []),
+  );
+  if (unknown.size) sentences.push(`Not in the model's alphabet: ${[...unknown].join(", ")}.`);
   return sentences.join(" ");
 }
 
@@ -109,15 +126,16 @@ function describe(characters) {
  * The buttons are kept from one reading to the next, so that one which has the focus keeps it.
  * @param {string} id
  * @param {Completion[]} choices
- * @param {(text: string) => Node | string} label
+ * @param {(choice: Completion) => (Node | string)[]} label
  */
 function showChoices(id, choices, label) {
   const place = byId(id, HTMLElement);
   while (place.children.length > choices.length) place.lastChild?.remove();
-  choices.forEach(({ text, p }, index) => {
+  choices.forEach((choice, index) => {
+    const { text, p } = choice;
     const button = place.children[index] ?? place.appendChild(make("button"));
     button.replaceChildren(
-      label(text),
+      ...label(choice),
       " ",
       make("small", p < 0.005 ? "<1%" : `${Math.round(100 * p)}%`),
     );
@@ -132,7 +150,18 @@ function showChoices(id, choices, label) {
   });
 }
 
+/** Samples arrive above the line, and must not push it away from whoever is typing. */
+function holdStill() {
+  let before = typed.offsetTop;
+  new ResizeObserver(() => {
+    const wasInView = scrollY < before && before < scrollY + innerHeight;
+    if (wasInView && typed.form?.matches(":focus-within")) scrollBy(0, typed.offsetTop - before);
+    before = typed.offsetTop;
+  }).observe(document.body);
+}
+
 export function watchTyping() {
+  holdStill();
   typed.oninput = readAgain;
   byId("prompt", HTMLFormElement).onsubmit = async (event) => {
     event.preventDefault();

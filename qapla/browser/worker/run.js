@@ -10,6 +10,7 @@ import { Predictor } from "./typing.js";
 const SLICE_MS = 100;
 const FINAL_SAMPLES = 4;
 const TEMPERATURE = "0.8/3f4ccccd"; // that of `qapla generate`
+const MOST_ADDED = 120;
 const PROMPT_BYTES = 360; // what a request has room for, once it is escaped
 const ROW_KINDS = /** @type {const} */ (["loss", "validation", "time", "sample", "final"]);
 
@@ -18,6 +19,7 @@ export class Run {
   #board;
   #link;
   #predictor;
+  #isStream;
   #historyAt = 16;
   #isTraining = true;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -26,6 +28,7 @@ export class Run {
   /** It waits at step 0 for `resume`. @param {Contents} contents @param {Order} order */
   constructor(contents, { model, text, weights, seed }) {
     this.#contents = contents;
+    this.#isStream = text.isStream;
     this.#board = new Board(new WebAssembly.Module(fromBase64(contents.firmware)));
     this.#predictor = new Predictor(this.#board, text.alphabet, contents.apostrophes);
     const link = this.#link = new Link(this.#board);
@@ -77,13 +80,15 @@ export class Run {
     const known = this.#predictor.known(this.#typed(line));
     while (utf8(known.join("").replace(/["%@]/g, "%00")).length > PROMPT_BYTES) known.shift();
     const prompt = known.join("");
-    const reply = this.#link.request("generate", { prompt, seed, temperature: TEMPERATURE });
-    return reply.map((piece) => piece.text ?? "").join("").slice(prompt.length).split("\n")[0];
+    const order = { prompt, seed, temperature: TEMPERATURE, length: MOST_ADDED };
+    const sample = this.#link.request("generate", order).map((piece) => piece.text ?? "").join("");
+    const [added] = sample.slice(prompt.length).split("\n");
+    return [...added].length < MOST_ADDED ? added : `${added}…`;
   }
 
   /** @param {string} line */
   #typed(line) {
-    const text = cleaned(line, this.#contents).replaceAll("\n", " ");
+    const text = cleaned(line, this.#contents, this.#isStream).replaceAll("\n", " ");
     const most = this.#contents.limits.line;
     if ([...text].length > most) throw new Error(`A line can have ${most} characters. Shorten it.`);
     return text;

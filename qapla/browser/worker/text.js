@@ -10,11 +10,12 @@ const SAVE_AS_TEXT = "Save it as plain text (UTF-8), or open it and paste its te
 /** @param {number} number */
 const grouped = (number) => number.toLocaleString("en");
 
-/** @param {string} text @param {Contents} contents */
-export function cleaned(text, { rules }) {
+/** A stream keeps its layout. @param {string} text @param {Contents} contents */
+export function cleaned(text, { rules }, isStream = false) {
   /** @type {(text: string, rule: string[]) => string} */
   const apply = (text, [pattern, replacement]) => text.replace(RegExp(pattern, "gu"), replacement);
-  return rules.layout.reduce(apply, rules.characters.reduce(apply, text).normalize("NFC"));
+  const normal = rules.characters.reduce(apply, text).normalize("NFC");
+  return isStream ? normal : rules.layout.reduce(apply, normal);
 }
 
 /** @param {File | string} source @param {Contents} contents @returns {Text} */
@@ -42,7 +43,8 @@ export function prepareText(source, contents) {
   if (alphabet.length > limits.symbols) {
     throw new Error(
       `That text has too many different characters: ${grouped(alphabet.length)}, and the ` +
-        `firmware has room for ${grouped(limits.symbols)}. Use a shorter part of it.`,
+        `firmware has room for ${grouped(limits.symbols)}. Use a shorter part of it, or ` +
+        "train with `qapla train --fold-rare`, which reads the rarest as one.",
     );
   }
   const every = Math.min(
@@ -56,6 +58,7 @@ export function prepareText(source, contents) {
     image: image(alphabet, [train, validation, "", ""]),
     alphabet,
     length: characters.length,
+    isStream: false,
   };
 }
 
@@ -89,7 +92,7 @@ function shortLines(line) {
   const ends = /(?<=\p{Sentence_Terminal}) |(?<=[^\P{Sentence_Terminal}\p{ASCII}])(?=\p{L})/u;
   const piece = `[^ ].{0,${LONG_LINE - 1}}`;
   const pieces = RegExp(`${piece}(?= |$)|${piece}(?!\\p{M})|${piece}`, "gu");
-  const sentences = line.length > LONG_LINE ? line.split(ends) : [line];
+  const sentences = [...line].length > LONG_LINE ? line.split(ends) : [line];
   return sentences.flatMap((sentence) => sentence.trim().match(pieces) ?? []);
 }
 

@@ -2,12 +2,12 @@
 
 /** @import {Board} from "../../../firmware/ports/browser/board.js" */
 /** @import {Completion, Reading} from "../contents.d.ts" */
+/** @typedef {Completion & {added: number[]}} Ending */
 
 const [SHOWN_CHARACTERS, SHOWN_WORDS] = [5, 3];
 const [BEAM_WIDTH, LONGEST_ENDING] = [8, 24];
 const MOST_REMEMBERED = 5000;
-// In Klingon and many other languages the apostrophe is a letter.
-const LETTER = /[\p{L}\p{M}\p{N}\p{Join_Control}\u202f']/u;
+const LETTERS = String.raw`\p{L}\p{M}\p{N}\p{Join_Control}\u202f`;
 
 /** @template {{p: number}} T @param {T[]} choices @param {number} count */
 const likeliest = (choices, count) => choices.sort((a, b) => b.p - a.p).slice(0, count);
@@ -16,7 +16,7 @@ export class Predictor {
   #board;
   #alphabet;
   #symbols;
-  #isLetter;
+  #letter;
   /** Each key asks again for most of what the last one did. @type {Map<string, Float32Array>} */
   #remembered = new Map();
 
@@ -24,7 +24,8 @@ export class Predictor {
   constructor(board, alphabet, apostrophes) {
     this.#board = board;
     this.#alphabet = alphabet;
-    this.#isLetter = alphabet.map((each) => LETTER.test(each) || apostrophes.includes(each));
+    // In Klingon and many other languages an apostrophe is a letter.
+    this.#letter = RegExp(`[${LETTERS}${apostrophes.join("")}]`, "u");
     this.#symbols = new Map(alphabet.map((character, symbol) => [character, symbol]));
     // A keyboard's ' stands for the model's only apostrophe, and any apostrophe for its '.
     const [only, other] = apostrophes.filter((each) => this.#symbols.has(each));
@@ -47,25 +48,18 @@ export class Predictor {
   read(line) {
     /** @type {number[]} */
     const symbols = [];
-    const characters = [...line].map((character) => {
-      const symbol = this.#symbolOf(character);
-      if (symbol === undefined) return { character, bits: null };
+    const characters = [...line].map((text) => {
+      const symbol = this.#symbolOf(text), known = this.#symbols.get(text);
       // The engine rounds a probability below e^-30 to zero.
-      const bits = -Math.log2(Math.max(this.#after(symbols)[symbol], Math.exp(-30)));
-      symbols.push(symbol);
-      return { character, bits };
+      const p = known === undefined ? null : Math.max(this.#after(symbols)[known], Math.exp(-30));
+      if (symbol !== undefined) symbols.push(symbol);
+      return { text, bits: p && -Math.log2(p) };
     });
-    const next = [...this.#after(symbols)].map((p, symbol) => ({
-      text: this.#alphabet[symbol],
-      p,
-    }));
-    const begun = symbols.slice(symbols.findLastIndex((symbol) => !this.#isLetter[symbol]) + 1);
-    return {
-      characters,
-      next: likeliest(next, SHOWN_CHARACTERS),
-      stem: this.#spell(begun),
-      words: this.#completions(symbols),
-    };
+    const next = likeliest(this.#choices(symbols), SHOWN_CHARACTERS);
+    const stem = line.match(RegExp(`${this.#letter.source}*$`, "u"))?.[0] ?? "";
+    // After a full stop, say, the next word follows a space.
+    const lead = !stem && next[0].text === " " ? next[0] : { text: "", added: [], p: 1 };
+    return { characters, next, stem, words: this.#completions(symbols, lead, stem !== "") };
   }
 
   /** @param {string} character */
@@ -73,9 +67,10 @@ export class Predictor {
     return this.#symbols.get(character) ?? this.#symbols.get("\uFFFD"); // the fold symbol
   }
 
-  /** @param {number[]} symbols */
-  #spell(symbols) {
-    return symbols.map((symbol) => this.#alphabet[symbol]).join("");
+  /** @param {number[]} symbols @returns {Ending[]} */
+  #choices(symbols) {
+    const p = this.#after(symbols);
+    return this.#alphabet.map((text, symbol) => ({ text, added: [symbol], p: p[symbol] }));
   }
 
   /** @param {number[]} symbols */
@@ -90,23 +85,31 @@ export class Predictor {
   /**
    * Beam search. A word's probability is that of its letters, and then of anything but a letter.
    * @param {number[]} line
+   * @param {Ending} lead what comes before the word's new letters
+   * @param {boolean} hasBegun
    */
-  #completions(line) {
+  #completions(line, lead, hasBegun) {
     /** @type {Completion[]} */
     let words = [];
-    /** @type {{added: number[], p: number}[]} */
-    let beam = [{ added: [], p: 1 }];
-    while (beam.length && beam[0].added.length <= LONGEST_ENDING) {
-      const longer = beam.flatMap(({ added, p }) => {
-        const next = [...this.#after([...line, ...added])].map((p, symbol) => ({ symbol, p }));
-        const ends = next.filter(({ symbol }) => !this.#isLetter[symbol]);
-        if (added.length) {
-          const text = this.#spell(added), ending = ends.reduce((sum, end) => sum + end.p, 0);
-          words = likeliest([...words, { text, p: p * ending }], SHOWN_WORDS);
+    for (let beam = [lead], length = 0; beam.length && length <= LONGEST_ENDING; length++) {
+      const longer = beam.flatMap(({ text, added, p }) => {
+        const next = this.#choices([...line, ...added]);
+        const ends = next.filter((each) => !this.#letter.test(each.text));
+        const whole = p * ends.reduce((sum, end) => sum + end.p, 0);
+        if (length) words.push({ text, p: whole });
+        else if (hasBegun) {
+          const [end] = likeliest(ends.slice(1), 1); // the newline cannot be typed
+          words.push({ text: (end ?? ends[0]).text, p: whole, isWhole: true });
         }
-        return likeliest(next.filter(({ symbol }) => this.#isLetter[symbol]), BEAM_WIDTH)
-          .map((letter) => ({ added: [...added, letter.symbol], p: p * letter.p }));
+        return likeliest(next.filter((each) => this.#letter.test(each.text)), BEAM_WIDTH).map((
+          letter,
+        ) => ({
+          text: text + letter.text,
+          added: [...added, ...letter.added],
+          p: p * letter.p,
+        }));
       });
+      words = likeliest(words, SHOWN_WORDS);
       beam = likeliest(longer, BEAM_WIDTH).filter(({ p }) => p > (words[SHOWN_WORDS - 1]?.p ?? 0));
     }
     return words;
