@@ -49,6 +49,8 @@ def test_a_wheel_runs_the_chain_with_no_system_compiler(tiny, trained, workspace
     assert (run.path / "report.html").exists()
     for name in ("weights.bin", "loss_board.csv", "samples.txt"):
         assert (run.path / name).read_bytes() == (trained.path / name).read_bytes()
+    subprocess.run([commands / "qapla", "page", "page.html", "--from", run.path], check=True)
+    assert "class Board" in (workspace / "page.html").read_text("utf-8")
 
 
 def test_a_git_url_gives_a_workspace_whose_edits_are_run(tiny, trained, workspace, tmp_path):

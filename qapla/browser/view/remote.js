@@ -15,7 +15,10 @@ export class Remote {
   /** @type {{resolve: (result: never) => void, reject: (error: Error) => void}[]} */
   #waiting = [];
 
-  /** @param {(progress: Progress) => void} [onProgress] @param {(error: Error) => void} [onCrash] */
+  /**
+   * @param {(progress: Progress) => void} [onProgress]
+   * @param {(error: Error) => void} [onCrash]
+   */
   constructor(onProgress, onCrash) {
     this.#worker.onmessage = ({ data }) => {
       if (data.progress) onProgress?.(data.progress);
