@@ -103,8 +103,9 @@ def test_one_long_line_is_cut_and_loses_no_letter(tab, text):
         ("\ufeff" + TEXT).encode("utf-16-be"),
         unicodedata.normalize("NFD", TEXT.replace("'", "’")).encode(),
         TEXT.replace("\n", " \n\n").replace(" ", "\xa0").rstrip().encode(),
+        TEXT.replace(" ", " \0", 1).encode() + bytes(4096),
     ],
-    ids=["clean", "windows", "utf-16", "big-endian", "mac", "web"],
+    ids=["clean", "windows", "utf-16", "big-endian", "mac", "web", "crashed"],
 )
 def test_a_file_as_people_save_it_is_the_same_text(tab, data):
     drop(tab, ("my.txt", data))

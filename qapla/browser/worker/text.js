@@ -71,7 +71,8 @@ function readFile(file, { documents }) {
   const encoding = { "\xff\xfe": "utf-16le", "\xfe\xff": "utf-16be" }[start.slice(0, 2)];
   try {
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    if (!/\0[^\0]/.test(text)) return text;
+    // Unmarked UTF-16 and binary files are full of zeros. A stray one is cleaned away.
+    if ((text.match(/\0+/g)?.length ?? 0) <= 2 + text.length / 50) return text;
   } catch { /* the same message */ }
   throw new Error(`That file is in another encoding, or is not text. ${SAVE_AS_TEXT}`);
 }
