@@ -129,6 +129,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def refuse_other_model(path: Path, held: str | None, may_replace: bool, written: str) -> None:
+    """For a file that exists. `held` names its model, or is None if the file is the user's."""
+    if held is None:
+        raise QaplaError(f"{path} is not as qapla {written} it.\nMove it, or name another file.")
+    if not may_replace:
+        raise QaplaError(f"{path} holds another model.\nPass --overwrite, or name another file.")
+
+
 def write_bytes(path: Path, data: bytes) -> None:
     """In a folder that has a record, the file is entered, and replaces none but qapla's own."""
     if record := Record.over(path):

@@ -13,7 +13,7 @@ from qapla.board import STANDINS, Board
 from qapla.board.client import check_sampling
 from qapla.commands.attach import attach, boot_from_run
 from qapla.errors import QaplaError
-from qapla.files import replacing, sha256
+from qapla.files import refuse_other_model, replacing, sha256
 from qapla.model.layout import make_layout
 from qapla.model.own_layers import Absent, with_layers
 from qapla.model.recipe import Recipe
@@ -149,12 +149,7 @@ def save(
     data = model_bytes(run.recipe, run.examples, run.weights)
     if lexists(path):
         held = _model_in(path)
-        if held is None:
-            raise QaplaError(f"{path} is not as qapla saved it.\nMove it, or name another file.")
-        if held != run.manifest["weights_sha256"] and not overwrite:
-            raise QaplaError(
-                f"{path} holds another model.\nPass --overwrite, or name another file."
-            )
+        refuse_other_model(path, held, overwrite or held == run.manifest["weights_sha256"], "saved")
     # Not through a folder's record: a copy that the user asked for outlasts the run beside it.
     with replacing(path) as scratch:
         scratch.write_bytes(data)

@@ -10,7 +10,7 @@ from typer import Argument
 from qapla.browser.contents import holds_text
 from qapla.browser.page import render_page
 from qapla.errors import QaplaError
-from qapla.files import replacing, sha256
+from qapla.files import refuse_other_model, replacing, sha256
 from qapla.options import flag
 from qapla.progress import say
 from qapla.runs import Run
@@ -36,12 +36,7 @@ def page(
     model = sha256(run.weights.tobytes()) if run else _NO_MODEL
     if lexists(path):
         held = _model_in(path)
-        if held is None:
-            raise QaplaError(f"{path} is not as qapla wrote it.\nMove it, or name another file.")
-        if held not in (model, _NO_MODEL) and not overwrite:
-            raise QaplaError(
-                f"{path} holds another model.\nPass --overwrite, or name another file."
-            )
+        refuse_other_model(path, held, overwrite or held in (model, _NO_MODEL), "wrote")
     html = render_page(run).encode(errors="replace")  # a folder's name may not be Unicode
     with replacing(path) as scratch:
         scratch.write_bytes(html + _SEAL.format(model, sha256(html)).encode())

@@ -55,6 +55,11 @@ def include_folders(headers: Sequence[Path] | Path = ()) -> list[Path]:
     return [*given, firmware_dir(), firmware_dir() / "engine" / "include"]
 
 
+def strict_flags() -> list[str]:
+    """A user's newer compiler may find new things to warn of, so only tests make them errors."""
+    return [*WARNING_FLAGS, "-Werror"] if os.environ.get("QAPLA_STRICT") else []
+
+
 def preprocess(headers: Sequence[Path], standard: Path) -> str:
     """The headers with their macros expanded. `standard` stands in for the C library's folder."""
     folders = (f"-I{folder}" for folder in include_folders(standard))
@@ -73,10 +78,8 @@ def build_host(
     """A program, or a shared library. `headers` are folders to search, an export's among them."""
     compiler = host_compiler()
     folders = include_folders(headers)
-    # A user's newer compiler may find new things to warn of, so only the tests make them errors.
-    strict = [*WARNING_FLAGS, "-Werror"] if os.environ.get("QAPLA_STRICT") else []
     portable = [] if _WINDOWS else ["-fPIC", "-pthread"]
-    options = ["-O3", *EXACT_FLAGS, *compiler.native, *portable, *strict, *flags]
+    options = ["-O3", *EXACT_FLAGS, *compiler.native, *portable, *strict_flags(), *flags]
     command = [*compiler.command, *options]
 
     def compile_one(source: Path, target: Path) -> None:

@@ -1,13 +1,12 @@
 """Builds C as a WebAssembly module, with the compiler that ziglang brings."""
 
-import os
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from qapla.progress import working
 from qapla.toolchain.cache import cached, compile_all
-from qapla.toolchain.host import EXACT_FLAGS, WARNING_FLAGS, ZIG, include_folders
+from qapla.toolchain.host import EXACT_FLAGS, ZIG, include_folders, strict_flags
 from qapla.toolchain.process import output_of
 
 # The features are named, so that a newer compiler asks no more of a browser.
@@ -18,8 +17,7 @@ _LINKING = ("-s", "-Wl,--no-entry", "-Wl,--import-symbols", "-Wl,-z,stack-size=6
 
 def build_wasm(sources: Sequence[Path]) -> Path:
     folders = include_folders()
-    strict = [*WARNING_FLAGS, "-Werror"] if os.environ.get("QAPLA_STRICT") else []
-    options = [*_TARGET, "-ffreestanding", "-g0", *EXACT_FLAGS, *strict]
+    options = [*_TARGET, "-ffreestanding", "-g0", *EXACT_FLAGS, *strict_flags()]
 
     def compile_one(source: Path, target: Path) -> None:
         includes = (f"-I{folder}" for folder in folders)

@@ -1,12 +1,9 @@
 """The report and the side-by-side views, from runs given as plain data."""
 
 import dataclasses
-import os
 import re
 import shutil
 import statistics
-import subprocess
-from html import escape
 from html.parser import HTMLParser
 
 import numpy as np
@@ -25,6 +22,7 @@ from qapla.tasks.text.load import corpus_from_text, load_corpus
 from qapla.tasks.text.report import plot_contents, plot_successors
 from qapla.tasks.text.samples import model_predictor
 from support.plain_run import plain_run
+from tools.chromium import Tab, chromium
 
 # A missing glyph or an empty legend is only a warning to matplotlib.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -72,16 +70,10 @@ def test_a_users_text_stays_text_and_klingon_is_left_out(awkward_run):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_report_fits_a_phone(klingon_run, tmp_path):
     run = dataclasses.replace(klingon_run, samples=["nuHotlhpu'be'chugh " + "Qapla'" * 12])
-    measure = "document.body.textContent = this.contentDocument.documentElement.scrollWidth"
-    page = (
-        f'<iframe width=390 height=30000 onload="{measure}" srcdoc="{escape(render_report(run))}">'
-    )
-    (tmp_path / "page.html").write_text(f"<body>{page}</iframe>", encoding="utf-8")
-    command = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking"]
-    command += ["--disable-component-update", f"--user-data-dir={tmp_path / 'profile'}"]
-    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    shown = subprocess.check_output([*command, "--dump-dom", (tmp_path / "page.html").as_uri()])
-    assert b"<body>390</body>" in shown
+    (file := tmp_path / "page.html").write_text(render_report(run), encoding="utf-8")
+    with chromium() as browser:
+        page = Tab(browser, file, width=390).page
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_labels_and_notebook_outputs_stay_text(awkward_run):

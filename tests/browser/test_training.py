@@ -84,6 +84,15 @@ def test_the_line_stays_in_place_while_samples_arrive(open_tab, width):
     assert line.bounding_box()["y"] == pytest.approx(before, abs=8)
 
 
+def test_over_plain_http_it_says_why_it_cannot_compare(browser, plain_page):
+    with browser.new_page(offline=True) as page:
+        page.route("**/*", lambda route: route.fulfill(path=plain_page))
+        page.goto("http://classroom.invalid/")
+        page.select_option("#preset", "blend")
+        page.click("#start")
+        expect(page.locator("#bits.problem")).to_contain_text("from disk or HTTPS")
+
+
 def test_an_old_browser_is_told(browser, plain_page):
     with browser.new_page() as page:
         page.add_init_script("delete Intl.Segmenter")

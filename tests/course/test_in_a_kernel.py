@@ -21,6 +21,7 @@ from qapla.tasks.machine import simulated_machine
 from qapla.tasks.soil import simulated_field
 from support.answers import answers_to
 from support.commands import FIRST_RELEASE, TINY_RECIPE, unpack, wait_until
+from support.kernel import messages_of
 from support.readings import write_csv
 
 FLAG = re.compile(r"(?<![\w-])--[a-z]")
@@ -60,16 +61,11 @@ class Lab:
         if interrupt_when:
             wait_until(interrupt_when)
             self.manager.interrupt_kernel()
-        while True:
-            message = self.client.get_iopub_msg(timeout=600)
+        for message in messages_of(self.client, request, timeout=600):
             content = message["content"]
-            if message["parent_header"].get("msg_id") != request:
-                continue
-            if content.get("execution_state") == "idle":
-                self.client.get_shell_msg(timeout=60)
-                return shown, error
             shown += content.get("text", "") + content.get("data", {}).get(form, "")
             error += "\n".join(content.get("traceback", ()))
+        return shown, error
 
     def train(self, interrupt_when=None, **parameters):
         cell = self.start("16_train", "qapla.train(", **{"recipe": "tiny.toml", **parameters})

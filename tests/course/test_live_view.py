@@ -17,6 +17,7 @@ from qapla.commands import live_view
 from qapla.progress import UNWATCHED
 from qapla.resources import notebooks_dir
 from support.commands import TINY_RECIPE
+from support.kernel import messages_of
 
 ENDLESS = 10_000_000  # steps, so that the test's own interruption is what ends the run
 
@@ -56,14 +57,8 @@ class Kernel:
 
     def run(self, source, interrupt_when=None):
         request, seen = self.client.execute(source), Seen()
-        while True:
-            message = self.client.get_iopub_msg(timeout=300)
+        for message in messages_of(self.client, request, timeout=300):
             content = message["content"]
-            if message["parent_header"].get("msg_id") != request:
-                continue
-            if content.get("execution_state") == "idle":
-                self.client.get_shell_msg(timeout=60)
-                return seen
             seen.error += "\n".join(content.get("traceback", ()))
             if "data" in content:
                 name = content.get("transient", {}).get("display_id", message["msg_id"])
@@ -71,6 +66,7 @@ class Kernel:
                 if interrupt_when and interrupt_when(seen):
                     self.manager.interrupt_kernel()
                     interrupt_when = None
+        return seen
 
     def until(self, notebook, text, interrupt_when=None, **parameters):
         """Run a notebook up to the cell that holds `text`, and return what that one showed."""

@@ -55,7 +55,7 @@ export function watchSource() {
   for (const choice of [ofKlingon, ofPasted, ofFile]) choice.onchange = () => choose(choice);
   pasted.oninput = () => choose(ofPasted, PAUSE_MS);
   pasted.onpaste = (event) => {
-    // The box would stall the tab for nothing. Cleaning may halve a text, so less is let in.
+    // Such a paste would stall the tab, only to be refused. Twice the limit allows for cleaning.
     const { most } = contents.limits;
     if ((event.clipboardData?.getData("text/plain").length ?? 0) <= 2 * most) return;
     event.preventDefault();

@@ -1,4 +1,5 @@
 // Starting, stopping and watching a run.
+import { clearBits, compareBits } from "./bits.js";
 import { byId, make, say, sayProblem, written } from "./dom.js";
 import { drawCurve, drawScreen } from "./pictures.js";
 import { contents, Remote } from "./remote.js";
@@ -12,7 +13,6 @@ const stopButton = byId("stop", HTMLButtonElement);
 const runStatus = byId("run-status", HTMLElement);
 const figures = byId("figures", HTMLElement);
 const samples = byId("samples", HTMLElement);
-const bitsCheck = byId("bits", HTMLElement);
 
 /** @type {Training | undefined} */
 let current;
@@ -84,36 +84,9 @@ class Training {
     );
     runStatus.append(link);
     drawScreen(await this.remote.call("screen"));
-    if (this.isKlingon) await this.#compare().catch((error) => sayProblem(bitsCheck, error));
-  }
-
-  async #compare() {
-    if (!isSecureContext) {
-      throw new Error("To compare the weights with the host's, open the page from disk or HTTPS.");
+    if (this.isKlingon) {
+      await compareBits(await this.remote.call("weights"), this.preset, this.seed);
     }
-    const digest = await crypto.subtle.digest("SHA-256", await this.remote.call("weights"));
-    const ours = [...new Uint8Array(digest)].map((byte) => byte.toString(16).padStart(2, "0")).join(
-      "",
-    );
-    const hosts = contents.presets[this.preset].hostWeights[this.seed];
-    const command = make("code", `qapla train --recipe ${this.preset} --seed ${this.seed}`);
-    const verdict = !hosts
-      ? [
-        "The page does not hold the host's weights for this seed. To compare them, run ",
-        command,
-        " and find this hash in its manifest.json.",
-      ]
-      : hosts === ours
-      ? [
-        make("strong", "These are the host's weights, to the bit. "),
-        command,
-        " ends with the same.",
-      ]
-      : [make("strong", "These weights differ from the host's. "), "Please tell us your browser."];
-    const hashes = [["SHA-256 in this tab", ours], ...hosts ? [["On the host", hosts]] : []]
-      .flatMap(([where, hash]) => [make("dt", where), make("dd", make("code", hash))]);
-    bitsCheck.replaceChildren(make("p", ...verdict), make("dl", ...hashes));
-    bitsCheck.className = !hosts ? "" : hosts === ours ? "same" : "problem";
   }
 }
 
@@ -152,8 +125,7 @@ async function start() {
   current?.remote.close();
   current = next;
   samples.replaceChildren();
-  bitsCheck.replaceChildren();
-  bitsCheck.className = "";
+  clearBits();
   stopButton.textContent = "Stop";
   stopButton.disabled = false;
   say(runStatus, "Training.");

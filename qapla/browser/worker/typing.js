@@ -95,15 +95,14 @@ export class Predictor {
       const longer = beam.flatMap(({ text, added, p }) => {
         const next = this.#choices([...line, ...added]);
         const ends = next.filter((each) => !this.#letter.test(each.text));
+        const letters = next.filter((each) => this.#letter.test(each.text));
         const whole = p * ends.reduce((sum, end) => sum + end.p, 0);
         if (length) words.push({ text, p: whole });
         else if (hasBegun) {
           const [end] = likeliest(ends.slice(1), 1); // the newline cannot be typed
           words.push({ text: (end ?? ends[0]).text, p: whole, isWhole: true });
         }
-        return likeliest(next.filter((each) => this.#letter.test(each.text)), BEAM_WIDTH).map((
-          letter,
-        ) => ({
+        return likeliest(letters, BEAM_WIDTH).map((letter) => ({
           text: text + letter.text,
           added: [...added, ...letter.added],
           p: p * letter.p,
